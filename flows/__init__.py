@@ -1,0 +1,1 @@
+"""Prefect flows: the steps of `phosflow.tasks`, made visible and schedulable."""

@@ -1,0 +1,67 @@
+"""Spread independent blocks of work over threads, and tell an observer how far it has come.
+
+Blocks are cut by the caller and never by the number of threads, so results do not depend on that number.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, ParamSpec, TypeVar, cast
+
+from threadpoolctl import threadpool_limits
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Observer = Callable[[str, int, int], None]
+
+_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+
+
+def kernel(**options: Any) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Compile a hot loop with Numba: cached on disk, and free of the GIL so that threads can share it."""
+    import numba
+
+    return cast(Any, numba.njit(cache=True, nogil=True, error_model="numpy", **options))  # type: ignore[no-any-return]
+
+
+def thread_count() -> int:
+    """`PHOSFLOW_THREADS`, else the cores that this process may use."""
+    if setting := os.environ.get("PHOSFLOW_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise OSError(f"PHOSFLOW_THREADS is {setting!r}. Set it to a whole number from 1, or unset it.")
+        return int(setting)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into consecutive blocks of at most `size`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+@contextmanager
+def observed_by(observer: Observer) -> Iterator[None]:
+    """Inside this context `map_blocks` calls `observer(label, blocks done, blocks in all)`."""
+    token = _observer.set(observer)
+    try:
+        yield
+    finally:
+        _observer.reset(token)
+
+
+def map_blocks(work: Callable[[Block], Result], blocks: Sequence[Block], label: str) -> list[Result]:
+    """Return `work(block)` for each block, in order. `work` should reduce its block to what is kept."""
+    observer = _observer.get()
+    results: list[Result] = []
+    pool = ThreadPoolExecutor(thread_count())
+    with threadpool_limits(1, user_api="blas"):
+        try:
+            for result in pool.map(work, blocks):
+                results.append(result)
+                if observer:
+                    observer(label, len(results), len(blocks))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return results

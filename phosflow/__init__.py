@@ -1,0 +1,1 @@
+"""From phosphoproteomics measurements to signalling networks."""

@@ -1,0 +1,1 @@
+"""The study file, the parameters of each analysis, and each table, declared once."""
