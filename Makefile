@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: setup demo test lint types bench constraints
+.PHONY: setup demo test lint types bench constraints dictionary
 
 setup: $(VENV)/.installed
 
@@ -31,6 +31,9 @@ types: setup
 bench: setup
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[bench]"
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit; done
+
+dictionary: setup
+	$(BIN)/python -m phosflow.schemas.dictionary > docs/tables.md
 
 constraints:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate --no-header \

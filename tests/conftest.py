@@ -1,6 +1,14 @@
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
 import pytest
+import yaml
+
+import phosflow
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -11,3 +19,77 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the reference data in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_settings(tmp_path_factory):
+    """No test reaches the developer's own warehouse or Prefect server."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("PREFECT_", "PHOSFLOW_")):
+                patch.delenv(name)
+        patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
+        yield
+
+
+@dataclass
+class Lab:
+    """A folder with files, a study and a real warehouse."""
+
+    folder: Path
+
+    @property
+    def warehouse(self):
+        return self.folder / "warehouse.duckdb"
+
+    def write(self, name, content):
+        """Write text, bytes, a mapping as YAML, or a frame as CSV or Parquet."""
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True)
+        if isinstance(content, pl.DataFrame):
+            content.write_parquet(path) if name.endswith(".parquet") else content.write_csv(path)
+        elif isinstance(content, dict):
+            path.write_text(yaml.safe_dump(content, sort_keys=False), encoding="utf-8")
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def run(self, study, **options):
+        """Run a study file, or a mapping or YAML text saved as study.yaml, without Prefect."""
+        path = study if isinstance(study, Path) else self.write("study.yaml", study)
+        return phosflow.run(path, warehouse=self.warehouse, direct=True, **options)
+
+    def fail(self, study, **options):
+        """Run a study that must fail, and return the message."""
+        with pytest.raises(phosflow.PhosflowError) as raised:
+            self.run(study, **options)
+        return str(raised.value)
+
+    def sql(self, query, parameters=None):
+        return phosflow.sql(query, parameters, warehouse=self.warehouse)
+
+    def count(self, source):
+        return self.sql(f"SELECT count(*) FROM {source}").item()
+
+    def command(self, *arguments, **environment):
+        """Run the command line in its own process, in this folder."""
+        return subprocess.run(
+            [sys.executable, "-m", "phosflow", *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            check=False,
+            timeout=400,
+        )
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_lab(tmp_path_factory):
+    """A lab that the tests of one file share, for a study that takes long."""
+    return Lab(tmp_path_factory.mktemp("lab"))

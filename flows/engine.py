@@ -1,0 +1,63 @@
+"""Prefect's settings for a flow that a command or a script starts."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from phosflow.schemas.errors import PhosflowError
+
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
+# Set on import, which comes before that of Prefect in every flow, and passed on to the servers that we start.
+os.environ.update(NO_TELEMETRY)
+
+
+@contextmanager
+def prefect_engine() -> Iterator[None]:
+    """Use the configured server, else start the embedded one, with its log kept off the terminal."""
+    import logging
+
+    from prefect import settings
+    from prefect.client.orchestration import get_client
+    from prefect.logging.configuration import ensure_logging_setup
+
+    from phosflow.tasks.progress import showing
+
+    ensure_logging_setup()
+    # The commands report failures themselves; Prefect would add a traceback for each. Its API still gets them.
+    consoles = {
+        handler: handler.level
+        for logger in (logging.getLogger(), logging.getLogger("prefect"))
+        for handler in logger.handlers
+        if type(handler).__name__ == "PrefectConsoleHandler" and not os.environ.get("PHOSFLOW_DEBUG")
+    }
+    updates = {
+        settings.PREFECT_SERVER_ANALYTICS_ENABLED: False,
+        settings.PREFECT_SERVER_EPHEMERAL_ENABLED: True,
+        settings.PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS: 300,
+    }
+    url = settings.get_current_settings().api.url
+    try:
+        for handler in consoles:
+            handler.setLevel(logging.CRITICAL)
+        with settings.temporary_settings(updates):
+            with showing(
+                "Connecting to Prefect" if url else "Starting Prefect's embedded server (--direct skips it)"
+            ):
+                try:
+                    with get_client(sync_client=True) as client:
+                        fault = client.api_healthcheck()
+                except (RuntimeError, OSError, ValueError) as error:
+                    fault = error
+            if fault:
+                raise PhosflowError(
+                    f"Prefect's server {f'at {url} does not answer' if url else 'did not start'} ({fault}). "
+                    "Start it, unset PREFECT_API_URL, or run with --direct."
+                )
+            yield
+    finally:
+        for handler, level in consoles.items():
+            handler.setLevel(level)

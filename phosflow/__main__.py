@@ -1,0 +1,3 @@
+from phosflow.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""What every kind of analysis declares: its parameters, what it reads and what it writes."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from phosflow.schemas.errors import suggest
+from phosflow.schemas.table import Table
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+
+
+class Section(BaseModel):
+    """A mapping in the study file. An unknown key is refused with the nearest valid one."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        defer_build=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        serialize_by_alias=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in given:
+                if key not in known:
+                    raise ValueError(f"unknown key {key!r}. {suggest(str(key), known)}")
+        return given
+
+
+@dataclass(frozen=True)
+class Use:
+    """Something in the study that an analysis reads. A change to it, and to nothing else, makes a new run.
+
+    `slot` is how the analysis asks for it, usually the parameter's name. `accepts` lists what `name` may be:
+    `dataset`, `prior`, `ode_model`, or kinds of analysis. Of a dataset, `roles` must be there and `optional`
+    ones are read if they are; `control` counts as a role. With `behind`, the use is of the dataset that the
+    analysis `name` was computed from, however many analyses lie between.
+    """
+
+    slot: str
+    name: str
+    accepts: tuple[str, ...]
+    roles: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    behind: bool = False
+
+
+class Analysis(Section):
+    """The parameters of one kind of analysis. `phosflow.tasks.analyses.<kind>.run` computes it."""
+
+    version: ClassVar[int]
+    """Raise it whenever a change to the code changes results, so that stored runs are not reused."""
+    tables: ClassVar[tuple[Table, ...]]
+    stores_names: ClassVar[bool] = False
+    """Set it if the result rows hold the names of what was used, so that renaming makes a new run."""
+
+    kind: str
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    def uses(self) -> list[Use]:
+        raise NotImplementedError

@@ -1,0 +1,41 @@
+"""The data dictionary, as Markdown: `make dictionary` writes it to docs/tables.md."""
+
+from phosflow.schemas import analyses, inputs, ledger
+from phosflow.schemas.catalog import all_tables
+from phosflow.schemas.table import Table
+
+INTRODUCTION = """\
+# Tables
+
+Generated from the declarations in `schemas/` by `make dictionary`. The same texts are stored as comments in
+the warehouse. Each table of inputs or results has a view of the same name in the schema `latest`, with only
+the current rows and with the columns `study` and `analysis`, `dataset` or `prior` added. A type with `?` may be NULL.
+"""
+
+
+def _section(table: Table) -> str:
+    kinds = [f"`{kind}`" for kind in analyses.kinds() if table in analyses.parameters_of(kind).tables]
+    facts = [table.doc]
+    if kinds:
+        facts.append(f"Written by {', '.join(kinds)}.")
+    if table.key:
+        facts.append(f"Key: {', '.join(f'`{name}`' for name in (table.owner, *table.key))}.")
+    rows = [
+        f"| `{column.name}` | {column.type}{'?' * column.optional} | {column.doc.replace('|', '&#124;')} |"
+        for column in table.stored_columns
+    ]
+    return "\n".join(
+        [f"### {table.name}\n", " ".join(facts), "\n| Column | Type | Meaning |\n|---|---|---|", *rows, ""]
+    )
+
+
+def dictionary() -> str:
+    results = [table for table in all_tables().values() if table not in (*inputs.TABLES, *ledger.TABLES)]
+    parts = [INTRODUCTION]
+    for title, tables in (("Inputs", inputs.TABLES), ("Results", results), ("Ledger", ledger.TABLES)):
+        parts += [f"## {title}\n", *map(_section, tables)]
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    print(dictionary(), end="")

@@ -1,0 +1,149 @@
+"""The tables that hold what was ingested."""
+
+from functools import partial
+
+from phosflow.schemas.table import Table, flag, integer, number, text
+
+InputTable = partial(Table, owner="version_id")
+
+FEATURE = text("feature", "One measured row: an antibody, a peptide or a site.")
+SAMPLE = text("sample", "One measured column.")
+CONDITION = text("condition", "The treatment or state that samples share.")
+CELL_LINE = text("cell_line", "The cell line.", optional=True)
+VALUE = number("value", "On the file's scale, which `input_versions.scale` gives.")
+
+MEASUREMENTS = InputTable(
+    "measurements",
+    "Measured values. A missing value has no row.",
+    (FEATURE, SAMPLE, VALUE),
+    key=("feature", "sample"),
+    roles=("measurements",),
+)
+
+PROTEINS = InputTable(
+    "proteins",
+    "Total protein abundance. A missing value has no row.",
+    (text("feature", "The protein, named as in the sites; a `;` list for a protein group."), SAMPLE, VALUE),
+    key=("feature", "sample"),
+    roles=("proteins",),
+)
+
+FEATURES = InputTable(
+    "features",
+    "Every feature of a file, also those with no value.",
+    (FEATURE, integer("n_values", "How many values it has.")),
+    key=("feature",),
+    roles=("measurements", "contrasts"),
+)
+
+FEATURE_SITES = InputTable(
+    "feature_sites",
+    "The sites that a feature stands for.",
+    (
+        FEATURE,
+        text("site", "Written `PROTEIN_S123`."),
+        text("protein", "The site's protein."),
+        text("accession", "The protein's UniProt accession, where it is known.", optional=True),
+        text("residue", "The amino acid, as one letter."),
+        integer("position", "The residue's position in the protein."),
+    ),
+    key=("feature", "site"),
+    roles=("measurements", "contrasts"),
+)
+
+CONTRASTS = InputTable(
+    "contrasts",
+    "Fold changes that were computed elsewhere. A missing fold change has no row.",
+    (
+        FEATURE,
+        CONDITION,
+        number("log2_fc", "log2 of condition over control."),
+        number("adj_p", "The p-value, adjusted for multiple testing.", optional=True, minimum=0, maximum=1),
+    ),
+    key=("feature", "condition"),
+    roles=("contrasts",),
+)
+
+SAMPLES = InputTable(
+    "samples",
+    "The design. Without a sample sheet, each sample is its own condition.",
+    (
+        SAMPLE,
+        CONDITION,
+        number("time_min", "When the sample was taken, in minutes.", optional=True),
+        text("batch", "Samples that were prepared or measured together.", optional=True),
+        text("block", "One biological sample that was measured several times.", optional=True),
+        CELL_LINE,
+    ),
+    key=("sample",),
+    roles=("samples",),
+)
+
+SAMPLE_COVARIATES = InputTable(
+    "sample_covariates",
+    "The other columns of a sample sheet, such as a donor. An empty cell has no row.",
+    (SAMPLE, text("covariate", "The column's heading."), text("value", "The cell, as text.")),
+    key=("sample", "covariate"),
+    roles=("samples",),
+)
+
+TREATMENTS = InputTable(
+    "treatments",
+    "The agents that were applied in each condition.",
+    (
+        CONDITION,
+        text("agent", "A drug or stimulus: a cue."),
+        number("dose", "In the file's unit. At dose 0 the agent is absent.", optional=True, minimum=0),
+        text("targets", "The proteins that it is known to act on, as a `;` list.", optional=True),
+        number("start_min", "It acts from this time on. NULL: from the beginning.", optional=True),
+        number("end_min", "It acts up to, not including, this time. NULL: to the end.", optional=True),
+    ),
+    key=("condition", "agent"),
+    roles=("treatments",),
+)
+
+VIABILITY = InputTable(
+    "viability",
+    "Viability by condition, or by agent and dose. Repeated rows are replicates; a missing value has no row.",
+    (
+        text("condition", CONDITION.doc, optional=True),
+        CELL_LINE,
+        text("agent", "The drug.", optional=True),
+        number("dose_um", "Its dose, in micromolar.", optional=True, minimum=0),
+        text("agent_2", "The second drug of a pair.", optional=True),
+        number("dose_2_um", "The second drug's dose, in micromolar.", optional=True, minimum=0),
+        number("viability", VALUE.doc),
+    ),
+    roles=("viability",),
+)
+
+PRIOR_EDGES = InputTable(
+    "prior_edges",
+    "Prior knowledge, one row for each record. Repeated records are evidence, and are kept.",
+    (
+        text("enzyme", "The kinase or phosphatase; in a `source`/`target` table, the source."),
+        text("site", "The site that it acts on. NULL where the target is a whole protein.", optional=True),
+        text("substrate", "The protein that it acts on."),
+        text("enzyme_accession", "The enzyme's UniProt accession.", optional=True),
+        text("substrate_accession", "The substrate's UniProt accession.", optional=True),
+        text("residue", "The site's amino acid, as one letter.", optional=True),
+        integer("position", "The site's position in the substrate.", optional=True),
+        integer("sign", "1 phosphorylates or activates, -1 the opposite. NULL: not stated.", optional=True),
+        flag("is_predicted", "Whether the record is a prediction and not an observation."),
+        text("database", "Where the record comes from.", optional=True),
+    ),
+    roles=("prior",),
+)
+
+TABLES = (
+    MEASUREMENTS,
+    PROTEINS,
+    FEATURES,
+    FEATURE_SITES,
+    CONTRASTS,
+    SAMPLES,
+    SAMPLE_COVARIATES,
+    TREATMENTS,
+    VIABILITY,
+    PRIOR_EDGES,
+)

@@ -1,0 +1,23 @@
+"""Result tables that several kinds of analysis write."""
+
+from phosflow.schemas.table import Table, flag, integer, number, text
+
+EDGE_CONFIDENCES = Table(
+    "edge_confidences",
+    "The edges of a network. A pair with no row has confidence 0.",
+    (
+        text("source", "The node that acts."),
+        text("target", "The node that is acted on."),
+        number("confidence", "Higher is surer. DIONESUS: the VIP. Logic networks: a frequency in 0..1."),
+        integer("sign", "1 activates, -1 inhibits. NULL where the method gives none.", optional=True),
+        flag("is_selected", "Whether the edge passes the run's threshold."),
+        text("source_type", "What the source is, such as `cue` or `feature`.", optional=True),
+        text("target_type", "What the target is.", optional=True),
+        number("coefficient", "The regression coefficient, on z-scores.", optional=True),
+        number("vip_first", "DIONESUS: the VIP before weak predictors were removed.", optional=True),
+        number(
+            "target_q2", "The target's cross-validated Q2. At 0 or below, distrust the edge.", optional=True
+        ),
+    ),
+    key=("source", "target"),
+)

@@ -1,0 +1,173 @@
+"""The study file: which inputs there are, and which analyses to run on them."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, SerializeAsAny, field_validator, model_validator
+
+from phosflow.schemas import analyses
+from phosflow.schemas.analysis import Analysis, Name, Section, Use
+from phosflow.schemas.errors import suggest
+
+Scale = Literal["linear", "log2", "log10", "ln"]
+
+
+class InputFile(Section):
+    """A path, or a mapping with the path and reading options."""
+
+    path: str = Field(min_length=1)
+    encoding: str = "utf-8"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_path(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str) else given
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is no text encoding. Try utf-8, utf-16 or cp1252.") from None
+        return codecs.lookup(encoding).name
+
+
+class TableFile(InputFile):
+    sheet: Name | None = None
+    decimal: Literal[".", ","] | None = None
+    columns: dict[Name, Name] = Field(default_factory=dict)
+    ignore_columns: tuple[Name, ...] = ()
+
+
+class MeasurementsFile(TableFile):
+    scale: Scale | None = None
+
+
+class ViabilityFile(TableFile):
+    scale: Literal["fraction", "percent", "log2", "raw"] | None = None
+
+
+class PriorFile(TableFile):
+    pass
+
+
+class Dataset(Section):
+    measurements: MeasurementsFile | None = None
+    proteins: MeasurementsFile | None = None
+    contrasts: TableFile | None = None
+    samples: TableFile | None = None
+    treatments: TableFile | None = None
+    viability: ViabilityFile | None = None
+    control: Name | None = None
+
+    def files(self) -> dict[str, InputFile]:
+        return {role: value for role, value in self if isinstance(value, InputFile)}
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if not (self.measurements or self.contrasts or self.viability):
+            raise ValueError("a dataset needs measurements, contrasts or viability.")
+        if self.proteins and not self.measurements:
+            raise ValueError("proteins correct measurements, and this dataset has none.")
+        return self
+
+
+def _parse_analysis(given: Any) -> Analysis:
+    if not isinstance(given, dict) or "kind" not in given:
+        raise ValueError(f"an analysis is a mapping with a kind. {suggest('', analyses.kinds())}")
+    if given["kind"] not in analyses.kinds():
+        raise ValueError(f"unknown kind {given['kind']!r}. {suggest(str(given['kind']), analyses.kinds())}")
+    return analyses.parameters_of(given["kind"]).model_validate(given)
+
+
+class Study(Section):
+    name: Name
+    datasets: dict[Name, Dataset] = Field(default_factory=dict)
+    priors: dict[Name, PriorFile] = Field(default_factory=dict)
+    ode_models: dict[Name, InputFile] = Field(default_factory=dict)
+    analyses: dict[Name, SerializeAsAny[Annotated[Analysis, PlainValidator(_parse_analysis)]]] = Field(
+        default_factory=dict
+    )
+
+    @field_validator("datasets", "priors", "ode_models", "analyses", mode="before")
+    @classmethod
+    def _accept_empty(cls, given: Any) -> Any:
+        return {} if given is None else given
+
+    def entries(self) -> Iterator[tuple[str, str]]:
+        """Each name with its section."""
+        yield from ((name, "dataset") for name in self.datasets)
+        yield from ((name, "prior") for name in self.priors)
+        yield from ((name, "ode_model") for name in self.ode_models)
+        yield from ((name, "analysis") for name in self.analyses)
+
+    def section_of(self, name: str) -> str:
+        return dict(self.entries())[name]
+
+    def files_of(self, name: str) -> dict[str, InputFile]:
+        """The files of an input, by role."""
+        if name in self.datasets:
+            return self.datasets[name].files()
+        return {self.section_of(name): {**self.priors, **self.ode_models}[name]}
+
+    def uses_of(self, name: str) -> list[Use]:
+        """What an analysis reads, each use naming its input directly and listing the roles to read."""
+        uses = []
+        for use in self.analyses[name].uses():
+            if use.behind:
+                behind = [other for other in self.needed_for([use.name]) if other in self.datasets]
+                use = replace(use, name=behind[0], behind=False)
+            section = self.section_of(use.name)
+            if section != "dataset":
+                use = replace(use, roles=("run" if section == "analysis" else section,), optional=())
+            uses.append(use)
+        return uses
+
+    def needed_for(self, names: list[str]) -> list[str]:
+        """The names and all that they depend on, each after what it reads."""
+        graph: dict[str, list[str]] = {}
+        waiting = list(names)
+        for name in waiting:
+            if name not in graph:
+                graph[name] = (
+                    [use.name for use in self.analyses[name].uses()] if name in self.analyses else []
+                )
+                waiting += graph[name]
+        return list(TopologicalSorter(graph).static_order())
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        what: dict[str, str] = {}
+        for name, section in self.entries():
+            if name in what:
+                raise ValueError(f"the name {name!r} is used twice. Names are unique within a study.")
+            what[name] = self.analyses[name].kind if section == "analysis" else section
+        for name, analysis in self.analyses.items():
+            for use in analysis.uses():
+                if not use.behind and what.get(use.name) not in use.accepts:
+                    fitting = [other for other in what if what[other] in use.accepts]
+                    raise ValueError(
+                        f"analyses.{name}.{use.slot}: {use.name!r} is no {' or '.join(use.accepts)} "
+                        f"of this study. {suggest(use.name, fitting)}"
+                    )
+        try:
+            self.needed_for(list(self.analyses))
+        except CycleError as cycle:
+            raise ValueError(f"analyses depend on each other: {' -> '.join(cycle.args[1])}.") from None
+        return self
+
+    @model_validator(mode="after")
+    def _check_roles(self) -> Self:
+        for name in self.analyses:
+            for use in self.uses_of(name):
+                if dataset := self.datasets.get(use.name):
+                    # Measurements may carry their own design, which shows only once they are read.
+                    carried = ("samples", "treatments") if dataset.measurements else ()
+                    for role in use.roles:
+                        if getattr(dataset, role) is None and role not in carried:
+                            raise ValueError(f"analyses.{name} needs {role!r} in the dataset {use.name!r}.")
+        return self

@@ -1,0 +1,57 @@
+"""The runs of a warehouse, and where each came from."""
+
+from pathlib import Path
+from typing import Any
+
+from phosflow.schemas.errors import WarehouseError
+from phosflow.warehouse.query import query_rows
+
+Listing = tuple[list[str], list[tuple[Any, ...]]]
+
+RUNS = """
+SELECT r.run_id, r.kind, r.status, r.started_at::TIMESTAMP(0) AS started_at, round(r.seconds, 2) AS seconds,
+       r.requested_by, p.current_as, r.error
+FROM runs r LEFT JOIN (
+    SELECT target, string_agg(study || '/' || name, ', ' ORDER BY study, name) AS current_as
+    FROM latest.pointers WHERE section = 'analysis' GROUP BY target
+) p ON p.target = r.run_id
+ORDER BY r.started_at DESC
+"""
+
+LINEAGE = """
+WITH RECURSIVE lineage(via, id) AS (
+    SELECT '', $run
+    UNION ALL
+    SELECT ltrim(l.via || ' > ', ' >') || i.slot || if(i.role = 'run', '', '.' || i.role), i.input_id
+    FROM lineage l JOIN run_inputs i ON i.run_id = l.id
+)
+SELECT if(via = '', 'this run', via) AS input, id, coalesce(r.kind, v.file_name) AS what,
+       coalesce(r.started_at, v.created_at)::TIMESTAMP(0) AS stored_at, v.file_sha256,
+       coalesce(r.parameters, v.options) AS settings
+FROM lineage LEFT JOIN runs r ON r.run_id = id LEFT JOIN input_versions v ON v.version_id = id
+ORDER BY via
+"""
+
+
+def list_runs(warehouse: Path) -> Listing:
+    return query_rows(warehouse, RUNS)
+
+
+def find_run(warehouse: Path, name: str) -> str:
+    """The run that `name` means: an id or its beginning, or a current `analysis` or `study/analysis`."""
+    _, rows = query_rows(
+        warehouse,
+        "SELECT run_id, run_id = $name FROM runs WHERE starts_with(run_id, $name) UNION "
+        "SELECT run_id, true FROM latest.runs WHERE $name IN (analysis, study || '/' || analysis)",
+        {"name": name},
+    )
+    found = {run_id for run_id, is_exact in rows if is_exact} or {run_id for run_id, _ in rows}
+    if len(found) != 1:
+        raise WarehouseError(
+            f"{len(found) or 'No'} runs match {name!r}. Give an id from `phosflow runs`, or STUDY/ANALYSIS."
+        )
+    return str(found.pop())
+
+
+def lineage(warehouse: Path, name: str) -> Listing:
+    return query_rows(warehouse, LINEAGE, {"run": find_run(warehouse, name)})

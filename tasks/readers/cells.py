@@ -1,0 +1,108 @@
+"""Cells as identifiers and as numbers."""
+
+import polars as pl
+
+from phosflow.schemas.errors import InputError
+
+NOT_AVAILABLE = ("NA", "N/A", "#N/A", "NaN", "NULL")
+MISSING_NUMBERS = (
+    *(word.lower() for word in NOT_AVAILABLE),
+    *(
+        "none",
+        "missing",
+        "nd",
+        "n.d.",
+        "n.a.",
+        "<na>",
+        "filtered",
+        "-",
+        "--",
+        "\N{EN DASH}",
+        "\N{EM DASH}",
+        ".",
+        "?",
+    ),
+)
+
+_EXPONENT = r"([eE][+-]?\d+)?$"
+_GROUP = r"[ '\u00a0\u202f\u2019]"
+EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+WITH_COMMA = rf"^[+-]?(\d*,\d+|[1-9]\d{{0,2}}((\.|{_GROUP})\d{{3}})+(,\d+)?){_EXPONENT}"
+WITH_POINT = rf"^[+-]?(\d*\.\d+|[1-9]\d{{0,2}}((,|{_GROUP})\d{{3}})+(\.\d+)?){_EXPONENT}"
+
+
+def as_text(cells: pl.Series, *, optional: bool = False) -> pl.Series:
+    """Identifiers. `NA` can be a name, so it is missing only in an `optional` column."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    text = cells.cast(pl.String)
+    return text.set(text.is_in(NOT_AVAILABLE), None) if optional else text
+
+
+def as_numbers(
+    rows: pl.Series, columns: list[pl.Series], headings: list[str], decimal: str | None, unit: str = ""
+) -> pl.DataFrame:
+    """The columns end to end, as `value`, and as `text` where a cell is neither a number nor missing."""
+    values = pl.concat([column.cast(pl.Float64, strict=False) for column in columns], rechunk=True)
+    text = pl.repeat(None, len(values), dtype=pl.String, eager=True)
+    if any(column.dtype == pl.String for column in columns):
+        blank = text.head(len(rows))
+        cells = pl.concat([column if column.dtype == pl.String else blank for column in columns])
+        unread = (values.is_null() & cells.is_not_null()).arg_true()
+        unread = unread.filter(~cells.gather(unread).str.to_lowercase().is_in(MISSING_NUMBERS))
+        if len(unread) or decimal == ",":
+            spelled = pl.DataFrame({"cell": cells}).with_row_index().drop_nulls()
+            spelled = spelled.filter(~pl.col("cell").str.to_lowercase().is_in(MISSING_NUMBERS))
+            spelled = _read_spelled(spelled, rows, headings, decimal, unit)
+            values = values.scatter(spelled["index"], spelled["value"])
+            failed = spelled.filter(pl.col("value").is_null())
+            text = text.scatter(failed["index"], failed["cell"]) if failed.height else text
+    return pl.DataFrame({"value": values.fill_nan(None), "text": text})
+
+
+def _read_spelled(
+    cells: pl.DataFrame, rows: pl.Series, headings: list[str], decimal: str | None, unit: str
+) -> pl.DataFrame:
+    """Numbers with decimal commas or grouped thousands.
+
+    Most cells show their own decimal mark. `1,234` and `1.234` do not: they follow the other cells of their
+    column, else of the table. Where that leaves doubt, the user is asked.
+    """
+    tidy = (
+        pl.col("cell")
+        .str.replace("\N{MINUS SIGN}", "-", literal=True)
+        .str.strip_suffix(unit)
+        .str.strip_chars()
+    )
+    cells = cells.with_columns(tidy=tidy, column=pl.col("index") // len(rows)).with_columns(
+        fits_comma=pl.col("tidy").str.contains(WITH_COMMA),
+        fits_point=pl.col("tidy").str.contains(WITH_POINT),
+        is_open=pl.col("tidy").str.contains(EITHER_MARK),
+        has_point=pl.col("tidy").str.contains(".", literal=True),
+    )
+    comma, point = pl.col("fits_comma") & ~pl.col("fits_point"), pl.col("fits_point") & ~pl.col("fits_comma")
+    if decimal:
+        takes_comma = pl.lit(decimal == ",")
+    else:
+        in_column = comma.any().over("column") | point.any().over("column")
+        sees_comma = pl.when(in_column).then(comma.any().over("column")).otherwise(comma.any())
+        sees_point = pl.when(in_column).then(point.any().over("column")).otherwise(point.any())
+        is_clear = pl.when("has_point").then(~sees_comma).otherwise(sees_comma != sees_point)
+        if (doubtful := cells.filter(pl.col("is_open") & ~is_clear)).height:
+            index, cell = doubtful.select("index", "cell").row(0)
+            raise InputError(
+                f"{cell!r} may have a decimal mark or a thousands separator, and the file does not show which.",
+                'State the decimal mark in the study, as `decimal: ","` or `decimal: "."`.',
+                rows[index % len(rows)],
+                headings[index // len(rows)],
+            )
+        takes_comma = sees_comma
+    digits = pl.col("tidy").str.replace_all(_GROUP, "")
+    return cells.with_columns(
+        value=pl.when(comma | (pl.col("is_open") & takes_comma))
+        .then(digits.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True))
+        .when("fits_point")
+        .then(digits.str.replace_all(",", "", literal=True))
+        .otherwise("tidy")
+        .cast(pl.Float64, strict=False)
+    )

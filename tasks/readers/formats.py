@@ -1,0 +1,223 @@
+"""CSV, TSV, Excel and Parquet, also gzipped, each into a `Grid`."""
+
+import csv
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from phosflow.schemas.errors import InputError, listing, suggest
+from phosflow.schemas.study import TableFile
+from phosflow.tasks.plan import MAX_FILE_BYTES
+from phosflow.tasks.readers.grid import Grid, Header, column_names
+
+HEADER_WITHIN_ROWS = 100
+MAX_COLUMNS = 100_000
+MAX_CELLS = 300_000_000
+SEPARATORS = "\t,;|"
+EXCEL_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A"}
+
+Candidate = tuple[str, int, list[str]]
+"""A row that may be the header: its separator or sheet, its index and its cells."""
+
+
+def load_grid(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
+    content = unzipped(content)
+    if content.startswith(b"PAR1"):
+        grid = _parquet(content, file, headers)
+    elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        grid = _excel(content, file, headers)
+    else:
+        grid = _delimited(decoded(content, file.encoding), file, headers)
+    return _tidied(grid)
+
+
+def unzipped(content: bytes) -> bytes:
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    limit = min(MAX_FILE_BYTES, max(1000 * 1000 * 100, 200 * len(content)))
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
+            content = packed.read(limit + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"The gzip file is damaged: {error}.", "Copy or compress it again.") from None
+    _refuse_if(len(content) > limit, f"unpacks to over {limit:,} bytes")
+    return content
+
+
+def decoded(content: bytes, encoding: str) -> str:
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise InputError(
+            f"The file is not {encoding} text.",
+            "Save it as CSV UTF-8, or state its encoding in the study, as `encoding: cp1252` or `encoding: utf-16`.",
+            content.count(b"\n", 0, getattr(error, "start", 0)) + 1,
+        ) from None
+
+
+def _refuse_if(is_too_large: bool, size: str) -> None:
+    if is_too_large:
+        raise InputError(f"The file {size}, which is past the limit.", "Split it, or save it as Parquet.")
+
+
+def _check_shape(n_rows: int, n_columns: int) -> None:
+    _refuse_if(
+        n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS, f"has {n_rows:,} x {n_columns:,} cells"
+    )
+
+
+def _find_header(
+    candidates: Iterable[Candidate], file: TableFile, headers: Sequence[Header]
+) -> tuple[Header, list[Candidate]]:
+    """The first header that some rows match, with those rows."""
+    named = [(each, column_names(each[2], file)) for each in candidates if any(each[2])]
+    for header in headers:
+        if found := [each for each, names in named if header.matches(names)]:
+            return header, found
+    if not named:
+        raise InputError("The file is empty.", "Give it a header and rows.")
+    _, index, cells = max((each for each, _ in named), key=lambda each: sum(map(bool, each[2])))
+    raise InputError(
+        f"No header was found: the fullest of the first rows has {listing(cells, 8)}.",
+        f"The header needs {', or '.join(header.description for header in headers)}. Rename the columns, or "
+        "map them in the study, as `columns: {our_name: HEADING}`.",
+        index + 1,
+    )
+
+
+def _numbered(frame: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    frame.columns = [str(index) for index in range(frame.width)]
+    return frame.with_row_index("row", first_row)
+
+
+def _delimited(text: str, file: TableFile, headers: Sequence[Header]) -> Grid:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n")
+    candidates = []
+    for index, line in enumerate(lines[:HEADER_WITHIN_ROWS]):
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            except csv.Error:
+                continue
+            candidates.append((separator, index, [cell.strip() for cell in cells[: MAX_COLUMNS + 1]]))
+    header, [(separator, index, headings), *_] = _find_header(candidates, file, headers)
+    body = pl.Series(lines[index + 1 :], dtype=pl.String)
+    n_cells = body.str.count_matches(separator, literal=True) + 1
+    width = max(len(headings), int(n_cells.to_numpy().max(initial=0)))
+    _check_shape(len(body), width)
+    schema = {str(column): pl.String for column in range(width)}
+    is_open = body.str.count_matches('"', literal=True) % 2 == 1
+    try:
+        cells_read = pl.read_csv(
+            body.str.join("\n").item().encode(),
+            has_header=False,
+            separator=separator,
+            schema=schema,
+            missing_columns="insert",
+            raise_if_empty=False,
+        )
+    except pl.exceptions.PolarsError as error:
+        row = index + 2 + int(is_open.arg_true()[0]) if is_open.any() else None
+        problem = "A quotation mark is not closed." if row else f"{str(error).splitlines()[0]}."
+        raise InputError(
+            problem, 'Put a cell that holds a " in quotes, and write the " twice.', row
+        ) from None
+    n_named = max(place for place, heading in enumerate(headings, 1) if heading)
+    is_short = (n_cells < n_named) & body.str.contains(rf"[^\s\{separator}]" if separator != "\t" else r"\S")
+    short_rows = [] if is_open.any() else (is_short.arg_true() + index + 2).to_list()
+    n_title_rows = sum(bool(line.strip(SEPARATORS + " ")) for line in lines[:index])
+    headings += [""] * (width - len(headings))
+    return Grid(header, headings, _numbered(cells_read, index + 2), file, index + 1, n_title_rows, short_rows)
+
+
+def _parquet(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
+    try:
+        scan = pl.scan_parquet(io.BytesIO(content))
+        schema = scan.collect_schema()
+        _check_shape(scan.select(pl.len()).collect().item(), len(schema))
+        frame = scan.collect()
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"The Parquet file is damaged: {error}.", "Copy or write it again.") from None
+    header, [(_, _, headings)] = _find_header([("", 0, [name.strip() for name in schema])], file, headers)
+    columns = []
+    for values in frame:
+        try:
+            if isinstance(values.dtype, pl.List):
+                values = values.cast(pl.List(pl.String)).list.join(";")
+            columns.append(values if values.dtype.is_numeric() else values.cast(pl.String))
+        except pl.exceptions.PolarsError:
+            raise InputError(
+                f"It holds {values.dtype}.", "Use text or numbers.", column=values.name
+            ) from None
+    return Grid(header, headings, _numbered(pl.DataFrame(columns), 2), file)
+
+
+def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
+    import fastexcel
+
+    try:
+        if content.startswith(b"PK"):
+            size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
+            _refuse_if(size > MAX_FILE_BYTES, f"unpacks to {size:,} bytes")
+        book = fastexcel.read_excel(content)
+        if file.sheet and file.sheet not in book.sheet_names:
+            raise InputError(f"There is no sheet {file.sheet!r}.", suggest(file.sheet, book.sheet_names))
+        sheets = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_arrow_with_errors()
+            for name in ([file.sheet] if file.sheet else book.sheet_names)
+        }
+        candidates = [
+            (name, index, [(cell or "").strip() for cell in row])
+            for name, (batch, _) in sheets.items()
+            for index, row in enumerate(pl.DataFrame(batch).head(HEADER_WITHIN_ROWS).rows())
+        ]
+        header, found = _find_header(candidates, file, headers)
+        name, index, headings = found[0]
+        if len(fitting := dict.fromkeys(each[0] for each in found)) > 1:
+            raise InputError(
+                f"The sheets {listing(fitting)} could each be meant.", "Choose with `sheet: NAME`."
+            )
+        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        problem = f"The workbook cannot be read: {str(error).splitlines()[0]}."
+        raise InputError(problem, "Save it again as .xlsx, without a password.") from None
+    batch, errors = sheets[name]
+    # As text, fastexcel rounds numbers to nine decimals. Where that changed one, take the number itself.
+    columns = [
+        exact.cast(pl.String).zip_with(
+            (shown.cast(pl.Float64, strict=False) != exact).fill_null(False), shown
+        )
+        for shown, exact in zip(pl.DataFrame(batch), numbers, strict=True)
+    ]
+    for cell in errors.errors if errors else ():
+        row, column = cell.offset_position
+        code = cell.detail.rpartition("(")[2].partition(")")[0]
+        columns[column] = columns[column].scatter(row, EXCEL_ERRORS.get(code, f"#{code.upper()}!"))
+    n_title_rows = sum(any(cells) for sheet, above, cells in candidates if sheet == name and above < index)
+    cells = _numbered(pl.DataFrame(columns), 1).slice(index + 1)
+    return Grid(header, headings, cells, file, index + 1, n_title_rows)
+
+
+def _tidied(grid: Grid) -> Grid:
+    """Strip stray spaces, drop empty rows, and refuse cells that lie under no heading."""
+    cells = grid.cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    grid.cells = cells.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
+    if grid.cells.is_empty():
+        raise InputError("There are no rows under the header.", "Add the data.", grid.header_row)
+    first_named = next(index for index, heading in enumerate(grid.headings) if heading)
+    for index, heading in enumerate(grid.headings):
+        if not heading and index > first_named:
+            stray = grid.cells.select("row", str(index)).drop_nulls()
+            if stray.height:
+                raise InputError(
+                    f"The cell {stray[0, 1]!r} in column {index + 1} lies under no heading.",
+                    "Name or remove the column. If a cell holds the separator, as 1,5 may, put it in quotes.",
+                    stray[0, 0],
+                )
+    return grid

@@ -1,0 +1,67 @@
+"""What an analysis or a reader hands back: frames for declared tables, and counted notes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from phosflow.schemas.errors import listing
+from phosflow.schemas.table import Column, Table
+
+DTYPES = {
+    "VARCHAR": pl.String,
+    "JSON": pl.String,
+    "DOUBLE": pl.Float64,
+    "BIGINT": pl.Int64,
+    "BOOLEAN": pl.Boolean,
+}
+
+
+@dataclass
+class Results:
+    tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
+    notes: list[dict[str, Any]] = field(default_factory=list)
+
+    def add(self, table: Table, rows: pl.DataFrame | Mapping[str, Any] | list[dict[str, Any]]) -> None:
+        """Append rows: a frame, columns by name, or a list of rows. Optional columns may be left out.
+
+        NaN becomes NULL. A NULL in a column that is not optional is a defect, and raises.
+        """
+        frame = conform(table, rows)
+        self.tables[table] = pl.concat([self.tables[table], frame]) if table in self.tables else frame
+
+    def note(self, note: str, count: int | None = None, examples: Iterable[object] = ()) -> None:
+        """Record something for the user to know. With a count of 0 there is nothing to record."""
+        if count != 0:
+            number = None if count is None else int(count)
+            self.notes.append(
+                {"note": note, "count": number, "examples": listing(map(str, examples)) or None}
+            )
+
+    def note_each(self, note: str, items: Iterable[object]) -> None:
+        """Record how many `items` there are, and the first few."""
+        every = list(items)
+        self.note(note, len(every), every)
+
+    def frames(self, notes_table: Table) -> dict[str, pl.DataFrame]:
+        frames = {table.name: frame for table, frame in self.tables.items()}
+        return frames | {notes_table.name: conform(notes_table, self.notes)}
+
+
+def _typed(frame: pl.DataFrame, column: Column) -> pl.Series:
+    dtype = DTYPES[column.type]
+    if column.name not in frame.columns:
+        return pl.repeat(None, frame.height, dtype=dtype, eager=True).alias(column.name)
+    values = frame[column.name]
+    return (values.fill_nan(None) if values.dtype.is_float() else values).cast(dtype)
+
+
+def conform(table: Table, rows: pl.DataFrame | Mapping[str, Any] | list[dict[str, Any]]) -> pl.DataFrame:
+    frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, infer_schema_length=None)
+    if unknown := set(frame.columns) - {column.name for column in table.columns}:
+        raise ValueError(f"{table.name} does not declare {sorted(unknown)}")
+    frame = pl.DataFrame([_typed(frame, column) for column in table.columns])
+    if empty := [each.name for each in table.columns if not each.optional and frame[each.name].has_nulls()]:
+        raise ValueError(f"{table.name} got NULL or NaN in {empty}")
+    return frame

@@ -1,0 +1,88 @@
+"""Run checks with Great Expectations, and turn what it finds into rows of `validation_results`."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import polars as pl
+
+PLACES_STORED = 20
+
+Finding = dict[str, Any]
+Expectation = tuple[str, dict[str, Any]]
+
+UNIQUE: Expectation = ("ExpectColumnValuesToBeUnique", {})
+NOT_NULL: Expectation = ("ExpectColumnValuesToNotBeNull", {})
+IS_FALSE: Expectation = ("ExpectColumnValuesToBeInSet", {"value_set": [False]})
+
+
+def between(minimum: float | None, maximum: float | None) -> Expectation:
+    return "ExpectColumnValuesToBeBetween", {"min_value": minimum, "max_value": maximum}
+
+
+def one_of(values: Iterable[str]) -> Expectation:
+    return "ExpectColumnValuesToBeInSet", {"value_set": list(values)}
+
+
+@dataclass(frozen=True)
+class Check:
+    """Expect something of `tested`, which has a value for each of `rows`.
+
+    `explain` gives the message and the remedy for a row that fails. Its place is the row's `row`, and
+    `heading` or else the row's `column`.
+    """
+
+    name: str
+    rows: pl.DataFrame
+    tested: pl.Expr
+    expectation: Expectation
+    explain: Callable[[dict[str, Any]], tuple[str, str]]
+    heading: str | None = None
+    severity: Literal["error", "warning"] = "error"
+    file_name: str | None = None
+
+
+@cache
+def _batch_definition() -> Any:
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    import great_expectations as gx
+
+    context: Any = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = {"globally": False}
+    asset = context.data_sources.add_pandas("phosflow").add_dataframe_asset("input")
+    return asset.add_batch_definition_whole_dataframe("whole")
+
+
+def run_check(check: Check) -> list[Finding]:
+    definition = _batch_definition()
+    import great_expectations.expectations as expectations
+
+    kind, arguments = check.expectation
+    expectation = getattr(expectations, kind)(column="tested", **arguments)
+    tested = check.rows.select(tested=check.tested).to_pandas()
+    outcome = definition.get_batch({"dataframe": tested}).validate(
+        expectation, result_format={"result_format": "SUMMARY", "partial_unexpected_count": PLACES_STORED}
+    )
+    if "unexpected_count" not in outcome.result:
+        raise RuntimeError(f"Great Expectations could not run {check.name}: {outcome.exception_info}")
+    finding = {
+        "check_name": check.name,
+        "expectation": expectation.expectation_type,
+        "severity": check.severity,
+        "is_passed": bool(outcome.success),
+        "n_failures": outcome.result["unexpected_count"],
+        "file_name": check.file_name,
+    }
+    failures = []
+    for index in outcome.result.get("partial_unexpected_index_list") or ():
+        row = check.rows.row(int(index), named=True)
+        message, remedy = check.explain(row)
+        place = {"row_number": row.get("row"), "column_name": check.heading or row.get("column")}
+        failures.append(finding | place | {"message": message, "remedy": remedy})
+    return failures or [finding]
+
+
+def has_errors(findings: list[Finding]) -> bool:
+    return any(finding["severity"] == "error" and not finding["is_passed"] for finding in findings)

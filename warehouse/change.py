@@ -1,0 +1,75 @@
+"""What one transaction adds, and how it is applied."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from phosflow.schemas.catalog import all_tables
+from phosflow.warehouse.connection import Connection
+from phosflow.warehouse.pointers import Move, append_moves
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Record:
+    """An input version or a run: its row in `ledger`, and its rows in other tables, by table name."""
+
+    ledger: str
+    id: str
+    row: dict[str, Any]
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Change:
+    study: str
+    records: list[Record] = field(default_factory=list)
+    moves: list[Move] = field(default_factory=list)
+    definition: dict[str, str] | None = None
+    """The study's `path` and `definition`, if they are new."""
+
+
+def now() -> str:
+    return datetime.now(UTC).replace(tzinfo=None).isoformat(" ")
+
+
+def apply_change(connection: Connection, change: Change) -> None:
+    """Applying a change twice, or after another process stored the same record, adds no row."""
+    if change.definition:
+        connection.execute(
+            "INSERT INTO studies (revision, study, path, definition, created_at) "
+            "SELECT coalesce(max(revision), 0) + 1, ?, ?, ?, ? FROM studies",
+            [change.study, change.definition["path"], change.definition["definition"], now()],
+        )
+    for record in change.records:
+        _insert(connection, record)
+    append_moves(connection, change.study, change.moves, now())
+
+
+def _insert(connection: Connection, record: Record) -> None:
+    ledger = all_tables()[record.ledger]
+    if connection.execute(f"SELECT 1 FROM {ledger.name} WHERE {ledger.owner} = ?", [record.id]).fetchall():
+        return
+    row = {ledger.owner: record.id} | {
+        column.name: json.dumps(record.row[column.name])
+        if column.type == "JSON"
+        else record.row.get(column.name)
+        for column in ledger.columns
+    }
+    names = ", ".join(f'"{name}"' for name in row)
+    connection.execute(
+        f"INSERT INTO {ledger.name} ({names}) VALUES ({', '.join('?' * len(row))})", list(row.values())
+    )
+    for name, frame in record.tables.items():
+        if frame.height:
+            connection.register("incoming", frame)
+            connection.execute(
+                f'INSERT INTO main."{all_tables()[name].name}" BY NAME SELECT ? AS {ledger.owner}, * FROM incoming',
+                [record.id],
+            )
+            connection.unregister("incoming")

@@ -1,0 +1,113 @@
+"""The commit: whole or not at all, one at a time, and never blocked by a reader.
+
+DuckDB lets no process write a file that another has open. So, under a lock of our own:
+
+- a free file is written in place;
+- a file that is open read-only is copied, and the copy is written and renamed over it. The reader keeps
+  its snapshot;
+- a file that is open for writing is waited for. It is never replaced, because the holder's write-ahead
+  log would be replayed onto the new file.
+"""
+
+import os
+import shutil
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import duckdb
+from filelock import FileLock
+
+from phosflow.schemas.errors import WarehouseBusyError, WarehouseError
+from phosflow.warehouse import pending
+from phosflow.warehouse.change import Change, apply_change
+from phosflow.warehouse.connection import POLL_SECONDS, attach, beside, patience
+from phosflow.warehouse.layout import apply_layout
+
+
+def commit(path: Path, change: Change) -> None:
+    """Commit `change`, after any that wait on disk. If a writer stays in the way, `change` joins those."""
+    deadline = time.monotonic() + patience()
+    while True:
+        try:
+            return _commit_now(path, [change])
+        except WarehouseBusyError as busy:
+            if time.monotonic() < deadline:
+                time.sleep(4 * POLL_SECONDS)
+                continue
+            if not change.records:
+                raise
+            folder = pending.save(path, change)
+            raise WarehouseBusyError(
+                f"{busy} The finished work is kept in {folder.parent}, and the next command commits it."
+            ) from None
+
+
+def commit_waiting(path: Path) -> None:
+    """Commit what waits on disk, if the file can be written now."""
+    if pending.waiting(path) and os.access(path, os.W_OK):
+        with suppress(WarehouseBusyError):
+            _commit_now(path, [])
+
+
+def _commit_now(path: Path, changes: list[Change]) -> None:
+    copy = beside(path, "copy")
+    try:
+        with FileLock(beside(path, "lock")):
+            folders = pending.waiting(path)
+            try:
+                _remove(copy)
+                _write(path, copy, [*map(pending.load, folders), *changes])
+            finally:
+                _remove(copy)
+            for folder in folders:
+                pending.discard(folder)
+    except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        raise WarehouseError(
+            f"{path} could not be written: {error}. Check the free space and the permissions, and run again."
+        ) from None
+
+
+def _write(path: Path, copy: Path, changes: list[Change]) -> None:
+    if not path.exists():
+        # A file that is killed while it is being created must not take the warehouse's name.
+        beside(path, "wal").unlink(missing_ok=True)
+        return _write_and_swap(path, copy, changes)
+    try:
+        return _transact(path, path, changes)
+    except WarehouseBusyError:
+        if beside(path, "wal").exists() or os.name == "nt":
+            raise
+    # Closing any descriptor of a file drops the process's locks on it, so ours stays open until the rename.
+    with closing(attach(path, write=False)), path.open("rb") as original:
+        copy.touch()
+        shutil.copymode(path, copy)
+        with suppress(PermissionError):
+            os.chown(copy, -1, path.stat().st_gid)
+            os.chown(copy, path.stat().st_uid, -1)
+        with copy.open("wb") as duplicate:
+            shutil.copyfileobj(original, duplicate, 1 << 22)
+        return _write_and_swap(path, copy, changes)
+
+
+def _write_and_swap(path: Path, copy: Path, changes: list[Change]) -> None:
+    _transact(copy, path, changes)
+    if beside(copy, "wal").exists():
+        raise OSError("DuckDB could not finish its checkpoint")
+    with copy.open("rb+") as written:
+        os.fsync(written.fileno())
+    copy.replace(path)
+
+
+def _transact(file: Path, path: Path, changes: list[Change]) -> None:
+    with closing(attach(file, write=True)) as connection:
+        connection.execute("BEGIN")
+        apply_layout(connection, path)
+        for change in changes:
+            apply_change(connection, change)
+        connection.execute("COMMIT")
+
+
+def _remove(copy: Path) -> None:
+    copy.unlink(missing_ok=True)
+    beside(copy, "wal").unlink(missing_ok=True)

@@ -1,0 +1,113 @@
+"""Opening the file: always attached to a fresh in-memory connection, and held no longer than needed."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import duckdb
+
+from phosflow.schemas.errors import WarehouseBusyError, WarehouseError
+
+Connection = duckdb.DuckDBPyConnection
+
+# The oldest storage layout, so that any DuckDB 1.x or 2.x client can open the file.
+STORAGE_VERSION = "v1.0.0"
+FORMAT_VERSION = 1
+POLL_SECONDS = 0.05
+
+
+def literal(value: object) -> str:
+    """Text as a SQL string, for the statements that take no parameters."""
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(f"{path.name}.{suffix}")
+
+
+def patience() -> float:
+    """Seconds to wait for a program that holds the file with write access."""
+    setting = os.environ.get("PHOSFLOW_WAIT_SECONDS", "10")
+    try:
+        return float(setting)
+    except ValueError:
+        raise WarehouseError(f"PHOSFLOW_WAIT_SECONDS is {setting!r}. Set it to a number.") from None
+
+
+def attach(path: Path, *, write: bool) -> Connection:
+    """Open the file at once, or raise `WarehouseBusyError` with the program that holds it."""
+    connection = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    )
+    access = f"STORAGE_VERSION {literal(STORAGE_VERSION)}" if write else "READ_ONLY"
+    try:
+        connection.execute("SET enable_progress_bar = false")
+        connection.execute(f"ATTACH {literal(path)} AS warehouse (TYPE duckdb, {access})")
+        connection.execute("USE warehouse")
+    except duckdb.Error as error:
+        connection.close()
+        cause = str(error).partition(". See also")[0]
+        if isinstance(error, duckdb.ResourceInUseException) or "lock" in cause or "already open" in cause:
+            holder = "this process" if isinstance(error, duckdb.ResourceInUseException) else "another program"
+            raise WarehouseBusyError(
+                f"{path} is open for writing in {holder} ({cause}). Close it there, or open it read-only: "
+                "`duckdb -readonly`, or `duckdb.connect(path, read_only=True)`."
+            ) from None
+        raise WarehouseError(f"{path} cannot be opened as a warehouse: {cause}") from None
+    return connection
+
+
+def table_names(connection: Connection) -> set[str]:
+    query = (
+        "SELECT table_name FROM duckdb_tables() WHERE database_name = 'warehouse' AND schema_name = 'main'"
+    )
+    return {name.lower() for (name,) in connection.execute(query).fetchall()}
+
+
+def stored_format(connection: Connection, path: Path) -> tuple[str, str] | None:
+    """The file's layout hash and owned tables, or None if phosflow has never written to it."""
+    if "warehouse_format" not in table_names(connection):
+        return None
+    query = "SELECT format_version, layout_hash, tables FROM warehouse_format"
+    [(version, layout_hash, tables)] = connection.execute(query).fetchall()
+    if version > FORMAT_VERSION:
+        raise WarehouseError(
+            f"{path} has format {version}, and this phosflow knows formats up to {FORMAT_VERSION}. "
+            "Upgrade phosflow. The file was not changed."
+        )
+    return layout_hash, tables
+
+
+def _is_committing(path: Path) -> bool:
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(beside(path, "lock"), timeout=0):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Connection]:
+    """A read-only connection. It waits out a commit, however long, and any other writer for a while."""
+    if not path.exists():
+        raise WarehouseError(
+            f"There is no warehouse at {path}. Run a study first, or name the file with --warehouse."
+        )
+    deadline = time.monotonic() + patience()
+    while True:
+        try:
+            connection = attach(path, write=False)
+            break
+        except WarehouseBusyError:
+            if _is_committing(path):
+                deadline = time.monotonic() + max(patience(), 1)
+            elif time.monotonic() > deadline:
+                raise
+            time.sleep(POLL_SECONDS)
+    with closing(connection):
+        stored_format(connection, path)
+        yield connection

@@ -1,0 +1,83 @@
+"""Tables, comments and the `latest` views, derived from the declarations in `phosflow.schemas`."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from phosflow.schemas.catalog import all_tables
+from phosflow.schemas.errors import WarehouseError, listing
+from phosflow.schemas.table import Table
+from phosflow.warehouse.connection import FORMAT_VERSION, Connection, literal, stored_format, table_names
+
+# Stored views keep to syntax that DuckDB 1.0 knows.
+NEWEST = "QUALIFY row_number() OVER (PARTITION BY {} ORDER BY revision DESC) = 1"
+LEDGER_VIEWS = {
+    "studies": f"SELECT * FROM main.studies {NEWEST.format('study')}",
+    "pointers": "SELECT * FROM (SELECT * FROM main.pointers "
+    f"{NEWEST.format('study, section, name, role')}) WHERE target IS NOT NULL",
+}
+INPUT_SECTIONS = ("dataset", "prior", "ode_model")
+
+
+def _latest(table: Table) -> str:
+    if table.owner == "run_id":
+        names, wanted = "name AS analysis", "section = 'analysis'"
+    elif table.roles:
+        section = table.roles[0] if table.roles[0] in INPUT_SECTIONS else "dataset"
+        names, wanted = f'name AS "{section}"', f"role IN ({', '.join(map(literal, table.roles))})"
+    else:
+        names = ", ".join(
+            f"CASE WHEN section = '{each}' THEN name END AS \"{each}\"" for each in INPUT_SECTIONS
+        )
+        wanted = "section <> 'analysis' AND role <> 'control'"
+    return (
+        f'SELECT p.* EXCLUDE (pointed_id), t.* FROM main."{table.name}" t JOIN '
+        f"(SELECT DISTINCT study, {names}, target AS pointed_id FROM latest.pointers WHERE {wanted}) p "
+        f"ON p.pointed_id = t.{table.owner}"
+    )
+
+
+def _statements(table: Table, present: set[str]) -> list[str]:
+    """Create the table, or add the columns that are not `present`."""
+    name = f'main."{table.name}"'
+    missing = [f'"{each.name}" {each.type}' for each in table.stored_columns if each.name not in present]
+    statements = [f"ALTER TABLE {name} ADD COLUMN {column}" for column in missing]
+    if not present:
+        statements = [f"CREATE TABLE {name} ({', '.join(missing)})"]
+    statements.append(f"COMMENT ON TABLE {name} IS {literal(table.doc)}")
+    statements += [
+        f'COMMENT ON COLUMN {name}."{each.name}" IS {literal(each.doc)}' for each in table.stored_columns
+    ]
+    return statements
+
+
+def apply_layout(connection: Connection, path: Path) -> None:
+    """Add what this release declares and the file lacks. Nothing is removed, and no row is changed."""
+    tables = all_tables()
+    views = LEDGER_VIEWS | {name: _latest(table) for name, table in tables.items() if table.owner}
+    layout_hash = hashlib.sha256(repr((tables, views)).encode()).hexdigest()[:16]
+    stored_hash, stored_tables = stored_format(connection, path) or ("", "[]")
+    if stored_hash == layout_hash:
+        return
+    owned = set(json.loads(stored_tables))
+    if taken := sorted((table_names(connection) & tables.keys()) - owned):
+        raise WarehouseError(
+            f"{path} has tables that phosflow did not make under names that it needs: {listing(taken)}. "
+            "Rename them, or use another file as the warehouse."
+        )
+    present: dict[str, set[str]] = {}
+    for table_name, column_name in connection.execute(
+        "SELECT table_name, column_name FROM duckdb_columns() "
+        "WHERE database_name = 'warehouse' AND schema_name = 'main'"
+    ).fetchall():
+        present.setdefault(table_name, set()).add(column_name)
+    statements = [
+        each for name, table in tables.items() for each in _statements(table, present.get(name, set()))
+    ]
+    statements.append("CREATE SCHEMA IF NOT EXISTS latest")
+    statements += [f'CREATE OR REPLACE VIEW latest."{name}" AS {query}' for name, query in views.items()]
+    connection.execute(";\n".join([*statements, "DELETE FROM warehouse_format"]))
+    connection.execute(
+        "INSERT INTO warehouse_format VALUES (?, ?, ?)",
+        [FORMAT_VERSION, layout_hash, json.dumps(sorted(owned | tables.keys()))],
+    )

@@ -1,0 +1,66 @@
+"""Users' SQL. It can read the warehouse and local files, and can write nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from phosflow.schemas.errors import WarehouseError
+from phosflow.warehouse.connection import Connection, reading
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+Statement = duckdb.StatementType
+
+
+def _check_read_only(connection: Connection, query: str) -> None:
+    statements = connection.extract_statements(query)
+    if len(statements) != 1:
+        raise WarehouseError(f"Give one SQL statement, not {len(statements)}.")
+    [statement] = statements
+    if statement.type == Statement.EXPLAIN:
+        explained = re.sub(r"(?is)^\s*explain(\s+analy[sz]e)?\s", "", query)
+        if explained != query:
+            return _check_read_only(connection, explained)
+    # A PIVOT is parsed into several statements, whether it stands in a query or in a COPY.
+    is_pivot = statement.type == Statement.MULTI and re.match(r"(?i)\s*(pivot|select|from)\b", query)
+    if statement.type != Statement.SELECT and not is_pivot:
+        raise WarehouseError(
+            "phosflow runs read-only queries: SELECT, DESCRIBE, SUMMARIZE, PIVOT or EXPLAIN. "
+            "To write, open the warehouse in a DuckDB client."
+        )
+    return None
+
+
+@contextmanager
+def _querying(path: Path, query: str) -> Iterator[Connection]:
+    with reading(path) as connection:
+        try:
+            connection.execute("SET TimeZone = 'UTC'")
+            _check_read_only(connection, query)
+            yield connection
+        except duckdb.Error as error:
+            raise WarehouseError(str(error)) from None
+
+
+def query_frame(path: Path, query: str, parameters: Parameters = None) -> pl.DataFrame:
+    import polars as pl
+
+    with _querying(path, query) as connection:
+        return pl.DataFrame(connection.execute(query, parameters).to_arrow_table())
+
+
+def query_rows(
+    path: Path, query: str, parameters: Parameters = None
+) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """Column names and rows. All are fetched, so that a slow pipe does not hold the file."""
+    with _querying(path, query) as connection:
+        result = connection.execute(query, parameters)
+        return [column[0] for column in result.description], result.fetchall()
