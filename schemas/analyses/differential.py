@@ -1,0 +1,92 @@
+"""`kind: differential`: how each feature changes from the control, and how sure that is."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS
+from phosflow.schemas.inputs import FEATURE
+from phosflow.schemas.table import Table, flag, integer, number, text
+
+VARIANCE_SOURCE = text(
+    "variance_source",
+    "`biological`; `technical` where only injections are replicated, so that p overstates the evidence; "
+    "`none` where nothing is, and there are no tests.",
+)
+
+DIFFERENTIAL_SITES = Table(
+    "differential_sites",
+    "Each feature's change in each comparison.",
+    (
+        FEATURE,
+        *CONTRAST_COLUMNS,
+        number("log2_fc", "NULL where the observed samples cannot estimate it.", optional=True),
+        number("standard_error", "The moderated standard error of `log2_fc`.", optional=True),
+        number("t", "The moderated t statistic.", optional=True),
+        number("p", "Its two-sided p-value.", optional=True),
+        number("adj_p", "Benjamini-Hochberg, within the contrast.", optional=True),
+        text("presence", "`both`, `appears` or `disappears`. NULL: seen on neither side.", optional=True),
+        number(
+            "log2_fc_bound",
+            "Where it appears or disappears: the change is at least this large. 0: too little evidence.",
+            optional=True,
+        ),
+        number("presence_p", "The chance that an unchanged feature would be missed so.", optional=True),
+        number("presence_fdr", "The share of findings this strong that chance explains.", optional=True),
+        integer("n_observed", "Samples of the condition in which the feature was seen."),
+        integer("n_observed_reference", "Samples of the reference in which it was seen."),
+        VARIANCE_SOURCE,
+        flag("is_protein_corrected", "Whether the protein's own change was subtracted."),
+    ),
+    key=("feature", "contrast"),
+)
+
+DIFFERENTIAL_CONTRASTS = Table(
+    "differential_contrasts",
+    "The comparisons that were made.",
+    (
+        *CONTRAST_COLUMNS,
+        text("reference", "What the condition is compared with."),
+        flag("is_named", "Whether it was asked for under `contrasts`."),
+        integer("n_samples", "Samples of the condition."),
+        integer("n_samples_reference", "Samples of the reference."),
+    ),
+    key=("contrast",),
+)
+
+DIFFERENTIAL_FITS = Table(
+    "differential_fits",
+    "One row for each run.",
+    (
+        text("covariates", "The covariates in the model, as a `;` list.", optional=True),
+        VARIANCE_SOURCE,
+        number("block_correlation", "The correlation within blocks that was used."),
+        number("unbiased_correlation", "Its unbiased estimate, where one was made.", optional=True),
+        number("prior_variance", "The variance that each feature's is shrunk towards.", optional=True),
+        number("prior_df", "The prior's degrees of freedom. Infinite: all variances are alike."),
+    ),
+)
+
+
+class Differential(Analysis):
+    version = 1
+    tables = (DIFFERENTIAL_SITES, DIFFERENTIAL_CONTRASTS, DIFFERENTIAL_FITS, ANALYSED_SITES)
+
+    dataset: Name
+    normalize: Literal["median_ratio", "quantile", "median", "none"] = "median_ratio"
+    covariates: tuple[Name, ...] | None = None
+    covariate_types: dict[Name, Literal["number", "category"]] = Field(default_factory=dict)
+    contrasts: dict[Name, dict[Name, float]] = Field(default_factory=dict)
+    block_correlation: Literal["limma", "unbiased"] | Annotated[float, Field(ge=0, le=0.99)] = "limma"
+    correct_for_proteins: bool = True
+
+    @model_validator(mode="after")
+    def _check_types(self) -> Self:
+        if self.covariates is not None and (unused := set(self.covariate_types) - set(self.covariates)):
+            raise ValueError(f"covariate_types names {min(unused)!r}, which is not among the covariates.")
+        return self
+
+    def uses(self) -> list[Use]:
+        optional = ("control",) + ("proteins",) * self.correct_for_proteins
+        return [Use("dataset", self.dataset, ("dataset",), ("measurements", "samples"), optional)]

@@ -1,0 +1,31 @@
+"""What is common to the analyses that make fold changes and to those that read them."""
+
+from pydantic import Field
+
+from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.inputs import FEATURE_SITES
+from phosflow.schemas.table import Table, number, text
+
+CONTRAST_COLUMNS = (
+    text("contrast", "The comparison: its condition, with the cell line and time where there are several."),
+    text("condition", "The condition that is compared with its reference, or a named contrast's name."),
+    number("time_min", "The condition's time, in minutes.", optional=True),
+    text("cell_line", "The cell line.", optional=True),
+)
+
+ANALYSED_SITES = Table(
+    "analysed_sites",
+    "The `feature_sites` that a run's features stand for.",
+    FEATURE_SITES.columns,
+    key=FEATURE_SITES.key,
+)
+
+
+class FromFoldChanges(Analysis):
+    """An analysis of a `contrasts` dataset or of a `differential` run."""
+
+    contrasts: Name
+    presence_fdr: float = Field(0.2, ge=0, le=1)
+
+    def uses(self) -> list[Use]:
+        return [Use("contrasts", self.contrasts, ("dataset", "differential"), ("contrasts",))]
