@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from phosflow.schemas.errors import PhosflowError
 
@@ -34,19 +35,17 @@ def prefect_engine() -> Iterator[None]:
         for handler in logger.handlers
         if type(handler).__name__ == "PrefectConsoleHandler" and not os.environ.get("PHOSFLOW_DEBUG")
     }
-    updates = {
-        settings.PREFECT_SERVER_ANALYTICS_ENABLED: False,
-        settings.PREFECT_SERVER_EPHEMERAL_ENABLED: True,
-        settings.PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS: 300,
+    updates: dict[Any, Any] = {
+        "server.analytics_enabled": False,
+        "server.ephemeral.enabled": True,
+        "server.ephemeral.startup_timeout_seconds": 300,
     }
     url = settings.get_current_settings().api.url
     try:
         for handler in consoles:
             handler.setLevel(logging.CRITICAL)
         with settings.temporary_settings(updates):
-            with showing(
-                "Connecting to Prefect" if url else "Starting Prefect's embedded server (--direct skips it)"
-            ):
+            with showing("Connecting to Prefect" if url else "Starting Prefect's embedded server (--direct skips it)"):
                 try:
                     with get_client(sync_client=True) as client:
                         fault = client.api_healthcheck()

@@ -93,7 +93,7 @@ def infer_edges(
     p, n = z.shape
     if n > p:
         # Only inner products matter, and the triangular factor has the same ones in fewer columns.
-        z = np.ascontiguousarray(np.linalg.qr(z.T, mode="r").T)
+        z = np.ascontiguousarray(np.transpose(np.linalg.qr(z.T, mode="r")))
     factors = kernel_factors(z)
 
     def infer_block(block: slice) -> tuple[list[np.ndarray], int]:
@@ -116,9 +116,7 @@ def infer_edges(
             parts.append((sources, np.full(len(sources), target), vip, coefficients, np.sqrt(first[sources])))
         return [np.concatenate(column) for column in zip(*parts, strict=True)], n_past_cap
 
-    blocks = map_blocks(
-        infer_block, slices(p if n_targets is None else n_targets, TARGETS_PER_BLOCK), "edges"
-    )
+    blocks = map_blocks(infer_block, slices(p if n_targets is None else n_targets, TARGETS_PER_BLOCK), "edges")
     source, target, confidence, coefficient, vip_first = map(
         np.concatenate, zip(*(columns for columns, _ in blocks), strict=True)
     )
@@ -128,7 +126,7 @@ def infer_edges(
 def condition_folds(conditions: Ints, seed: int, n_folds: int = FOLDS) -> Ints:
     """A fold for each observation. A condition's observations stay together, or they would predict each other."""
     _, index = np.unique(conditions, return_inverse=True)
-    return np.random.default_rng(seed).permutation(index.max() + 1)[index] % n_folds
+    return np.asarray(np.random.default_rng(seed).permutation(index.max() + 1)[index] % n_folds)
 
 
 def cross_validated_q2(variables: Floats, folds: Ints, is_observed: Bools, *, components: int = 3) -> Floats:
@@ -153,9 +151,7 @@ def cross_validated_q2(variables: Floats, folds: Ints, is_observed: Bools, *, co
             dual = fit_each_on_others(factors, train[block], min(components, train.shape[1] - 1)).dual
             own = np.einsum("ki,ki->k", dual, train[block])[:, None] * left_out[block]
             fitted = z[block][:, ~test]
-            predicted = (np.linalg.multi_dot([dual, *between]) - own) * fitted.std(
-                axis=1, ddof=1, keepdims=True
-            )
+            predicted = (np.linalg.multi_dot([dual, *between]) - own) * fitted.std(axis=1, ddof=1, keepdims=True)
             missed = z[block][:, test] - fitted.mean(axis=1, keepdims=True) - predicted
             errors[block] = (missed**2 * is_observed[block][:, test]).sum(axis=1)
         return errors

@@ -56,7 +56,5 @@ def simulate_screen(seed: int = 0, replicates: int = 3) -> Screen:
     values = np.array([level[feature] for feature in features])[:, :, None] + generator.normal(0, 0.15, shape)
     values += generator.uniform(18, 26, (len(features), 1, 1))
     values[generator.random(shape) < 0.02] = np.nan
-    viability = (
-        0.3 * level["MAPK1_T185"] + 0.2 * level["AKT1_S473"] + generator.normal(0, 0.1, len(conditions))
-    )
+    viability = 0.3 * level["MAPK1_T185"] + 0.2 * level["AKT1_S473"] + generator.normal(0, 0.1, len(conditions))
     return Screen(features, conditions, values, viability)

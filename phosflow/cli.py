@@ -23,9 +23,7 @@ app = typer.Typer(
 
 Warehouse = Annotated[
     Path | None,
-    typer.Option(
-        metavar="FILE", help="The warehouse. Default: $PHOSFLOW_WAREHOUSE, else ./warehouse.duckdb."
-    ),
+    typer.Option(metavar="FILE", help="The warehouse. Default: $PHOSFLOW_WAREHOUSE, else ./warehouse.duckdb."),
 ]
 Format = Annotated[Literal["table", "csv", "json"], typer.Option("--format", help="How to print the rows.")]
 

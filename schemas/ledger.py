@@ -116,9 +116,7 @@ RUNS = Table(
         Column("started_at", "TIMESTAMP", "When it started, in UTC."),
         number("seconds", "How long loading and computing took."),
         text("error", "Why it failed.", optional=True),
-        flag(
-            "is_retryable", "Whether a failure was not the data's fault, and is tried again.", optional=True
-        ),
+        flag("is_retryable", "Whether a failure was not the data's fault, and is tried again.", optional=True),
     ),
 )
 
@@ -132,9 +130,7 @@ RUN_INPUTS = Table(
     ),
 )
 
-RUN_NOTES = Table(
-    "run_notes", "What a run dropped or filled in, counted, and what to distrust.", NOTE_COLUMNS
-)
+RUN_NOTES = Table("run_notes", "What a run dropped or filled in, counted, and what to distrust.", NOTE_COLUMNS)
 
 TABLES = (
     WAREHOUSE_FORMAT,

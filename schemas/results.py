@@ -15,9 +15,7 @@ EDGE_CONFIDENCES = Table(
         text("target_type", "What the target is.", optional=True),
         number("coefficient", "The regression coefficient, on z-scores.", optional=True),
         number("vip_first", "DIONESUS: the VIP before weak predictors were removed.", optional=True),
-        number(
-            "target_q2", "The target's cross-validated Q2. At 0 or below, distrust the edge.", optional=True
-        ),
+        number("target_q2", "The target's cross-validated Q2. At 0 or below, distrust the edge.", optional=True),
     ),
     key=("source", "target"),
 )

@@ -133,9 +133,7 @@ class Study(Section):
         waiting = list(names)
         for name in waiting:
             if name not in graph:
-                graph[name] = (
-                    [use.name for use in self.analyses[name].uses()] if name in self.analyses else []
-                )
+                graph[name] = [use.name for use in self.analyses[name].uses()] if name in self.analyses else []
                 waiting += graph[name]
         return list(TopologicalSorter(graph).static_order())
 

@@ -48,12 +48,8 @@ def _files() -> dict[str, str]:
 def write_demo(folder: Path) -> Path:
     """Write the study's files, and return the study file. A file with other content is never overwritten."""
     files = {folder / name: content.encode() for name, content in _files().items()}
-    if changed := [
-        path.name for path, content in files.items() if path.exists() and path.read_bytes() != content
-    ]:
-        raise PhosflowError(
-            f"{folder} already has other files named {listing(changed)}. Choose another folder."
-        )
+    if changed := [path.name for path, content in files.items() if path.exists() and path.read_bytes() != content]:
+        raise PhosflowError(f"{folder} already has other files named {listing(changed)}. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for path, content in files.items():
         path.write_bytes(content)

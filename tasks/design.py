@@ -11,9 +11,7 @@ OBSERVATION = ["cell_line", "condition", "time_min"]
 def observations(samples: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     """The distinct combinations of cell line, condition and time, sorted, and the index of each sample's."""
     distinct = samples.select(OBSERVATION).unique().sort(OBSERVATION)
-    index = samples.join(distinct.with_row_index(), OBSERVATION, nulls_equal=True, maintain_order="left")[
-        "index"
-    ]
+    index = samples.join(distinct.with_row_index(), OBSERVATION, nulls_equal=True, maintain_order="left")["index"]
     return distinct, index.cast(pl.Int64)
 
 
@@ -32,7 +30,5 @@ def acting_cues(rows: pl.DataFrame, treatments: pl.DataFrame) -> tuple[list[str]
         )
     )
     is_acting = np.zeros((len(agents), rows.height), dtype=bool)
-    is_acting[acting["agent"].cast(pl.Enum(agents)).to_physical().to_numpy(), acting["index"].to_numpy()] = (
-        True
-    )
+    is_acting[acting["agent"].cast(pl.Enum(agents)).to_physical().to_numpy(), acting["index"].to_numpy()] = True
     return agents.to_list(), is_acting

@@ -148,9 +148,7 @@ class _Execution:
             return Outcome("analysis", name, "failed", run_id, [error])
         try:
             run_id = self.steps.analyse(self.plan.warehouse, request)
-            outcome = Outcome(
-                "analysis", name, "computed", run_id, notes=run_notes(self.plan.warehouse, run_id)
-            )
+            outcome = Outcome("analysis", name, "computed", run_id, notes=run_notes(self.plan.warehouse, run_id))
         except AnalysisError as failure:
             outcome = Outcome("analysis", name, "failed", errors=[str(failure)])
         self.refresh()

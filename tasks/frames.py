@@ -62,11 +62,7 @@ def as_study_file(study: Mapping[str, Any]) -> Iterator[Path]:
                 content[section] = {name: as_input(section, value) for name, value in inputs.items()}
         path = Path(scratch) / "study.yaml"
         try:
-            path.write_text(
-                json.dumps(content, ensure_ascii=False, default=lambda each: each.tolist()), "utf-8"
-            )
+            path.write_text(json.dumps(content, ensure_ascii=False, default=lambda each: each.tolist()), "utf-8")
         except (TypeError, AttributeError) as error:
-            raise StudyError(
-                f"The study holds something that is no text, number, list or mapping: {error}"
-            ) from None
+            raise StudyError(f"The study holds something that is no text, number, list or mapping: {error}") from None
         yield path

@@ -90,7 +90,12 @@ def _refusal(error: InputError, check_name: str, file_name: str) -> Finding:
 
 def _file_record(staged: _Staged) -> Record:
     source, parsed, name = staged.source, staged.content, staged.source.path.name
-    row = {"role": source.role, "file_name": name, "file_sha256": source.sha256, "options": source.options}
+    row: dict[str, Any] = {
+        "role": source.role,
+        "file_name": name,
+        "file_sha256": source.sha256,
+        "options": source.options,
+    }
     if isinstance(parsed, InputError):
         return _record(source.version_id, [_refusal(parsed, "file_is_readable", name)], Results(), **row)
     findings = []
@@ -118,14 +123,10 @@ def _stored_rows(parsed: Parsed) -> Results:
             if name in sheet.names:
                 column = pl.lit(sheet.headings[name]) if name in sheet.headings else pl.col("column")
                 places = rows.select(name_type=pl.lit(name), name=name, row_number="row", column_name=column)
-                results.add(
-                    INPUT_NAMES, places.drop_nulls().unique("name", keep="first", maintain_order=True)
-                )
+                results.add(INPUT_NAMES, places.drop_nulls().unique("name", keep="first", maintain_order=True))
         if sheet.value:
             results.note("missing values, which have no row", rows[sheet.value].null_count())
             rows = rows.drop_nulls(sheet.value)
         if sheet.is_stored:
-            results.add(
-                sheet.table, rows.select(each.name for each in sheet.table.columns if each.name in rows)
-            )
+            results.add(sheet.table, rows.select(each.name for each in sheet.table.columns if each.name in rows))
     return results

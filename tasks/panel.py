@@ -32,9 +32,7 @@ class Panel:
 def _without_loading(matrix: Matrix, controls: tuple[str, ...], results: Results) -> Matrix:
     for control in controls:
         if control not in matrix.features:
-            raise AnalysisError(
-                f"The loading control {control!r} is no feature. {suggest(control, matrix.features)}"
-            )
+            raise AnalysisError(f"The loading control {control!r} is no feature. {suggest(control, matrix.features)}")
     is_control = matrix.features.is_in(controls).to_numpy()
     # Controls differ in abundance, so a lane that lacks one cannot be put on the others' footing.
     loading = to_linear(matrix.values[is_control], matrix.scale).mean(axis=0)
@@ -56,16 +54,11 @@ def _over_baseline(matrix: Matrix, baseline_min: float, control: str | None, res
             f"No sample was taken at baseline_min {baseline_min:g}. The times: {listing(times, 12) or 'none'}."
         )
     baseline = np.empty_like(linear)
-    for (cell_line, condition, batch), group in samples.with_row_index().group_by(
-        "cell_line", "condition", "batch"
-    ):
+    for (cell_line, condition, batch), group in samples.with_row_index().group_by("cell_line", "condition", "batch"):
         same_line = at_baseline.filter(pl.col("cell_line").eq_missing(cell_line))
         same_batch = same_line.filter(pl.col("batch").eq_missing(batch))
         choices = [
-            rows.filter(condition=name)
-            for rows in (same_batch, same_line)
-            for name in (condition, control)
-            if name
+            rows.filter(condition=name) for rows in (same_batch, same_line) for name in (condition, control) if name
         ]
         if (chosen := next((rows for rows in choices if rows.height), None)) is None:
             raise AnalysisError(
@@ -73,9 +66,7 @@ def _over_baseline(matrix: Matrix, baseline_min: float, control: str | None, res
                 "Give the dataset a `control` that has one."
             )
         columns = chosen["index"].to_numpy()
-        baseline[:, group["index"].to_numpy()] = group_means(
-            linear[:, columns], np.zeros(len(columns), int), 1
-        )
+        baseline[:, group["index"].to_numpy()] = group_means(linear[:, columns], np.zeros(len(columns), int), 1)
     values = divided(matrix.values, baseline, matrix.scale)
     results.note("values with no baseline above 0, made missing", _n_lost(matrix.values, values))
     return replace(matrix, values=values)
@@ -109,7 +100,7 @@ def prepare_panel(parameters: Network, inputs: Inputs, results: Results) -> Pane
     if np.isinf(values).any():
         raise AnalysisError(f"The values are too large for the scale {matrix.scale}. Is `scale` right?")
 
-    is_empty = np.isnan(values).all(axis=0)
+    is_empty = (~np.isnan(values)).sum(axis=0) == 0
     results.note_each("observations without any value, dropped", rows["condition"].filter(is_empty))
     is_kept = ~is_empty
     if parameters.drop_baseline:
@@ -125,9 +116,7 @@ def prepare_panel(parameters: Network, inputs: Inputs, results: Results) -> Pane
 
     is_observed = ~np.isnan(values)
     is_sparse = is_observed.sum(axis=1) < max(MIN_OBSERVATIONS, parameters.min_observed * rows.height)
-    results.note_each(
-        "features with too few values (min_observed), dropped", matrix.features.filter(is_sparse)
-    )
+    results.note_each("features with too few values (min_observed), dropped", matrix.features.filter(is_sparse))
     features, values, is_observed = (
         matrix.features.filter(~is_sparse),
         values[~is_sparse],
@@ -141,28 +130,20 @@ def prepare_panel(parameters: Network, inputs: Inputs, results: Results) -> Pane
     filled = with_means if parameters.missing == "mean" else np.where(is_observed, values, 0.0)
     filling = "the feature's mean" if parameters.missing == "mean" else "zero"
     results.note(f"missing values, filled with {filling}", int((~is_observed[~is_flat]).sum()))
-    return Panel(
-        features.filter(~is_flat).to_list(), filled[~is_flat], is_observed[~is_flat], rows, transform
-    )
+    return Panel(features.filter(~is_flat).to_list(), filled[~is_flat], is_observed[~is_flat], rows, transform)
 
 
-def prepare_cues(
-    parameters: Network, inputs: Inputs, panel: Panel, results: Results
-) -> tuple[list[str], Floats]:
+def prepare_cues(parameters: Network, inputs: Inputs, panel: Panel, results: Results) -> tuple[list[str], Floats]:
     """The cues that vary, and their 0/1 values: (cues, observations)."""
     treatments = inputs.table("dataset", TREATMENTS)
     for agent in parameters.onset_min:
         if agent not in treatments["agent"]:
             raise AnalysisError(f"onset_min: {agent!r} is no agent. {suggest(agent, treatments['agent'])}")
-    onset = pl.col("agent").replace_strict(
-        parameters.onset_min, default=pl.col("start_min"), return_dtype=pl.Float64
-    )
+    onset = pl.col("agent").replace_strict(parameters.onset_min, default=pl.col("start_min"), return_dtype=pl.Float64)
     agents, is_acting = acting_cues(panel.observations, treatments.with_columns(start_min=onset))
-    varies = is_acting.any(axis=1) & ~is_acting.all(axis=1)
+    varies = ~is_constant(is_acting.astype(float))
     results.note_each("cues that act always or never, dropped", np.array(agents)[~varies])
     agents = [agent for agent, is_kept in zip(agents, varies, strict=True) if is_kept]
     shared = set(agents) & set(panel.features)
     results.note_each("cues named like a feature, renamed 'NAME (cue)'", sorted(shared))
-    return [f"{agent} (cue)" if agent in shared else agent for agent in agents], is_acting[varies].astype(
-        float
-    )
+    return [f"{agent} (cue)" if agent in shared else agent for agent in agents], is_acting[varies].astype(float)

@@ -89,9 +89,7 @@ class Request:
     def resolved(self) -> dict[str, Any]:
         """The parameters without the names of inputs, which mean nothing outside the study."""
         named = {use.slot.partition(".")[0] for use in self.parameters.uses()}
-        return self.parameters.model_dump(
-            mode="json", exclude=None if self.parameters.stores_names else named
-        )
+        return self.parameters.model_dump(mode="json", exclude=None if self.parameters.stores_names else named)
 
     @property
     def request_id(self) -> str:
@@ -119,9 +117,7 @@ def make_plan(path: Path, warehouse: Path, only: list[str]) -> Plan:
             raise StudyError(f"{path} has no input or analysis {name!r}. {suggest(name, names)}")
     needed = study.needed_for(only or names)
     bundles = [_bundle(study, name, path.parent) for name in needed if name not in study.analyses]
-    return Plan(
-        study, path.resolve(), warehouse, bundles, [name for name in needed if name in study.analyses]
-    )
+    return Plan(study, path.resolve(), warehouse, bundles, [name for name in needed if name in study.analyses])
 
 
 def _bundle(study: Study, name: str, folder: Path) -> Bundle:
@@ -137,9 +133,7 @@ def _bundle(study: Study, name: str, folder: Path) -> Bundle:
                 unreadable.append(f"{path} is over the limit of 4 GB. Split it, or save it as Parquet.")
             else:
                 with path.open("rb") as content:
-                    sources[role] = Source(
-                        role, path, file, hashlib.file_digest(content, "sha256").hexdigest()
-                    )
+                    sources[role] = Source(role, path, file, hashlib.file_digest(content, "sha256").hexdigest())
         except OSError as error:
             unreadable.append(f"{path} cannot be read: {error.strerror}.")
     control = study.datasets[name].control if name in study.datasets else None

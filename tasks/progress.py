@@ -49,9 +49,7 @@ def _bar(step: str) -> Iterator[None]:
         bar = progress.add_task(step, total=None)
 
         def report(label: str, done: int, total: int) -> None:
-            progress.update(
-                bar, description=f"{step}: {printable(label)}", completed=done, total=total + 1e-9
-            )
+            progress.update(bar, description=f"{step}: {printable(label)}", completed=done, total=total + 1e-9)
 
         with observed_by(report):
             yield

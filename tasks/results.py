@@ -35,9 +35,7 @@ class Results:
         """Record something for the user to know. With a count of 0 there is nothing to record."""
         if count != 0:
             number = None if count is None else int(count)
-            self.notes.append(
-                {"note": note, "count": number, "examples": listing(map(str, examples)) or None}
-            )
+            self.notes.append({"note": note, "count": number, "examples": listing(map(str, examples)) or None})
 
     def note_each(self, note: str, items: Iterable[object]) -> None:
         """Record how many `items` there are, and the first few."""

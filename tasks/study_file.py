@@ -25,9 +25,7 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        None, None, f"the key {key.value!r} is repeated", key.start_mark
-                    )
+                    raise yaml.MarkedYAMLError(None, None, f"the key {key.value!r} is repeated", key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
@@ -58,13 +56,11 @@ def _parse_yaml(path: Path) -> Any:
         if (root := loader.get_single_node()) is None:
             return None
         _check_size(root)
-        return loader.construct_document(root)  # type: ignore[no-untyped-call]
+        return loader.construct_document(root)
     except OSError as error:
         raise StudyError(f"The study file {path} cannot be read: {error.strerror}.") from None
     except RecursionError:
-        raise StudyError(
-            f"{path} is nested over {MAX_DEPTH} deep or has over {MAX_VALUES:,} values."
-        ) from None
+        raise StudyError(f"{path} is nested over {MAX_DEPTH} deep or has over {MAX_VALUES:,} values.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise StudyError(f"{path}{line}: not valid YAML: {error.problem}.") from None
@@ -90,9 +86,7 @@ def _describe(problem: Any) -> str:
 def load_study(path: Path) -> Study:
     content = _parse_yaml(path)
     if not isinstance(content, dict):
-        raise StudyError(
-            f"{path} is no study file: it should be YAML with a `name`, `datasets` and `analyses`."
-        )
+        raise StudyError(f"{path} is no study file: it should be YAML with a `name`, `datasets` and `analyses`.")
     try:
         return Study.model_validate(content)
     except ValidationError as error:

@@ -58,7 +58,7 @@ class RunError(PhosflowError):
 
 def _note(row: dict[str, Any]) -> str:
     count = "" if row["count"] is None else f": {row['count']:,}"
-    return row["note"] + count + (f" ({row['examples']})" if row["examples"] else "")
+    return str(row["note"]) + count + (f" ({row['examples']})" if row["examples"] else "")
 
 
 def _finding(row: dict[str, Any], file_name: str | None) -> str:
@@ -87,9 +87,7 @@ def findings(warehouse: Path, files: dict[str, str | None], severity: str) -> li
 
 
 def input_notes(warehouse: Path, files: dict[str, str | None]) -> list[str]:
-    notes = [
-        f"{files[row['version_id']]}: {_note(row)}" for row in read_rows(warehouse, INPUT_NOTES, list(files))
-    ]
+    notes = [f"{files[row['version_id']]}: {_note(row)}" for row in read_rows(warehouse, INPUT_NOTES, list(files))]
     return notes + [f"warning: {line}" for line in findings(warehouse, files, "warning")]
 
 

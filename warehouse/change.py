@@ -56,15 +56,11 @@ def _insert(connection: Connection, record: Record) -> None:
     if connection.execute(f"SELECT 1 FROM {ledger.name} WHERE {ledger.owner} = ?", [record.id]).fetchall():
         return
     row = {ledger.owner: record.id} | {
-        column.name: json.dumps(record.row[column.name])
-        if column.type == "JSON"
-        else record.row.get(column.name)
+        column.name: json.dumps(record.row[column.name]) if column.type == "JSON" else record.row.get(column.name)
         for column in ledger.columns
     }
     names = ", ".join(f'"{name}"' for name in row)
-    connection.execute(
-        f"INSERT INTO {ledger.name} ({names}) VALUES ({', '.join('?' * len(row))})", list(row.values())
-    )
+    connection.execute(f"INSERT INTO {ledger.name} ({names}) VALUES ({', '.join('?' * len(row))})", list(row.values()))
     for name, frame in record.tables.items():
         if frame.height:
             connection.register("incoming", frame)

@@ -38,10 +38,10 @@ def patience() -> float:
 
 def attach(path: Path, *, write: bool) -> Connection:
     """Open the file at once, or raise `WarehouseBusyError` with the program that holds it."""
-    connection = duckdb.connect(
-        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    )
-    access = f"STORAGE_VERSION {literal(STORAGE_VERSION)}" if write else "READ_ONLY"
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    access = "READ_WRITE" if write else "READ_ONLY"
+    if write and not path.exists():
+        access = f"STORAGE_VERSION {literal(STORAGE_VERSION)}"
     try:
         connection.execute("SET enable_progress_bar = false")
         connection.execute(f"ATTACH {literal(path)} AS warehouse (TYPE duckdb, {access})")
@@ -60,9 +60,7 @@ def attach(path: Path, *, write: bool) -> Connection:
 
 
 def table_names(connection: Connection) -> set[str]:
-    query = (
-        "SELECT table_name FROM duckdb_tables() WHERE database_name = 'warehouse' AND schema_name = 'main'"
-    )
+    query = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'warehouse' AND schema_name = 'main'"
     return {name.lower() for (name,) in connection.execute(query).fetchall()}
 
 
@@ -94,9 +92,7 @@ def _is_committing(path: Path) -> bool:
 def reading(path: Path) -> Iterator[Connection]:
     """A read-only connection. It waits out a commit, however long, and any other writer for a while."""
     if not path.exists():
-        raise WarehouseError(
-            f"There is no warehouse at {path}. Run a study first, or name the file with --warehouse."
-        )
+        raise WarehouseError(f"There is no warehouse at {path}. Run a study first, or name the file with --warehouse.")
     deadline = time.monotonic() + patience()
     while True:
         try:

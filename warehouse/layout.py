@@ -26,9 +26,7 @@ def _latest(table: Table) -> str:
         section = table.roles[0] if table.roles[0] in INPUT_SECTIONS else "dataset"
         names, wanted = f'name AS "{section}"', f"role IN ({', '.join(map(literal, table.roles))})"
     else:
-        names = ", ".join(
-            f"CASE WHEN section = '{each}' THEN name END AS \"{each}\"" for each in INPUT_SECTIONS
-        )
+        names = ", ".join(f"CASE WHEN section = '{each}' THEN name END AS \"{each}\"" for each in INPUT_SECTIONS)
         wanted = "section <> 'analysis' AND role <> 'control'"
     return (
         f'SELECT p.* EXCLUDE (pointed_id), t.* FROM main."{table.name}" t JOIN '
@@ -45,9 +43,7 @@ def _statements(table: Table, present: set[str]) -> list[str]:
     if not present:
         statements = [f"CREATE TABLE {name} ({', '.join(missing)})"]
     statements.append(f"COMMENT ON TABLE {name} IS {literal(table.doc)}")
-    statements += [
-        f'COMMENT ON COLUMN {name}."{each.name}" IS {literal(each.doc)}' for each in table.stored_columns
-    ]
+    statements += [f'COMMENT ON COLUMN {name}."{each.name}" IS {literal(each.doc)}' for each in table.stored_columns]
     return statements
 
 
@@ -71,9 +67,7 @@ def apply_layout(connection: Connection, path: Path) -> None:
         "WHERE database_name = 'warehouse' AND schema_name = 'main'"
     ).fetchall():
         present.setdefault(table_name, set()).add(column_name)
-    statements = [
-        each for name, table in tables.items() for each in _statements(table, present.get(name, set()))
-    ]
+    statements = [each for name, table in tables.items() for each in _statements(table, present.get(name, set()))]
     statements.append("CREATE SCHEMA IF NOT EXISTS latest")
     statements += [f'CREATE OR REPLACE VIEW latest."{name}" AS {query}' for name, query in views.items()]
     connection.execute(";\n".join([*statements, "DELETE FROM warehouse_format"]))

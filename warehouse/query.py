@@ -51,15 +51,12 @@ def _querying(path: Path, query: str) -> Iterator[Connection]:
 
 
 def query_frame(path: Path, query: str, parameters: Parameters = None) -> pl.DataFrame:
-    import polars as pl
-
     with _querying(path, query) as connection:
-        return pl.DataFrame(connection.execute(query, parameters).to_arrow_table())
+        frame: pl.DataFrame = connection.sql(query, params=parameters).pl()
+        return frame
 
 
-def query_rows(
-    path: Path, query: str, parameters: Parameters = None
-) -> tuple[list[str], list[tuple[Any, ...]]]:
+def query_rows(path: Path, query: str, parameters: Parameters = None) -> tuple[list[str], list[tuple[Any, ...]]]:
     """Column names and rows. All are fetched, so that a slow pipe does not hold the file."""
     with _querying(path, query) as connection:
         result = connection.execute(query, parameters)

@@ -35,9 +35,7 @@ def read_state(path: Path, study: str) -> State:
     with reading(path) as connection:
         if stored_format(connection, path) is None:
             return State()
-        claim = connection.execute(
-            "SELECT path, definition FROM latest.studies WHERE study = ?", [study]
-        ).fetchall()
+        claim = connection.execute("SELECT path, definition FROM latest.studies WHERE study = ?", [study]).fetchall()
         study_path, definition = claim[0] if claim else (None, None)
         versions = connection.execute("SELECT version_id, status, provides FROM input_versions").fetchall()
         runs = connection.execute(
@@ -70,9 +68,7 @@ def read_rows(path: Path, table: Table, ids: list[str]) -> list[dict[str, Any]]:
     return [row | {name: json.loads(row[name]) for name in encoded} for row in rows]
 
 
-def read_frame(
-    path: Path, table: Table, owner_id: str | None, columns: list[str] | None = None
-) -> pl.DataFrame:
+def read_frame(path: Path, table: Table, owner_id: str | None, columns: list[str] | None = None) -> pl.DataFrame:
     """The rows of one version or run, in the order in which they were stored."""
     names = ", ".join(f'"{name}"' for name in columns or [column.name for column in table.columns])
     with reading(path) as connection:

@@ -14,9 +14,7 @@ NETWORK_NODES = Table(
     (
         text("node", "The feature or cue."),
         text("node_type", "`feature` or `cue`."),
-        number(
-            "q2", "Share of its variance predicted in left-out conditions. NULL for a cue.", optional=True
-        ),
+        number("q2", "Share of its variance predicted in left-out conditions. NULL for a cue.", optional=True),
         integer("n_filled", "How many of its values were missing and filled in."),
     ),
     key=("node",),

@@ -35,16 +35,12 @@ def run(parameters: Network, inputs: Inputs) -> Results:
         refit=parameters.refit,
         max_parents=max_parents,
     )
-    results.note(
-        f"edges past the best {max_parents} parents of a target (max_parents), left out", found.n_past_cap
-    )
+    results.note(f"edges past the best {max_parents} parents of a target (max_parents), left out", found.n_past_cap)
     folds = condition_folds(panel.observations["condition"].rank("dense").to_numpy(), parameters.seed)
     q2 = cross_validated_q2(variables, folds, panel.is_observed, components=parameters.components)
     if np.isnan(q2).all():
         results.note("there are too few conditions to cross-validate, so no target has a Q2")
-    results.note_each(
-        "targets predicted no better than by their mean (Q2 <= 0)", np.array(panel.features)[q2 <= 0]
-    )
+    results.note_each("targets predicted no better than by their mean (Q2 <= 0)", np.array(panel.features)[q2 <= 0])
 
     nodes = pl.DataFrame(
         {

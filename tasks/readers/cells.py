@@ -39,6 +39,14 @@ def as_text(cells: pl.Series, *, optional: bool = False) -> pl.Series:
     return text.set(text.is_in(NOT_AVAILABLE), None) if optional else text
 
 
+def whole_number(column: str) -> pl.Expr:
+    """Text that must be a whole number, so that a mark before three digits can only group thousands."""
+    text = pl.col(column)
+    grouped = text.str.contains(rf"^[1-9]\d{{0,2}}(([.,]|{_GROUP})\d{{3}})+$")
+    number = pl.when(grouped).then(text.str.replace_all(r"\D", "")).otherwise(text).cast(pl.Float64, strict=False)
+    return pl.when(number == number.round()).then(number).cast(pl.Int64, strict=False)
+
+
 def as_numbers(
     rows: pl.Series, columns: list[pl.Series], headings: list[str], decimal: str | None, unit: str = ""
 ) -> pl.DataFrame:
@@ -68,12 +76,7 @@ def _read_spelled(
     Most cells show their own decimal mark. `1,234` and `1.234` do not: they follow the other cells of their
     column, else of the table. Where that leaves doubt, the user is asked.
     """
-    tidy = (
-        pl.col("cell")
-        .str.replace("\N{MINUS SIGN}", "-", literal=True)
-        .str.strip_suffix(unit)
-        .str.strip_chars()
-    )
+    tidy = pl.col("cell").str.replace("\N{MINUS SIGN}", "-", literal=True).str.strip_suffix(unit).str.strip_chars()
     cells = cells.with_columns(tidy=tidy, column=pl.col("index") // len(rows)).with_columns(
         fits_comma=pl.col("tidy").str.contains(WITH_COMMA),
         fits_point=pl.col("tidy").str.contains(WITH_POINT),

@@ -14,9 +14,7 @@ ALIASES = {
 def read_contrasts(grid: Grid, parsed: Parsed) -> None:
     sheet = read_sheet(grid, CONTRASTS, ALIASES, "log2_fc")
     parsed.sheets.append(sheet)
-    add_features(
-        parsed.results, stated_sites(grid, sheet.rows["feature"]), sheet.rows["log2_fc"].is_not_null()
-    )
+    add_features(parsed.results, stated_sites(grid, sheet.rows["feature"]), sheet.rows["log2_fc"].is_not_null())
     refuse_lookalikes(grid, sheet, {})
 
 

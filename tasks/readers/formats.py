@@ -65,9 +65,7 @@ def _refuse_if(is_too_large: bool, size: str) -> None:
 
 
 def _check_shape(n_rows: int, n_columns: int) -> None:
-    _refuse_if(
-        n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS, f"has {n_rows:,} x {n_columns:,} cells"
-    )
+    _refuse_if(n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS, f"has {n_rows:,} x {n_columns:,} cells")
 
 
 def _find_header(
@@ -125,9 +123,7 @@ def _delimited(text: str, file: TableFile, headers: Sequence[Header]) -> Grid:
     except pl.exceptions.PolarsError as error:
         row = index + 2 + int(is_open.arg_true()[0]) if is_open.any() else None
         problem = "A quotation mark is not closed." if row else f"{str(error).splitlines()[0]}."
-        raise InputError(
-            problem, 'Put a cell that holds a " in quotes, and write the " twice.', row
-        ) from None
+        raise InputError(problem, 'Put a cell that holds a " in quotes, and write the " twice.', row) from None
     n_named = max(place for place, heading in enumerate(headings, 1) if heading)
     is_short = (n_cells < n_named) & body.str.contains(rf"[^\s\{separator}]" if separator != "\t" else r"\S")
     short_rows = [] if is_open.any() else (is_short.arg_true() + index + 2).to_list()
@@ -152,9 +148,7 @@ def _parquet(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid
                 values = values.cast(pl.List(pl.String)).list.join(";")
             columns.append(values if values.dtype.is_numeric() else values.cast(pl.String))
         except pl.exceptions.PolarsError:
-            raise InputError(
-                f"It holds {values.dtype}.", "Use text or numbers.", column=values.name
-            ) from None
+            raise InputError(f"It holds {values.dtype}.", "Use text or numbers.", column=values.name) from None
     return Grid(header, headings, _numbered(pl.DataFrame(columns), 2), file)
 
 
@@ -180,9 +174,7 @@ def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
         header, found = _find_header(candidates, file, headers)
         name, index, headings = found[0]
         if len(fitting := dict.fromkeys(each[0] for each in found)) > 1:
-            raise InputError(
-                f"The sheets {listing(fitting)} could each be meant.", "Choose with `sheet: NAME`."
-            )
+            raise InputError(f"The sheets {listing(fitting)} could each be meant.", "Choose with `sheet: NAME`.")
         numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         problem = f"The workbook cannot be read: {str(error).splitlines()[0]}."
@@ -190,9 +182,7 @@ def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
     batch, errors = sheets[name]
     # As text, fastexcel rounds numbers to nine decimals. Where that changed one, take the number itself.
     columns = [
-        exact.cast(pl.String).zip_with(
-            (shown.cast(pl.Float64, strict=False) != exact).fill_null(False), shown
-        )
+        exact.cast(pl.String).zip_with((shown.cast(pl.Float64, strict=False) != exact).fill_null(False), shown)
         for shown, exact in zip(pl.DataFrame(batch), numbers, strict=True)
     ]
     for cell in errors.errors if errors else ():

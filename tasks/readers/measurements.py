@@ -31,9 +31,7 @@ def repeated(values: pl.Series, times: int) -> pl.Series:
 
 
 def each_repeated(names: list[str], times: int) -> pl.Series:
-    return pl.Series(names, dtype=pl.Categorical).gather(
-        np.repeat(np.arange(len(names), dtype=np.uint32), times)
-    )
+    return pl.Series(names, dtype=pl.Categorical).gather(np.repeat(np.arange(len(names), dtype=np.uint32), times))
 
 
 def _add_design(parsed: Parsed, samples: pl.DataFrame, stated: pl.DataFrame, n_values: pl.Series) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLE_COVARIATES, SAMPLES, TREATMENTS
 from phosflow.tasks.readers.cells import as_text
-from phosflow.tasks.readers.grid import Grid, Header
+from phosflow.tasks.readers.grid import Grid, Header, plain
 from phosflow.tasks.readers.measurements import each_repeated, stacked
 from phosflow.tasks.readers.parsed import Layout, Parsed, Sheet
 from phosflow.tasks.readers.sites import add_features, stated_sites
@@ -22,9 +22,7 @@ NO_TREATMENT = ("nocyto", "noinhib", "nolig", "no-cyto", "no-inhib", "no-lig")
 def _columns(grid: Grid, prefix: str) -> dict[int, str]:
     """Take the columns with this prefix, and give the rest of each heading."""
     parts = {index: grid.headings[index].partition(":") for index in grid.free()}
-    found = {
-        index: rest.strip() for index, (first, _, rest) in parts.items() if first.strip().upper() == prefix
-    }
+    found = {index: rest.strip() for index, (first, _, rest) in parts.items() if first.strip().upper() == prefix}
     grid.taken.update(found)
     return found
 
@@ -44,10 +42,11 @@ def _design_numbers(grid: Grid, columns: list[int]) -> pl.DataFrame:
 
 def _conditions(grid: Grid) -> tuple[pl.DataFrame, pl.DataFrame]:
     """`row`, `condition` and `cell_line` for each row, and the treatments of each condition."""
-    agents, cell_lines = {}, {}
+    agents: dict[int, str] = {}
+    cell_lines: dict[int, str] = {}
     for index, label in _columns(grid, "TR").items():
         name, _, kind = label.rpartition(":")
-        if (kind := kind.strip().lower()) not in TREATMENT_TYPES:
+        if (kind := plain(kind).replace("_", "")) not in TREATMENT_TYPES:
             name = label
         if name.lower() not in NO_TREATMENT:
             (cell_lines if kind == "cellline" else agents)[index] = name.strip() or "cells"
@@ -60,9 +59,9 @@ def _conditions(grid: Grid) -> tuple[pl.DataFrame, pl.DataFrame]:
         n_agent_cells = len(agents) * grid.cells.height
         given = cells.head(n_agent_cells).filter(pl.col("dose") != 0).select(given.columns).sort("agent")
         dose = pl.col("dose").cast(pl.String).str.strip_suffix(".0")
-        label = pl.when(pl.col("dose") == 1).then("agent").otherwise(pl.format("{}@{}", "agent", dose))
+        given_as = pl.when(pl.col("dose") == 1).then("agent").otherwise(pl.format("{}@{}", "agent", dose))
         lines = cells.slice(n_agent_cells).filter(pl.col("dose") != 0)
-        design = design.update(given.group_by("row").agg(condition=label.str.join("+")), on="row")
+        design = design.update(given.group_by("row").agg(condition=given_as.str.join("+")), on="row")
         design = design.update(lines.group_by("row").agg(cell_line=pl.col("agent").str.join("+")), on="row")
     first_rows = design.unique("condition", keep="first", maintain_order=True).drop("cell_line")
     return design, first_rows.join(given, on="row", maintain_order="left_right")
@@ -75,9 +74,7 @@ def _times(grid: Grid, readouts: dict[int, str]) -> pl.Series:
     for index, name in readouts.items():
         if (column := times.get(name.casefold(), times.get("all"))) is None:
             problem = "The readout has no time."
-            raise InputError(
-                problem, f"Add a column DA:{name} or DA:ALL.", grid.header_row, grid.headings[index]
-            )
+            raise InputError(problem, f"Add a column DA:{name} or DA:ALL.", grid.header_row, grid.headings[index])
         columns.append(column)
     return _design_numbers(grid, columns)["value"]
 
@@ -91,10 +88,7 @@ def read_midas(grid: Grid, parsed: Parsed) -> None:
         feature=each_repeated(list(readouts.values()), grid.cells.height), time_min=_times(grid, readouts)
     )
     samples = (
-        cells.select("row", "time_min")
-        .unique()
-        .sort("row", "time_min")
-        .join(design, "row", maintain_order="left")
+        cells.select("row", "time_min").unique().sort("row", "time_min").join(design, "row", maintain_order="left")
     )
     name = pl.format(
         "{}_t{}_r{}",
@@ -105,9 +99,7 @@ def read_midas(grid: Grid, parsed: Parsed) -> None:
     if design["cell_line"].n_unique() > 1:
         name = pl.concat_str("cell_line", name, separator="_", ignore_nulls=True)
     samples = samples.with_columns(sample=name)
-    cells = cells.join(
-        samples.select("row", "time_min", "sample"), ["row", "time_min"], maintain_order="left"
-    )
+    cells = cells.join(samples.select("row", "time_min", "sample"), ["row", "time_min"], maintain_order="left")
     features = pl.DataFrame(
         {"feature": list(readouts.values()), "column": [grid.headings[index] for index in readouts]}
     ).with_columns(row=grid.header_row)

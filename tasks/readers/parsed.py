@@ -69,9 +69,7 @@ def read_sheet(
     numeric = [column.name for column in table.columns if column.type == "DOUBLE" and column.name in places]
     if numeric:
         cells = [grid.cells[str(places[name])] for name in numeric]
-        numbers = as_numbers(
-            rows["row"], cells, [headings[name] for name in numeric], grid.file.decimal, unit
-        )
+        numbers = as_numbers(rows["row"], cells, [headings[name] for name in numeric], grid.file.decimal, unit)
         for name, part in zip(numeric, numbers.iter_slices(rows.height), strict=True):
             rows = rows.with_columns(part["value"].alias(name), part["text"].alias(f"{name}_text"))
     for column in table.columns:

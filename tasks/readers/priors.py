@@ -4,7 +4,7 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import PRIOR_EDGES
-from phosflow.tasks.readers.cells import as_text
+from phosflow.tasks.readers.cells import as_text, whole_number
 from phosflow.tasks.readers.grid import Grid, having
 from phosflow.tasks.readers.parsed import Layout, Parsed, Sheet
 from phosflow.tasks.readers.sites import NAMED_SITE, site_name, split_sites
@@ -33,12 +33,8 @@ def columns(grid: Grid, **names: tuple[str, ...]) -> pl.DataFrame:
 
 def add_records(parsed: Parsed, records: pl.DataFrame, *, needs_site: bool) -> None:
     """Keep the sound records. `sign` and `is_predicted` are still text, as the file has them."""
-    sign = (
-        pl.col("sign").str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".").cast(pl.Float64, strict=False)
-    )
-    is_predicted = (
-        pl.col("is_predicted").fill_null("no").str.to_lowercase().replace_strict(YES_OR_NO, default=None)
-    )
+    sign = pl.col("sign").str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".").cast(pl.Float64, strict=False)
+    is_predicted = pl.col("is_predicted").fill_null("no").str.to_lowercase().replace_strict(YES_OR_NO, default=None)
     has_site = pl.col("residue").str.contains("^[A-Z]$") & (pl.col("position") > 0)
     faults = {
         "no enzyme or source": pl.col("enzyme").is_null(),
@@ -71,10 +67,7 @@ def read_enzyme_substrate(grid: Grid, parsed: Parsed) -> None:
         )
     records = columns(
         grid,
-        **{
-            name: (name,)
-            for name in ("enzyme", "substrate", "site", "enzyme_accession", "substrate_accession")
-        },
+        **{name: (name,) for name in ("enzyme", "substrate", "site", "enzyme_accession", "substrate_accession")},
         stated_residue=("residue",),
         stated_position=("position",),
         sign=("sign", "mor"),
@@ -86,9 +79,7 @@ def read_enzyme_substrate(grid: Grid, parsed: Parsed) -> None:
     records = split_sites(records.with_columns(site=site.otherwise("site")), "site").with_columns(
         substrate=pl.col("substrate" if has_substrate else "protein"),
         residue=pl.coalesce(pl.col("stated_residue").str.to_uppercase(), "residue"),
-        position=pl.coalesce(
-            pl.col("stated_position").str.strip_suffix(".0").cast(pl.Int64, strict=False), "position"
-        ),
+        position=pl.coalesce(whole_number("stated_position"), "position"),
     )
     add_records(parsed, records, needs_site=True)
 
@@ -102,9 +93,7 @@ def read_source_target(grid: Grid, parsed: Parsed) -> None:
         is_predicted=("predicted", "is_predicted"),
         database=("database",),
     )
-    records = split_sites(records, "target", NAMED_SITE).with_columns(
-        substrate=pl.coalesce("protein", "target")
-    )
+    records = split_sites(records, "target", NAMED_SITE).with_columns(substrate=pl.coalesce("protein", "target"))
     add_records(parsed, records, needs_site=False)
 
 

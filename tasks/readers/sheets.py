@@ -45,9 +45,7 @@ def read_viability(grid: Grid, parsed: Parsed) -> None:
             grid.header_row,
         )
     if ("agent_2" in sheet.headings) != ("dose_2_um" in sheet.headings):
-        raise InputError(
-            "A second drug needs two columns.", "Give `agent_2` and `dose_2_um`.", grid.header_row
-        )
+        raise InputError("A second drug needs two columns.", "Give `agent_2` and `dose_2_um`.", grid.header_row)
     parsed.sheets.append(sheet)
 
 

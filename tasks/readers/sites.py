@@ -56,9 +56,7 @@ def add_features(results: Results, stated: pl.DataFrame, has_value: pl.Series) -
         .drop_nulls("protein")
         .with_columns(pl.col("places").str.extract_all(r"[STY]\d+"))
         .explode("places")
-        .with_columns(
-            residue=pl.col("places").str.head(1), position=pl.col("places").str.slice(1).cast(pl.Int64)
-        )
+        .with_columns(residue=pl.col("places").str.head(1), position=pl.col("places").str.slice(1).cast(pl.Int64))
     )
     columns = [column.name for column in FEATURE_SITES.columns]
     sites = pl.concat(

@@ -41,9 +41,7 @@ def dataset_checks(warehouse: Path, bundle: Bundle, versions: dict[str, str]) ->
     if "measurements" in versions:
         measured = named("measurements", "sample")
         yield _among("samples_are_in_the_sheet", measured, sheet, "Add it there, or to `ignore_columns`.")
-        yield _among(
-            "samples_are_in_the_data", sheet, measured, "Remove the row, or add the sample's values."
-        )
+        yield _among("samples_are_in_the_data", sheet, measured, "Remove the row, or add the sample's values.")
     if "proteins" in versions:
         yield _among("protein_samples_are_known", named("proteins", "sample"), sheet, "Use the same names.")
 
@@ -51,9 +49,7 @@ def dataset_checks(warehouse: Path, bundle: Bundle, versions: dict[str, str]) ->
     conditions = by_role["samples"].names | by_role["contrasts"].names or by_role["viability"].names
     # Fold changes are already relative to the control, which therefore need not be among them.
     if bundle.control and ("samples" in versions or "contrasts" not in versions):
-        known = conditions or set(
-            read_frame(warehouse, VIABILITY, versions.get("viability"))["agent"].drop_nulls()
-        )
+        known = conditions or set(read_frame(warehouse, VIABILITY, versions.get("viability"))["agent"].drop_nulls())
         yield Check(
             "control_exists",
             pl.DataFrame({"name": [bundle.control]}),
@@ -99,9 +95,7 @@ def _conditions_known(role: str, stated: _Names, conditions: set[str], control: 
         one_of(conditions | ({control} if control else set())),
         lambda row: (
             f"No sample or contrast has the condition {row['name']!r}.",
-            f"{suggest(row['name'], without)} Correct or remove the row."
-            if without
-            else "The row is not used.",
+            f"{suggest(row['name'], without)} Correct or remove the row." if without else "The row is not used.",
         ),
         severity="error" if without else "warning",
         file_name=stated.file_name,
@@ -134,9 +128,7 @@ def _cue_checks(samples: pl.DataFrame, treatments: pl.DataFrame, file_name: str)
         batches = [samples["batch"].filter(acts).unique().to_list() for acts in is_acting]
         yield Check(
             "cues_span_batches",
-            pl.DataFrame(
-                {"agent": agents, "batch": [each[0] if len(each) == 1 else None for each in batches]}
-            ),
+            pl.DataFrame({"agent": agents, "batch": [each[0] if len(each) == 1 else None for each in batches]}),
             pl.col("batch").is_not_null(),
             IS_FALSE,
             lambda row: (

@@ -80,9 +80,7 @@ def _number_checks(sheet: Sheet, column: Column) -> Iterator[Check]:
         heading,
     )
     if column.minimum is not None:
-        limits = f"at least {column.minimum:g}" + (
-            "" if column.maximum is None else f" and at most {column.maximum:g}"
-        )
+        limits = f"at least {column.minimum:g}" + ("" if column.maximum is None else f" and at most {column.maximum:g}")
         yield Check(
             f"{prefix}_is_in_range",
             sheet.rows,

@@ -12,8 +12,13 @@ from phosflow.tasks.validation.expectations import IS_FALSE, Check, between
 
 # The log of 10^19, which no instrument reports.
 LARGEST_LOG = {"log2": 63.0, "ln": 44.0, "log10": 19.0}
+GROUPING = ("condition", "agent", "agent_2", "cell_line", "batch")
+TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|median):?$"
 # What spreadsheets make of gene symbols such as SEPT2 and MARCH1.
-DATE = r"(?i)^(\d{1,2}[-. ]+(feb|mar|mrz|apr|sep|oct|okt|nov|dec|dez)([-. ]\d{2,4})?|\d{4}-\d\d-\d\d( 00:00:00)?|\d\d?/\d\d?/\d{2,4})$"
+DATE = (
+    r"(?i)^(\d{1,2}[-. ]+(feb|mar|mrz|apr|sep|oct|okt|nov|dec|dez)([-. ]\d{2,4})?"
+    r"|\d{4}-\d\d-\d\d( 00:00:00)?|\d\d?/\d\d?/\d{2,4})$"
+)
 
 
 def settle_scale(parsed: Parsed) -> None:
@@ -29,15 +34,7 @@ def settle_scale(parsed: Parsed) -> None:
         choices, scale = "linear, log2, log10 or ln", "linear" if low >= 0 and high > 1000 else None
     else:
         choices = "fraction, percent, log2 or raw"
-        scale = (
-            None
-            if low < 0
-            else "fraction"
-            if 0.5 <= high <= 1.5
-            else "percent"
-            if 50 <= high <= 150
-            else None
-        )
+        scale = None if low < 0 else "fraction" if 0.5 <= high <= 1.5 else "percent" if 50 <= high <= 150 else None
     if scale is None:
         raise InputError(
             f"The values run from {low:g} to {high:g}, which leaves their scale in doubt.",
@@ -51,7 +48,9 @@ def file_checks(parsed: Parsed) -> Iterator[Check]:
     for sheet in parsed.sheets:
         yield from declared_checks(sheet)
         if "feature" in sheet.rows.columns and sheet.check_key:
-            yield _not_dates(sheet)
+            yield from _feature_checks(sheet)
+        if parsed.role not in ("measurements", "proteins"):
+            yield from (_spelled_alike(sheet, name) for name in GROUPING if name in sheet.headings)
         if sheet.table == TREATMENTS and {"start_min", "end_min"} <= sheet.headings.keys():
             yield Check(
                 "treatments.end_follows_start",
@@ -76,8 +75,33 @@ def file_checks(parsed: Parsed) -> Iterator[Check]:
         yield from _viability_checks(sheet, parsed.scale)
 
 
-def _not_dates(sheet: Sheet) -> Check:
+def _spelled_alike(sheet: Sheet, name: str) -> Check:
+    """`Vem` among rows of `vem` would quietly become a second drug."""
+    loosely = pl.col(name).str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
+    spellings = sheet.rows.drop_nulls(name).unique(name, keep="first", maintain_order=True)
     return Check(
+        f"{sheet.table.name}.{name}_has_one_spelling",
+        spellings.select("row", name, first=pl.col(name).first().over(loosely)),
+        pl.col(name) != pl.col("first"),
+        IS_FALSE,
+        lambda row: (
+            f"The {name} {row[name]!r} is also spelled {row['first']!r}.",
+            "Use one spelling, or names that differ by more than letter case and spaces.",
+        ),
+        sheet.headings[name],
+    )
+
+
+def _feature_checks(sheet: Sheet) -> Iterator[Check]:
+    yield Check(
+        f"{sheet.table.name}.feature_is_no_total",
+        sheet.rows,
+        pl.col("feature").str.contains(TOTAL).fill_null(False),
+        IS_FALSE,
+        lambda row: (f"{row['feature']!r} looks like a summary of the other rows.", "Remove the row, or rename it."),
+        sheet.headings.get("feature"),
+    )
+    yield Check(
         f"{sheet.table.name}.feature_is_no_date",
         sheet.rows,
         pl.col("feature").str.contains(DATE).fill_null(False),
@@ -123,9 +147,7 @@ def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
         like_logs = (pl.col("low") > 3) & (pl.col("high") < 45) & (pl.col("high") < 5 * pl.col("low"))
         yield _scale_fits(sheet, scale, like_logs & (pl.col("n") >= 100), "logarithms")
     elif scale:
-        yield _scale_fits(
-            sheet, scale, pl.col("high") > LARGEST_LOG[scale], "intensities, or another logarithm"
-        )
+        yield _scale_fits(sheet, scale, pl.col("high") > LARGEST_LOG[scale], "intensities, or another logarithm")
     by_feature = sheet.rows.group_by("feature", maintain_order=True).agg(
         pl.col("row").first(), is_constant=(value.count() > 1) & (value.min() == value.max())
     )
@@ -137,9 +159,7 @@ def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
         lambda row: (f"The feature {row['feature']!r} is constant.", "It can say nothing about a treatment."),
         severity="warning",
     )
-    by_sample = sheet.rows.group_by("sample", maintain_order=True).agg(
-        share=value.count() / by_feature.height
-    )
+    by_sample = sheet.rows.group_by("sample", maintain_order=True).agg(share=value.count() / by_feature.height)
     yield Check(
         f"{prefix}.sample_is_mostly_measured",
         by_sample,

@@ -1,0 +1,80 @@
+"""DIONESUS beside a loop over ikpls, the fastest PLS library, and the cost of the commands around it."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from harness import PHOSFLOW, one_core, show, time_call, time_command, time_study
+from ikpls.numpy import PLS
+
+from phosflow.models.dionesus import infer_edges
+from phosflow.models.scaling import z_scores
+
+N_SAMPLES = 90
+STUDY = """name: bench
+datasets: {panel: {measurements: {path: panel.csv, scale: log2}}}
+analyses: {network: {kind: network, dataset: panel, method: dionesus}}
+"""
+
+
+def panel(n_features):
+    generator = np.random.default_rng(n_features)
+    programmes = generator.normal(size=(n_features, 8)) @ generator.normal(size=(8, N_SAMPLES))
+    return (0.4 * programmes + generator.normal(size=(n_features, N_SAMPLES))).round(4)
+
+
+def ikpls_vip(x, y):
+    fit = PLS(algorithm=1, center_X=False, center_Y=False, scale_X=False, scale_Y=False, copy=False)
+    fit.fit(x, y, 3)
+    explained = (fit.T**2).sum(axis=0) * fit.Q[0] ** 2
+    return np.sqrt(x.shape[1] * (fit.W**2 @ explained) / explained.sum())
+
+
+def ikpls_loop(variables):
+    """The best confidence of each target. Its own column is swapped to the end, so the first fit copies nothing."""
+    z = z_scores(variables)
+    best = np.empty(len(z))
+    for target in range(len(z)):
+        z[[target, -1]] = z[[-1, target]]
+        others, y = z[:-1], z[-1][:, None]
+        best[target] = ikpls_vip(others[ikpls_vip(others.T, y) >= 1].T, y).max()
+        z[[target, -1]] = z[[-1, target]]
+    return best
+
+
+def write_study(folder, variables):
+    columns = {f"s{index}": column for index, column in enumerate(variables.T)}
+    pl.DataFrame({"feature": [f"f{index}" for index in range(len(variables))]} | columns).write_csv(
+        folder / "panel.csv"
+    )
+    (folder / "study.yaml").write_text(STUDY)
+    return folder / "study.yaml"
+
+
+def main(folder):
+    with one_core():
+        variables = panel(5000)
+        ours, edges = time_call(lambda: infer_edges(variables, max_parents=50))
+        peer, best = time_call(lambda: ikpls_loop(variables), 1)
+        np.testing.assert_allclose(edges.confidence.reshape(5000, 50).max(axis=1), best, atol=1e-8)
+        show("5,000 x 90, one core: edges", ours)
+        show("5,000 x 90, one core: ikpls loop", f"{peer}; {peer.cpu / ours.cpu:.1f} times")
+
+        variables = panel(10_000)
+        command = time_study(write_study(folder, variables), folder / "10000.duckdb")
+        peer, _ = time_call(lambda: ikpls_loop(variables), 1)
+        show("10,000 x 90, one core: run --direct, from CSV, with Q2", command)
+        show("10,000 x 90, one core: ikpls loop", f"{peer}; {peer.cpu / command.cpu:.1f} times")
+
+    study, warehouse = write_study(folder, panel(20_000)), folder / "20000.duckdb"
+    show("20,000 x 90, all cores: run --direct", time_study(study, warehouse))
+    query = "SELECT source, target, confidence FROM latest.edge_confidences WHERE source = 'f7' ORDER BY 3 DESC LIMIT 5"
+    show("  the same run again", time_command(PHOSFLOW, "run", study, "--warehouse", warehouse)[0])
+    show("  sql", time_command(PHOSFLOW, "sql", query, "--warehouse", warehouse)[0])
+    show("--help", time_command(PHOSFLOW, "--help")[0])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
