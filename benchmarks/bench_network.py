@@ -1,6 +1,7 @@
 """DIONESUS beside a loop over ikpls, the fastest PLS library, and the cost of the commands around it."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,23 +25,40 @@ def panel(n_features):
     return (0.4 * programmes + generator.normal(size=(n_features, N_SAMPLES))).round(4)
 
 
-def ikpls_vip(x, y):
-    fit = PLS(algorithm=1, center_X=False, center_Y=False, scale_X=False, scale_Y=False, copy=False)
+def ikpls_vip(x, y, **options):
+    fit = PLS(algorithm=1, **options)
     fit.fit(x, y, 3)
     explained = (fit.T**2).sum(axis=0) * fit.Q[0] ** 2
     return np.sqrt(x.shape[1] * (fit.W**2 @ explained) / explained.sum())
 
 
-def ikpls_loop(variables):
-    """The best confidence of each target. Its own column is swapped to the end, so the first fit copies nothing."""
-    z = z_scores(variables)
-    best = np.empty(len(z))
+def plain_loop(variables):
+    """The best confidence of each target, with ikpls at its defaults."""
+    x, best = np.ascontiguousarray(variables.T), []
+    for target in range(len(variables)):
+        others, y = np.delete(x, target, axis=1), x[:, [target]]
+        best.append(ikpls_vip(others[:, ikpls_vip(others, y) >= 1], y).max())
+    return best
+
+
+def tuned_loop(variables):
+    """The same, scaled once, with the target swapped to the end so that the first fit copies nothing."""
+    z, best = z_scores(variables), []
+    bare = dict.fromkeys(("center_X", "center_Y", "scale_X", "scale_Y", "copy"), False)
     for target in range(len(z)):
         z[[target, -1]] = z[[-1, target]]
         others, y = z[:-1], z[-1][:, None]
-        best[target] = ikpls_vip(others[ikpls_vip(others.T, y) >= 1].T, y).max()
+        best.append(ikpls_vip(others[ikpls_vip(others.T, y, **bare) >= 1].T, y, **bare).max())
         z[[target, -1]] = z[[-1, target]]
     return best
+
+
+def beside_ikpls(variables, ours, expected=None):
+    for name, loop in (("plain", plain_loop), ("tuned", tuned_loop)):
+        peer, best = time_call(partial(loop, variables), 1)
+        if expected is not None:
+            np.testing.assert_allclose(expected, best, atol=1e-8)
+        show(f"  {name} ikpls loop", f"{peer}; {peer.cpu / ours.cpu:.1f} times")
 
 
 def write_study(folder, variables):
@@ -56,16 +74,13 @@ def main(folder):
     with one_core():
         variables = panel(5000)
         ours, edges = time_call(lambda: infer_edges(variables, max_parents=50))
-        peer, best = time_call(lambda: ikpls_loop(variables), 1)
-        np.testing.assert_allclose(edges.confidence.reshape(5000, 50).max(axis=1), best, atol=1e-8)
         show("5,000 x 90, one core: edges", ours)
-        show("5,000 x 90, one core: ikpls loop", f"{peer}; {peer.cpu / ours.cpu:.1f} times")
+        beside_ikpls(variables, ours, edges.confidence.reshape(5000, 50).max(axis=1))
 
         variables = panel(10_000)
         command = time_study(write_study(folder, variables), folder / "10000.duckdb")
-        peer, _ = time_call(lambda: ikpls_loop(variables), 1)
         show("10,000 x 90, one core: run --direct, from CSV, with Q2", command)
-        show("10,000 x 90, one core: ikpls loop", f"{peer}; {peer.cpu / command.cpu:.1f} times")
+        beside_ikpls(variables, command)
 
     study, warehouse = write_study(folder, panel(20_000)), folder / "20000.duckdb"
     show("20,000 x 90, all cores: run --direct", time_study(study, warehouse))

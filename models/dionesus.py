@@ -14,7 +14,7 @@ import numpy as np
 from phosflow.models.arrays import Bools, Floats, Ints
 from phosflow.models.errors import ModelError
 from phosflow.models.parallel import kernel, map_blocks, slices
-from phosflow.models.pls import fit_each_on_others, fit_rows, kernel_factors
+from phosflow.models.pls import fit_each_on_others, fit_rows, kernel_factors, padded
 from phosflow.models.scaling import is_constant, z_scores
 
 TARGETS_PER_BLOCK = 64
@@ -93,7 +93,8 @@ def infer_edges(
     p, n = z.shape
     if n > p:
         # Only inner products matter, and the triangular factor has the same ones in fewer columns.
-        z = np.ascontiguousarray(np.transpose(np.linalg.qr(z.T, mode="r")))
+        z = np.transpose(np.linalg.qr(z.T, mode="r"))
+    z = padded(z)
     factors = kernel_factors(z)
 
     def infer_block(block: slice) -> tuple[list[np.ndarray], int]:

@@ -24,6 +24,35 @@ VANISHED = 1e-22
 
 
 @kernel(fastmath={"reassoc", "contract"})
+def _weigh_and_score(variables: Floats, rows: Ints, residual: Floats, weights: Floats, t: Floats) -> None:
+    """weights = X'r and t += X weights, in one pass. Four predictors at a time share the loads of r and t."""
+    p, n = len(rows), len(residual)
+    for j in range(0, p - p % 4, 4):
+        x0, x1, x2, x3 = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
+        w0 = w1 = w2 = w3 = 0.0
+        for i in range(n):
+            w0 += variables[x0, i] * residual[i]
+            w1 += variables[x1, i] * residual[i]
+            w2 += variables[x2, i] * residual[i]
+            w3 += variables[x3, i] * residual[i]
+        for i in range(n):
+            t[i] += w0 * variables[x0, i] + w1 * variables[x1, i] + w2 * variables[x2, i] + w3 * variables[x3, i]
+        weights[j], weights[j + 1], weights[j + 2], weights[j + 3] = w0, w1, w2, w3
+    for j in range(p - p % 4, p):
+        weight = 0.0
+        for i in range(n):
+            weight += variables[rows[j], i] * residual[i]
+        for i in range(n):
+            t[i] += weight * variables[rows[j], i]
+        weights[j] = weight
+
+
+def padded(variables: Floats) -> Floats:
+    """With zero observations added up to a multiple of 16: no fit changes, and vector loops leave no remainder."""
+    return np.ascontiguousarray(np.pad(variables, ((0, 0), (0, -variables.shape[1] % 16))))
+
+
+@kernel(fastmath={"reassoc", "contract"})
 def fit_rows(variables: Floats, rows: Ints, y: Floats, components: int) -> tuple[Floats, Floats]:
     """VIP and coefficient of each predictor `variables[rows]`, for the centred response `y`.
 
@@ -37,16 +66,11 @@ def fit_rows(variables: Floats, rows: Ints, y: Floats, components: int) -> tuple
     explained, first_norm = 0.0, 0.0
     for a in range(components):
         t, direction = scores[a], directions[a]
+        _weigh_and_score(variables, rows, residual, weights, t)
         norm = 0.0
         for j in range(p):
-            x = variables[rows[j]]
-            weight = 0.0
-            for i in range(n):
-                weight += x[i] * residual[i]
-            for i in range(n):
-                t[i] += weight * x[i]
-            weights[j] = direction[j] = weight
-            norm += weight * weight
+            direction[j] = weights[j]
+            norm += weights[j] * weights[j]
         if a == 0:
             first_norm = norm
         if norm <= VANISHED * first_norm:

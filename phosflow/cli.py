@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` and `sql` start at once."""
 
+import gc
 import logging
 import os
 import sys
@@ -119,6 +120,8 @@ def demo(
 
 
 def main() -> None:
+    # Importing the libraries makes millions of objects and no garbage; collecting as usual costs a quarter more.
+    gc.set_threshold(500_000)
     if os.environ.get("PHOSFLOW_DEBUG"):
         logging.getLogger("phosflow").addHandler(logging.StreamHandler())
         logging.getLogger("phosflow").setLevel(logging.DEBUG)
@@ -128,3 +131,5 @@ def main() -> None:
         sys.stdout.flush()
         _notice(f"Error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()
