@@ -26,11 +26,13 @@ class BlockCorrelation:
     Attributes:
         consensus: limma's.
         unbiased: ours.
+        variance_ratio: a full block's variance, relative to that within it, under ours over under limma's.
         by_feature: (features,) REML estimates behind the consensus; NaN for a feature that had no say.
     """
 
     consensus: float
     unbiased: float
+    variance_ratio: float
     by_feature: Floats
 
 
@@ -65,7 +67,7 @@ def estimate_block_correlation(values: Floats, design: Floats, blocks: Ints) -> 
 
     by_feature = np.full(len(values), np.nan)
     if not len(chosen):
-        return BlockCorrelation(np.nan, np.nan, by_feature)
+        return BlockCorrelation(np.nan, np.nan, np.nan, by_feature)
 
     def estimate(rows: slice) -> tuple[Floats, Floats, Floats, Floats]:
         spectra = _spectra(values[chosen[rows]], design, indicators)
@@ -76,13 +78,16 @@ def estimate_block_correlation(values: Floats, design: Floats, blocks: Ints) -> 
     parts = map_blocks(estimate, slices(len(chosen), 1024), "Block correlation")
     estimates, spectrum, squares, counts = (np.concatenate(part) for part in zip(*parts, strict=True))
     if np.isnan(estimates).all():
-        return BlockCorrelation(np.nan, np.nan, by_feature)
+        return BlockCorrelation(np.nan, np.nan, np.nan, by_feature)
     estimates[~counts[:, 1:].any(axis=1)] = HIGHEST
-    by_feature[chosen] = np.clip(estimates, 1 / (1 - indicators.sum(axis=0).max()) + 0.01, HIGHEST)
+    largest = indicators.sum(axis=0).max()
+    by_feature[chosen] = np.clip(estimates, 1 / (1 - largest) + 0.01, HIGHEST)
     ordered = np.sort(np.arctanh(by_feature[~np.isnan(by_feature)]))
     cut = int(len(ordered) * TRIM)
     consensus = float(np.tanh(ordered[cut : len(ordered) - cut].mean()))
-    return BlockCorrelation(consensus, _balance_f_ratios(*_trimmed(spectrum, squares, counts)), by_feature)
+    unbiased = _balance_f_ratios(*_trimmed(spectrum, squares, counts))
+    ours, theirs = (1 + largest * r / (1 - r) for r in (unbiased, max(consensus, 0)))
+    return BlockCorrelation(consensus, unbiased, float(ours / theirs), by_feature)
 
 
 def _spectra(values: Floats, design: Floats, indicators: Floats) -> tuple[Floats, Floats, Floats]:

@@ -74,7 +74,7 @@ def plan_comparisons(
         comparisons += _named_comparisons(name, weights, labels)
 
     if not comparisons:
-        remedy = "Set `control` in the dataset" if control is None else "Add a second condition"
+        remedy = "Add a condition in the control's cell line" if control else "Set `control` in the dataset"
         raise ModelError(
             f"There is nothing to compare among {', '.join(conditions[:8])}. {remedy}, or name `contrasts`."
         )

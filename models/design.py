@@ -20,7 +20,8 @@ class Design:
     """One mean for each group, and additive covariates.
 
     Attributes:
-        matrix: (samples, columns); the groups come first.
+        matrix: (samples, columns); the groups come first. As in PHONEMeS, every level of a covariate has a
+            column, so the rank is lower.
         contrasts: (columns, comparisons).
         groups, blocks, batches: (samples,) labels from zero.
     """
@@ -78,7 +79,7 @@ def _columns(values: NDArray[Any]) -> Floats:
         standardized: Floats = (values - values.mean()) / values.std() if np.ptp(values) else values * 0
         return standardized[:, None]
     levels = _levels(values)
-    return np.eye(levels.max() + 1)[levels, 1:]
+    return np.eye(levels.max() + 1)[levels]
 
 
 def _padded(weights: Floats, matrix: Floats) -> Floats:

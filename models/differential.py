@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from phosflow.models.arrays import Bools, Floats, Ints
-from phosflow.models.block_correlation import estimate_block_correlation
+from phosflow.models.block_correlation import BlockCorrelation, estimate_block_correlation
 from phosflow.models.design import Design
 from phosflow.models.linear_model import fit_linear_models
 from phosflow.models.moderation import Moderation, moderate_variances
@@ -15,7 +15,8 @@ from phosflow.models.multiple_testing import benjamini_hochberg
 from phosflow.models.presence import Presence, assess_presence
 
 VarianceSource = Literal["biological", "technical", "none"]
-CorrelationRule = Literal["limma", "unbiased"]
+CorrelationRule = Literal["auto", "limma", "unbiased"]
+TOLERATED_VARIANCE_RATIO = 1.25
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Changes:
         variance_source: `technical` where blocks are replicated but conditions are not, so that tests say
             nothing of biological variation; `none` where nothing is replicated, and there are no tests.
         correlation: within blocks, as used.
-        unbiased_correlation: its unbiased estimate, for comparison; NaN where none was made.
+        correlation_estimates: what it was chosen from, if it was estimated.
     """
 
     estimates: Floats
@@ -35,7 +36,7 @@ class Changes:
     presence: Presence
     variance_source: VarianceSource
     correlation: float
-    unbiased_correlation: float
+    correlation_estimates: BlockCorrelation | None
     moderation: Moderation
 
 
@@ -48,20 +49,22 @@ class Significance:
     adjusted_p: Floats
 
 
-def estimate_changes(values: Floats, design: Design, correlation: CorrelationRule | float = "limma") -> Changes:
+def estimate_changes(values: Floats, design: Design, correlation: CorrelationRule | float = "auto") -> Changes:
     """Fit the linear model to normalised logs, (features, samples), and moderate its standard errors.
 
     Args:
-        correlation: within blocks, or which estimate of it to use. Unlike limma we raise a negative consensus
-            to zero: replicates of one sample cannot be less alike than different samples, and errors would
-            come out too small.
+        correlation: within blocks, or which estimate of it to use. `auto` is limma's, so that results agree
+            with published ones, unless the unbiased one makes a block's variance over a quarter larger.
+            Unlike limma we raise a negative consensus to zero: replicates of one sample cannot be less alike
+            than different samples, and errors would come out too small.
     """
     samples = len(design.blocks)
     has_blocks = len(np.unique(design.blocks)) < samples
-    consensus = unbiased = np.nan
+    consensus, found = np.nan, None
     if has_blocks and isinstance(correlation, str):
         found = estimate_block_correlation(values, design.matrix, design.blocks)
-        consensus, unbiased = found.consensus if correlation == "limma" else found.unbiased, found.unbiased
+        is_too_low = correlation == "auto" and found.variance_ratio > TOLERATED_VARIANCE_RATIO
+        consensus = found.unbiased if is_too_low or correlation == "unbiased" else found.consensus
     elif has_blocks:
         consensus = float(correlation)
     used = consensus if consensus > 0 else 0.0
@@ -76,7 +79,7 @@ def estimate_changes(values: Floats, design: Design, correlation: CorrelationRul
         presence=assess_presence(values, design, np.arange(samples) if np.isnan(consensus) else design.blocks),
         variance_source=source if fit.residual_df.any() else "none",
         correlation=used,
-        unbiased_correlation=unbiased,
+        correlation_estimates=found,
         moderation=moderation,
     )
 

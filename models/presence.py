@@ -105,8 +105,11 @@ def _miss_curve(replicates: Floats, overall: Floats, grid: Floats) -> Floats:
     observed = replicates[~np.isnan(replicates)]
     if not len(observed):
         return curve
-    for index, replicate in enumerate(replicates):
-        witness = _mean(np.delete(replicates, index, axis=0)) if len(replicates) > 1 else overall
+    totals, counts = np.nansum(replicates, axis=0), (~np.isnan(replicates)).sum(axis=0)
+    for replicate in replicates:
+        others = counts - ~np.isnan(replicate)
+        rest = (totals - np.nan_to_num(replicate)) / np.where(others > 0, others, np.nan)
+        witness = rest if len(replicates) > 1 else overall
         order = np.argsort(witness)[: np.count_nonzero(~np.isnan(witness))]
         if not len(order):
             continue

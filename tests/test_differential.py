@@ -28,6 +28,33 @@ def test_the_replicates_study_equals_limma(lab, shared):
     assert lab.count("latest.gmm_scores WHERE method = 'mixture'") > 2000
 
 
+@pytest.mark.parametrize("name", ["insulin", "astrocyte"])
+def test_real_data_gives_limmas_changes_and_variances_by_default(lab, shared, name):
+    folder = shared / "data/mcf7_inhibitors/limma"
+    sheet = pl.read_csv(folder / f"{name}_design.tsv", separator="\t").select("block", sample="run")
+    word = pl.col("sample").str.split("_").list
+    if name == "insulin":
+        sheet = sheet.with_columns(cell_line=word.get(0), condition=word.get(1))
+        scale, control, to_log2 = "log2", "Control", 1
+    else:
+        sheet = sheet.with_columns(condition=word.get(0), batch=word.get(1))
+        scale, control, to_log2 = "linear", "whole", np.log2(10)
+    lab.write("samples.csv", sheet)
+    lab.write("values.parquet", pl.read_parquet(folder / f"{name}_input.parquet").rename({"id": "feature"}))
+    dataset = {"measurements": {"path": "values.parquet", "scale": scale}, "samples": "samples.csv"}
+    analysis = {"kind": "differential", "dataset": "data", "normalize": "quantile"}
+    lab.run({"name": name, "datasets": {"data": dataset | {"control": control}}, "analyses": {"changes": analysis}})
+
+    found = changes(lab).drop_nulls("log2_fc")
+    limma = pl.read_parquet(folder / f"{name}_fit.parquet")
+    both = found.filter(contrast=found["contrast"].min()).join(limma, left_on="feature", right_on="id")
+    assert both.height > 800
+    assert_allclose(both["log2_fc"], both.select("^logfc:.*$")[:, 0] * to_log2, atol=1e-8)
+    expected = pl.read_csv(folder / "scalars.tsv", separator="\t").filter(dataset=name).row(0)[1:]
+    fit = lab.sql("SELECT block_correlation, prior_df, prior_variance FROM latest.differential_fits").row(0)
+    assert_allclose(fit, np.multiply(expected, [1, 1, to_log2**2]), rtol=1e-7)
+
+
 def test_a_paired_design_with_numbered_donors_gives_uniform_nulls_and_holds_the_fdr(lab):
     donors = np.tile(np.arange(1, 6), 2)
     values = baseline(10) + np.random.default_rng(1).normal(size=(1000, 6))[:, donors] + np.arange(10) / 5
@@ -109,10 +136,12 @@ def test_rows_say_when_variance_is_technical_or_unknown(lab):
 def test_a_biased_block_correlation_is_pointed_out_and_can_be_replaced(lab):
     blocks = np.repeat(np.arange(4), 3)
     values = baseline(12) + np.random.default_rng(3).normal(0, 0.3, (1000, 4))[:, blocks]
-    study = study_of(lab, values, {"condition": ["ctrl"] * 6 + ["drug"] * 6, "block": blocks})
+    study = study_of(
+        lab, values, {"condition": ["ctrl"] * 6 + ["drug"] * 6, "block": blocks}, block_correlation="limma"
+    )
     assert "p-values run low" in notes(lab.run(study))
-    study["analyses"]["changes"]["block_correlation"] = "unbiased"
-    assert "p-values run" not in notes(lab.run(study))
+    study["analyses"]["changes"]["block_correlation"] = "auto"
+    assert "which was used" in notes(lab.run(study))
     assert stats.kstest(changes(lab)["p"], "uniform").pvalue > 0.01
     study["analyses"]["changes"]["block_correlation"] = 0.25
     lab.run(study)

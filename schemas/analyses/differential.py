@@ -62,7 +62,8 @@ DIFFERENTIAL_FITS = Table(
         text("covariates", "The covariates in the model, as a `;` list.", optional=True),
         VARIANCE_SOURCE,
         number("block_correlation", "The correlation within blocks that was used."),
-        number("unbiased_correlation", "Its unbiased estimate, where one was made.", optional=True),
+        number("limma_correlation", "limma's estimate of it, where one was made.", optional=True),
+        number("unbiased_correlation", "Its unbiased estimate.", optional=True),
         number("prior_variance", "The variance that each feature's is shrunk towards.", optional=True),
         number("prior_df", "The prior's degrees of freedom. Infinite: all variances are alike."),
     ),
@@ -78,7 +79,7 @@ class Differential(Analysis):
     covariates: tuple[Name, ...] | None = None
     covariate_types: dict[Name, Literal["number", "category"]] = Field(default_factory=dict)
     contrasts: dict[Name, dict[Name, float]] = Field(default_factory=dict)
-    block_correlation: Literal["limma", "unbiased"] | Annotated[float, Field(ge=0, le=0.99)] = "limma"
+    block_correlation: Literal["auto", "limma", "unbiased"] | Annotated[float, Field(ge=0, le=0.99)] = "auto"
     correct_for_proteins: bool = True
 
     @model_validator(mode="after")

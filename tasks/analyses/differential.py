@@ -70,11 +70,13 @@ def run(parameters: Differential, inputs: Inputs) -> Results:
 
     _note_variance(changes, design, samples, results)
     _add_changes(matrix.features, comparisons, design, values, changes, is_corrected, results)
+    found = changes.correlation_estimates
     fit = {
         "covariates": ";".join(covariates) or None,
         "variance_source": changes.variance_source,
         "block_correlation": changes.correlation,
-        "unbiased_correlation": changes.unbiased_correlation,
+        "limma_correlation": found and found.consensus,
+        "unbiased_correlation": found and found.unbiased,
         "prior_variance": changes.moderation.prior_variance,
         "prior_df": changes.moderation.prior_df,
     }
@@ -156,13 +158,16 @@ def _note_variance(changes: Changes, design: Design, samples: pl.DataFrame, resu
         "blocks that span conditions or times, taken as one biological sample each",
         spans.agg(pl.col("group").n_unique()).filter(pl.col("group") > 1)["block"].sort(),
     )
-    others = np.bincount(design.blocks).max() - 1
-    used, unbiased = ((1 + others * r) / (1 - r) for r in (changes.correlation, changes.unbiased_correlation))
-    if max(used / unbiased, unbiased / used) > NOTABLE_VARIANCE_RATIO:
+    found = changes.correlation_estimates
+    if found and max(found.variance_ratio, 1 / found.variance_ratio) > NOTABLE_VARIANCE_RATIO:
+        lean = "low" if found.variance_ratio > 1 else "high"
         results.note(
-            f"limma's block correlation is {changes.correlation:.2f} and the unbiased one "
-            f"{changes.unbiased_correlation:.2f}, so p-values run {'low' if used < unbiased else 'high'}. "
-            "`block_correlation: unbiased` mends that"
+            f"limma's block correlation is {found.consensus:.2f} and the unbiased one {found.unbiased:.2f}"
+            + (
+                ", which was used"
+                if changes.correlation == found.unbiased
+                else f", so p-values run {lean}. `block_correlation: unbiased` mends that"
+            )
         )
 
 

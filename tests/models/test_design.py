@@ -70,4 +70,4 @@ def test_confounding_is_refused_by_name(covariates, message):
 def test_covariates_that_repeat_each_other_or_the_cell_line_are_harmless():
     groups = [Group(condition, None, line) for line in "AB" for condition in "ccdd"]
     covariates = {"batch": np.repeat(["1", "2"], 4), "day": np.repeat([1.0, 8.0], 4), "kit": np.ones(8)}
-    assert build_design(groups, plan_comparisons(groups, "c"), covariates).contrasts.shape == (7, 2)
+    assert build_design(groups, plan_comparisons(groups, "c"), covariates).contrasts.shape == (8, 2)
