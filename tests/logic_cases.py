@@ -6,10 +6,14 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from phosflow.models.logic.background import Search, build_background, whole_background
+from phosflow.models.logic.consensus import connected_consensus, paper_consensus
 from phosflow.models.logic.graph import distances
 from phosflow.models.logic.network import Edge, Network
 from phosflow.models.logic.prior import Prior
+from phosflow.models.logic.sampler import Training, train
 from phosflow.models.logic.screen import Screen
+from phosflow.models.logic.simulation import Model, Population, Problem
 
 MTOR = ["MTOR_HUMAN"]
 
@@ -122,3 +126,66 @@ def f1_score(case, network, is_chosen):
     """Agreement of the chosen enzyme-site edges with the planted ones."""
     found = edge_names(network, is_chosen & network.is_site[network.target])
     return 2 * len(found & case.true_edges) / (len(found) + len(case.true_edges))
+
+
+def problem_of(case, **search):
+    return Problem.of(build_background(case.prior, case.screen.experiments, Search(**search)), case.screen)
+
+
+def screen_of(scores, targets=(("T",),)):
+    """From each site's S, or a tuple with one for each drug. `+` joins the sites of a feature; S < 0 is a hit."""
+    score = np.array(list(scores.values()), dtype=float).reshape(len(scores), -1)
+    drugs = [f"drug{number}" for number in range(len(targets))]
+    return Screen([name.split("+") for name in scores], drugs, targets, score, score < 0, score)
+
+
+def prior_of(curated, predicted=""):
+    """From words like `T>A_S1`."""
+    records = [
+        (enzyme, site.split("_")[0], site, is_predicted)
+        for words, is_predicted in ((curated, False), (predicted, True))
+        for enzyme, site in (word.split(">") for word in words.split())
+    ]
+    return Prior.from_records(*zip(*records, strict=True))
+
+
+def small_problem(curated, scores, targets=(("T",),), size_penalty=0.0):
+    screen = screen_of(scores, targets)
+    return Problem.of(whole_background(prior_of(curated), screen.experiments), screen, size_penalty)
+
+
+def reference_models(shared, name, network):
+    """The authors' sampled models on a stored network, and the scores that their code gave them."""
+    table = pl.read_parquet(shared / "data/mcf7_inhibitors/oracle_scored_models.parquet").filter(network=name)
+    edges = [f"{network.nodes[a]}>{network.nodes[b]}" for a, b in zip(network.source, network.target, strict=True)]
+    models = [
+        Model(np.isin(edges, held), network.has(gated) | ~network.is_site)
+        for held, gated in table.select("edges", "and_sites").rows()
+    ]
+    return Population.of(*models), table
+
+
+def published_shares(shared, network):
+    """The published share of models with each edge, and with no input at each node, after training on `mtor_no`."""
+    table = pl.read_parquet(shared / "data/mcf7_inhibitors/published_frequencies.parquet").filter(network="mtor_no")
+    means = table.filter(pl.col("kind") != "and").group_by("source", "target").agg(pl.col("count_last").mean())
+    share = {(source, target): count / 5000 for source, target, count in means.rows()}
+    nodes = network.nodes
+    edges = [share[nodes[a], nodes[b]] for a, b in zip(network.source, network.target, strict=True)]
+    return np.array(edges), np.array([share.get((None, node), 0) for node in nodes])
+
+
+def recovery(seed, drugs, models=2000, restarts=3):
+    """F1 on a planted network, by method. The paper's update is also given the default's consensus."""
+    case = planted(seed, drugs=drugs)
+    problem = problem_of(case)
+    elite, paper = (
+        train(problem, Training(update, models, restarts=restarts), seed).fit for update in ("elite", "paper")
+    )
+    chosen = {
+        "default": connected_consensus(problem, elite, 0.2),
+        "paper": paper_consensus(problem, paper, 0.2),
+        "paper, connected consensus": connected_consensus(problem, paper, 0.2),
+        "shortest paths": on_shortest_paths(problem),
+    }
+    return {method: f1_score(case, problem.network, edges) for method, edges in chosen.items()}

@@ -19,11 +19,16 @@ class Search:
 
     `predicted`: nowhere (`no`), into perturbed sites (`data`), also on the paths to those sites' enzymes
     (`drugs2data`), or also on the paths between targets (`all`).
+
+    A contested site is left out unless a target acts on it or `keep_contested` is set. A sink must hold an input,
+    so one stray hit among a site's unchanged features would let that site veto its only kinase, which none of
+    the kinase's other unchanged substrates can do.
     """
 
     predicted: Literal["no", "data", "drugs2data", "all"] = "no"
     target_path_length: int = 7
     site_path_length: int = 4
+    keep_contested: bool = False
 
 
 def build_background(prior: Prior, experiments: Sequence[Experiment], search: Search) -> Network:
@@ -43,7 +48,9 @@ def build_background(prior: Prior, experiments: Sequence[Experiment], search: Se
 
     core_paths = _on_shortest_paths(prior, between_targets, is_target, is_target, search.target_path_length)
     is_core = is_target | mask(len(prior.names), prior.enzyme[core_paths])
-    site_records = into_sites & is_perturbed[prior.site]
+    is_wanted = prior.has(site for each in experiments for site in each.perturbed_sites - each.contested_sites)
+    is_wanted[prior.site[is_target[prior.enzyme] & ~prior.is_predicted]] = True
+    site_records = into_sites & (is_perturbed & (is_wanted | search.keep_contested))[prior.site]
     is_end = mask(len(prior.names), prior.enzyme[site_records]) & ~is_core
     site_paths = _on_shortest_paths(prior, to_enzymes, is_core, is_end, search.site_path_length)
     is_kept = core_paths | site_records | site_paths
@@ -55,9 +62,13 @@ def build_background(prior: Prior, experiments: Sequence[Experiment], search: Se
 
 
 def whole_background(prior: Prior, experiments: Sequence[Experiment]) -> Network:
-    """Every record of `prior` as the background, for a network that was put together elsewhere."""
-    is_enzyme = mask(len(prior.names), prior.enzyme)
-    return _network_of(prior, np.ones(len(prior.site), dtype=bool), is_enzyme, experiments)
+    """Every record of `prior` as the background, for a network that was put together elsewhere.
+
+    If no record leads from a site, each site of an enzyme is joined to that enzyme.
+    """
+    is_relay = mask(len(prior.names), prior.enzyme)
+    is_relay &= not is_relay[prior.site[prior.site != prior.substrate]].any()
+    return _network_of(prior, np.ones(len(prior.site), dtype=bool), is_relay, experiments)
 
 
 def _on_shortest_paths(prior: Prior, is_usable: Bools, is_start: Bools, is_end: Bools, length: int) -> Bools:
@@ -67,7 +78,7 @@ def _on_shortest_paths(prior: Prior, is_usable: Bools, is_start: Bools, is_end: 
     arcs, arc_of_record = np.unique(prior.enzyme[records] * size + prior.substrate[records], return_inverse=True)
     source, target = np.divmod(arcs, size)
     is_on_path = np.zeros(len(arcs), dtype=bool)
-    for start in np.flatnonzero(is_start):
+    for start in np.flatnonzero(is_start).tolist():
         distance = distances(source, target, mask(size, [start]))
         is_step = (distance[target] == distance[source] + 1) & (distance[target] < length)
         leads_to_end = distances(target[is_step], source[is_step], is_end) < length

@@ -25,7 +25,8 @@ def leading_inputs(network: Network, share: Floats, rival: Floats, is_end: Bools
 def paper_consensus(problem: Problem, fit: Fit, tolerance: float) -> Bools:
     """(edges,) the paper's consensus, on frequencies. "No input" competes, so parts may be cut off."""
     rival = np.where(problem.network.role == INTEGRATOR, fit.no_input, 0)
-    return leading_inputs(problem.network, fit.frequency, rival, problem.is_perturbed.any(axis=0), tolerance)
+    is_end = np.asarray(problem.is_perturbed.any(axis=0))
+    return leading_inputs(problem.network, fit.frequency, rival, is_end, tolerance)
 
 
 def connected_consensus(problem: Problem, fit: Fit, tolerance: float) -> Bools:
@@ -35,7 +36,7 @@ def connected_consensus(problem: Problem, fit: Fit, tolerance: float) -> Bools:
     """
     network = problem.network
     is_explained = problem.states(fit.best) & problem.is_perturbed
-    is_selected = network.is_forced & (fit.confidence == 1)
+    is_selected: Bools = network.is_forced & (fit.confidence == 1)
     for experiment, is_end in enumerate(is_explained):
         carrying = fit.carrying[experiment]
         is_selected |= leading_inputs(network, carrying, np.zeros(len(is_end)), is_end, tolerance)

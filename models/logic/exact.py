@@ -7,10 +7,13 @@ from typing import Literal
 import numpy as np
 
 from phosflow.models.arrays import Floats
+from phosflow.models.errors import ModelError
 from phosflow.models.logic.network import SINK
 from phosflow.models.logic.program import Program
 from phosflow.models.logic.sampler import Training, train
 from phosflow.models.logic.simulation import Fit, Model, Population, Problem, summarise
+
+MOST_EDGES = 200_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ def solve(
     If `time_limit` seconds pass before the optimum is proved, the result is the best model that HiGHS or one
     run of the sampler has met, with its gap. If they pass later, it rests on fewer solutions.
     """
+    if problem.is_target.shape[0] * len(problem.network.source) > MOST_EDGES:
+        raise ModelError(
+            f"The exact solver takes {MOST_EDGES:,} edges, counted once for each set of targets, and this network "
+            f"has {len(problem.network.source):,} for {len(problem.gain)}. Use the sampler, or fewer conditions."
+        )
     deadline = time.monotonic() + time_limit
     network, generator = problem.network, np.random.default_rng(seed)
     program = Program(problem)
@@ -54,7 +62,8 @@ def solve(
 
     def scores(models: list[Model]) -> Floats:
         population = Population.of(*models)
-        return problem.fit(population) + population.total(penalty) + fixed_penalty
+        total: Floats = problem.fit(population) + population.total(penalty) + fixed_penalty
+        return total
 
     def smallest_like(model: Model, gain: Floats, cost: Floats) -> Model | None:
         is_on = problem.features_on(problem.states(model).T).T

@@ -17,10 +17,10 @@ Reason = Literal["not_in_prior", "only_predicted", "unreachable", "other_site", 
 class Explanation:
     """`path` lists the edges of the best path from a target, and is empty if the network has none.
 
-    `reason` is None for a site that the best model turns on. Otherwise, in this order of precedence:
-    the prior has no enzyme for it (`not_in_prior`); it has only predicted ones, which the network left out
-    (`only_predicted`); no path in the network leads to it (`unreachable`); its hits are on through their other
-    sites (`other_site`); or turning it on costs more than it gains (`outweighed`).
+    `reason` is None for a site that the best model turns on. Otherwise the prior has no enzyme for it
+    (`not_in_prior`); or only predicted ones, none of which the network holds (`only_predicted`); or no path in
+    the network leads to it (`unreachable`); or its hits are on through their other sites (`other_site`); or
+    turning it on would cost more than it gains (`outweighed`).
     """
 
     experiment: int
@@ -38,17 +38,18 @@ def explain(problem: Problem, fit: Fit, screen: Screen, prior: Prior) -> list[Ex
         ends = best_paths(network, fit.carrying[number], problem.is_target[number], problem.is_perturbed[number])
         paths = {network.nodes[end]: path for end, path in ends.items()}
         on = {network.nodes[node] for node in np.flatnonzero(state)}
-        hits = [screen.sites[hit] for hit in np.flatnonzero(screen.is_hit[:, experiment.drugs].any(axis=1))]
-        wanted = {site for sites in hits if on.isdisjoint(sites) for site in sites}
+        wanted = {site for sites in screen.hits(experiment.drugs) if on.isdisjoint(sites) for site in sites}
         for site in sorted(experiment.perturbed_sites):
             reason: Reason | None
             if site in on:
                 reason = None
             elif site in paths:
                 reason = "outweighed" if site in wanted else "other_site"
-            elif site in network.index or site in curated:
-                reason = "unreachable"
+            elif site not in known and site not in network.index:
+                reason = "not_in_prior"
+            elif site in experiment.contested_sites:
+                reason = "outweighed"
             else:
-                reason = "only_predicted" if site in known else "not_in_prior"
+                reason = "unreachable" if site in network.index or site in curated else "only_predicted"
             explanations.append(Explanation(number, site, paths.get(site, []), reason))
     return explanations

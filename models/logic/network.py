@@ -85,6 +85,10 @@ class Network:
         """(nodes,) true for each of `names` that is a node."""
         return mask(len(self.nodes), [self.index[name] for name in names if name in self.index])
 
+    def along(self, path: list[int]) -> list[str]:
+        """The names of the nodes on a path of edges."""
+        return [self.nodes[node] for node in (*self.source[path[:1]], *self.target[path])]
+
     def sum_inputs(self, values: Floats | Ints | Bools) -> Floats:
         """(nodes,) the sum of `values` (edges,) over the edges into each node."""
         return np.bincount(self.target, values, len(self.nodes)).astype(np.float64)

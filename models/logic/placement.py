@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phosflow.models.arrays import Bools
+from phosflow.models.arrays import Bools, Floats
+from phosflow.models.logic.consensus import best_paths
 from phosflow.models.logic.graph import reachable
 from phosflow.models.logic.network import Network
 from phosflow.models.logic.prior import Prior
@@ -20,7 +21,8 @@ class Placement:
     """A predicted enzyme of `site` that the consensus holds, out of `candidates` in the prior.
 
     `activity` is the enzyme's inferred change (1, -1, or 0 if unknown), and `agreement` whether that would move
-    the site the way it moved (1), the other way (-1), or cannot be told (0).
+    the site the way it moved (1), the other way (-1), or cannot be told (0). `path` names the nodes from a
+    target to the site.
     """
 
     site: str
@@ -29,12 +31,14 @@ class Placement:
     activity: int
     agreement: int
     is_placed: bool
+    path: list[str]
 
 
 def place(
     sites: Iterable[str],
     network: Network,
     is_selected: Bools,
+    confidence: Floats,
     prior: Prior,
     experiment: Experiment,
     changes: Mapping[str, float],
@@ -47,10 +51,13 @@ def place(
     and its effect on it: less of an inhibiting site means more activity.
     """
     source, target = network.source[is_selected], network.target[is_selected]
-    is_reached = reachable(source, target, network.has(experiment.targets))
-    reached = {network.nodes[node] for node in np.flatnonzero(is_reached)}
-    carriers = prior.substrate[prior.has(reached)[prior.site]]
-    present = reached | {prior.names[protein] for protein in np.unique(carriers)}
+    is_start = network.has(experiment.targets)
+    is_reached = reachable(source, target, is_start)
+    paths = best_paths(network, np.where(is_selected, np.maximum(confidence, 1e-3), 0), is_start, is_reached)
+    routes = {network.nodes[end]: network.along(path) or [network.nodes[end]] for end, path in paths.items()}
+    for record in np.flatnonzero(prior.has(routes)[prior.site]):
+        carrier = prior.names[prior.substrate[record]]
+        routes.setdefault(carrier, [*routes[prior.names[prior.site[record]]], carrier])
     edges = {(network.nodes[a], network.nodes[b]) for a, b in zip(source, target, strict=True) if is_reached[a]}
     activities = _activities(prior, edges, changes, regulation) | dict.fromkeys(experiment.targets, -1)
 
@@ -64,11 +71,19 @@ def place(
         agreements = {
             enzyme: int(np.sign(activities.get(enzyme, 0) * effect * changes.get(site, 0)))
             for enzyme, effect in sorted(effects.items())
-            if enzyme in present
+            if enzyme in routes
         }
         wanted = max([0, *agreements.values()])
         placements += [
-            Placement(site, enzyme, len(effects), activities.get(enzyme, 0), agreement, agreement == wanted)
+            Placement(
+                site,
+                enzyme,
+                len(effects),
+                activities.get(enzyme, 0),
+                agreement,
+                agreement == wanted,
+                [*routes[enzyme], site],
+            )
             for enzyme, agreement in agreements.items()
         ]
     return placements
@@ -80,20 +95,20 @@ def _activities(
     changes: Mapping[str, float],
     regulation: Mapping[str, tuple[str, int]],
 ) -> dict[str, int]:
-    """Each enzyme's direction of change, by the first of three votes that is not tied.
+    """Each enzyme's direction of change, from the first of three sums of fold changes that is not 0.
 
-    The voters are its perturbed regulatory sites, its perturbed substrates in the consensus, and its perturbed
+    They run over its perturbed regulatory sites, its perturbed substrates in the consensus, and its perturbed
     curated substrates that the consensus gives to no enzyme.
     """
-    votes: dict[str, list[int]] = {}
-    for site in changes.keys() & regulation.keys():
+    sums: dict[str, list[float]] = {}
+    for site in sorted(changes.keys() & regulation.keys()):
         protein, effect = regulation[site]
-        votes.setdefault(protein, [0, 0, 0])[0] += effect * int(np.sign(changes[site]))
+        sums.setdefault(protein, [0, 0, 0])[0] += effect * changes[site]
     taken = {site for _, site in edges}
     records = ~prior.is_predicted & prior.has(changes)[prior.site]
     columns = (column[records].tolist() for column in (prior.enzyme, prior.site, prior.sign))
-    for enzyme_number, site_number, sign in set(zip(*columns, strict=True)):
+    for enzyme_number, site_number, sign in sorted(set(zip(*columns, strict=True))):
         enzyme, site = prior.names[enzyme_number], prior.names[site_number]
         if (enzyme, site) in edges or site not in taken:
-            votes.setdefault(enzyme, [0, 0, 0])[1 if site in taken else 2] += sign * int(np.sign(changes[site]))
-    return {enzyme: int(np.sign(next(filter(None, cast), 0))) for enzyme, cast in votes.items()}
+            sums.setdefault(enzyme, [0, 0, 0])[1 if site in taken else 2] += sign * changes[site]
+    return {enzyme: int(np.sign(next(filter(None, each), 0))) for enzyme, each in sums.items()}

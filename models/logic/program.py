@@ -110,7 +110,7 @@ class Program:
 
     def hold(self, is_on: Bools, is_held: Bools, most_edges: float) -> None:
         """Fix the features where `is_held` (experiments, features), free the rest, and limit the counted edges."""
-        lower, upper = (1.0 * bound.ravel() for bound in (is_on & is_held, is_on | ~is_held))
+        lower, upper = (bound.ravel().astype(np.float64) for bound in (is_on & is_held, is_on | ~is_held))
         self.highs.changeColsBounds(self.z.size, self.z.ravel().astype(np.int32), lower, upper)
         self.highs.changeRowBounds(self.size_row, 0, most_edges)
 
@@ -221,5 +221,5 @@ class Program:
         places = (np.cumsum(where)[rows[is_kept]] - 1, columns[is_kept])
         count = int(where.sum())
         matrix = coo_array((factors[is_kept], places), shape=(count, self.highs.getNumCol())).tocsr()
-        bounds = (np.broadcast_to(bound, len(where))[where].astype(float) for bound in (lower, upper))
-        self.highs.addRows(count, *bounds, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
+        least, most = (np.broadcast_to(bound, len(where))[where].astype(float) for bound in (lower, upper))
+        self.highs.addRows(count, least, most, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)

@@ -6,14 +6,16 @@ from typing import Literal
 
 import numpy as np
 
-from phosflow.models.arrays import Floats, Ints
-from phosflow.models.logic.network import INTEGRATOR, INTERMEDIATE, Network
+from phosflow.models.arrays import Floats
+from phosflow.models.errors import ModelError
+from phosflow.models.logic.drawing import draw
 from phosflow.models.logic.rerouting import reroute
-from phosflow.models.logic.simulation import ALL, NONE, Fit, Population, Problem, Words, share, summarise
+from phosflow.models.logic.simulation import Fit, Problem, share, summarise
 from phosflow.models.logic.updates import EliteUpdate, PaperUpdate
-from phosflow.models.parallel import kernel, map_blocks
+from phosflow.models.parallel import map_blocks
 
 WINDOW = 5
+MOST_BITS = 10**9
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,11 @@ def run_restart(problem: Problem, training: Training, seed: np.random.SeedSequen
     Under the `elite` update a population that has settled, or is about to run out, is first offered new routes.
     """
     network, generator = problem.network, np.random.default_rng(seed)
+    if len(network.source) * training.models > MOST_BITS:
+        raise ModelError(
+            f"{training.models:,} models of {len(network.source):,} edges are over the limit of {MOST_BITS:,} "
+            "edges in all. Lower `models`, or make the network smaller with shorter paths or fewer conditions."
+        )
     update = (
         PaperUpdate(network, training.cap, training.selection_tolerance, training.is_tolerance_relative)
         if training.update == "paper"
@@ -125,66 +132,3 @@ def _has_settled(history: list[tuple[float, ...]], frequencies: deque[Floats], m
         return False
     earlier, later = np.array(frequencies).reshape(2, WINDOW, -1).mean(axis=1)
     return bool(np.abs(later - earlier).max() < 0.02 + 2 * noise)
-
-
-def draw(
-    network: Network, edge_chance: Floats, and_chance: Floats, models: int, generator: np.random.Generator
-) -> Population:
-    """Draw `models` models. The choices of a sink or an integrator exclude each other; others are independent."""
-    words = -(-models // 64)
-    edges = np.empty((len(edge_chance), words), dtype=np.uint64)
-    is_and = np.empty((len(and_chance), words), dtype=np.uint64)
-    counter = generator.integers(2**64, dtype=np.uint64)
-    _draw(network.first_input, network.role, edge_chance, and_chance, counter, edges, is_and)
-    return Population(edges, is_and, models)
-
-
-@kernel(inline="always")
-def _flip(chance: float, lanes: np.uint64, counter: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """Set each bit of `lanes` with probability `chance`, and return the generator's next counter too.
-
-    Each lane compares a uniform number with `chance`, one binary digit at a time. A random word (SplitMix64)
-    gives a digit to every lane and decides half of them, so 64 draws take about 7 words.
-    """
-    if chance > 1 - 1e-12:
-        return lanes, counter
-    digits = np.uint64(max(chance, 0.0) * 2.0**64)
-    result = NONE
-    while lanes and digits:
-        counter += np.uint64(0x9E3779B97F4A7C15)
-        random = (counter ^ (counter >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        random = (random ^ (random >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        random ^= random >> np.uint64(31)
-        if digits >> np.uint64(63):
-            result |= lanes & random
-        lanes &= ~random
-        digits <<= np.uint64(1)
-    return result, counter
-
-
-@kernel()
-def _draw(
-    first_input: Ints,
-    role: Ints,
-    edge_chance: Floats,
-    and_chance: Floats,
-    counter: np.uint64,
-    edges: Words,
-    is_and: Words,
-) -> None:
-    words = edges.shape[1]
-    undecided = np.empty(words, np.uint64)
-    for node in range(len(role)):
-        for word in range(words):
-            is_and[node, word], counter = _flip(and_chance[node], ALL, counter)
-            undecided[word] = ALL if role[node] == INTERMEDIATE else ~is_and[node, word]
-        left = 1 - and_chance[node]
-        for edge in range(first_input[node], first_input[node + 1]):
-            chance = edge_chance[edge]
-            if role[node] != INTERMEDIATE:
-                chance, left = 1.0 if chance > left - 1e-12 else chance / left, left - chance
-            for word in range(words):
-                chosen, counter = _flip(chance, undecided[word], counter)
-                if role[node] != INTERMEDIATE:
-                    undecided[word] &= ~chosen
-                edges[edge, word] = chosen | is_and[node, word] if role[node] == INTEGRATOR else chosen

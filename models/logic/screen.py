@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -12,11 +13,15 @@ from phosflow.models.errors import ModelError
 
 @dataclass(frozen=True)
 class Experiment:
-    """Drugs that inhibit the same targets, and so share one simulation. The paper calls this a condition."""
+    """Drugs that inhibit the same targets, and so share one simulation. The paper calls this a condition.
+
+    A perturbed site is contested if its features, taken together, score better off than on.
+    """
 
     targets: tuple[str, ...]
     drugs: tuple[int, ...]
     perturbed_sites: frozenset[str]
+    contested_sites: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -48,14 +53,24 @@ class Screen:
         groups: dict[tuple[str, ...], list[int]] = {}
         for drug, targets in enumerate(self.targets):
             groups.setdefault(tuple(sorted(set(targets))), []).append(drug)
-        return tuple(
-            Experiment(targets, tuple(drugs), self.perturbed_sites(drugs)) for targets, drugs in groups.items()
-        )
+        return tuple(self._experiment(targets, drugs) for targets, drugs in groups.items())
 
-    def perturbed_sites(self, drugs: Sequence[int]) -> frozenset[str]:
-        """The sites of the features that are hits under any of `drugs`."""
-        hits = np.flatnonzero(self.is_hit[:, drugs].any(axis=1))
-        return frozenset(site for feature in hits for site in self.sites[feature])
+    def _experiment(self, targets: tuple[str, ...], drugs: list[int]) -> Experiment:
+        perturbed = frozenset(site for sites in self.hits(drugs) for site in sites)
+        net = dict.fromkeys(perturbed, 0.0)
+        for sites, gain in zip(self.sites, self.gain(drugs).tolist(), strict=True):
+            for site in perturbed.intersection(sites):
+                net[site] += gain
+        return Experiment(targets, tuple(drugs), perturbed, frozenset(site for site in net if net[site] > 0))
+
+    def hits(self, drugs: Sequence[int]) -> list[Sequence[str]]:
+        """The sites of each feature that is a hit under any of `drugs`."""
+        return list(compress(self.sites, np.count_nonzero(self.is_hit[:, drugs], axis=1)))
+
+    def gain(self, drugs: Sequence[int]) -> Floats:
+        """(features,) the change in score when a feature comes on. A hit also stops costing its S."""
+        gain: Floats = (self.score[:, drugs] * (1 + self.is_hit[:, drugs])).sum(axis=1)
+        return gain
 
     def site_changes(self, drugs: Sequence[int]) -> dict[str, float]:
         """The mean log fold change of each perturbed site over its hits, where any is known."""
@@ -77,9 +92,9 @@ class Screen:
             change=self.change[:, drugs],
         )
 
-    def label(self, experiment: Experiment) -> str:
-        """The names of an experiment's drugs, joined by `+`."""
-        return "+".join(self.drugs[drug] for drug in experiment.drugs)
+    def label(self, drugs: Sequence[int]) -> str:
+        """The names of `drugs`, joined by `+`."""
+        return "+".join(self.drugs[drug] for drug in drugs)
 
     @property
     def empty_score(self) -> float:

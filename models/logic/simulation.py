@@ -103,14 +103,13 @@ class Problem:
         index, experiments = network.index, screen.experiments
         nodes = [sorted({index[site] for site in sites if site in index}) for sites in screen.sites]
         listed = [feature for feature, found in enumerate(nodes) if found]
-        gain = (screen.score * (1 + screen.is_hit))[listed]
         return cls(
             network,
             np.array([network.has(experiment.targets) for experiment in experiments]),
             np.array([network.has(experiment.perturbed_sites) for experiment in experiments]),
             np.cumsum([0, *(len(nodes[feature]) for feature in listed)]),
             np.array([node for found in nodes for node in found], dtype=np.int64),
-            np.array([gain[:, experiment.drugs].sum(axis=1) for experiment in experiments]),
+            np.array([screen.gain(experiment.drugs)[listed] for experiment in experiments]),
             screen.empty_score,
             size_penalty,
         )
@@ -123,7 +122,8 @@ class Problem:
     def is_reachable(self) -> Bools:
         """(experiments, nodes) the perturbed sites to which the network has a path from the targets."""
         source, target = self.network.source, self.network.target
-        return self.is_perturbed & np.array([reachable(source, target, start) for start in self.is_target])
+        is_downstream: Bools = np.array([reachable(source, target, start) for start in self.is_target])
+        return self.is_perturbed & is_downstream
 
     def simulate(self, population: Population, experiment: int) -> Words:
         """(nodes, words) the least fixed point with the experiment's targets held at 1; 1 means perturbed."""
@@ -163,14 +163,14 @@ class Problem:
         """(edges, words) the edges that pass the effect of a target on towards a site perturbed under it."""
         source, target = self.network.source, self.network.target
         state = self.simulate(population, experiment)
-        is_live = population.edges & state[source] & state[target]
+        is_live: Words = population.edges & state[source] & state[target]
         is_live[self.is_target[experiment, target]] = NONE
         by_source = np.argsort(source, kind="stable")
         first_output = np.searchsorted(source[by_source], np.arange(len(state) + 1))
         is_needed = np.where(self.is_perturbed[experiment, :, None], state, NONE)
         _propagate(first_output, target[by_source], is_live[by_source], np.zeros_like(state), is_needed)
-        is_carrying: Words = is_live & is_needed[target]
-        return is_carrying
+        is_live &= is_needed[target]
+        return is_live
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,77 @@
+"""`kind: compare`: what the networks of several runs have in common."""
+
+from pydantic import Field, field_validator
+
+from phosflow.schemas.analyses import kinds, parameters_of
+from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.results import EDGE_CONFIDENCES
+from phosflow.schemas.table import Table, flag, integer, number, text
+
+PAIR = (text("first_network", "An analysis."), text("second_network", "One that is listed after it."))
+
+NETWORK_OVERLAPS = Table(
+    "network_overlaps",
+    "The overlap of the selected edges of each pair of networks.",
+    (
+        *PAIR,
+        integer("n_first", "Selected edges of the first."),
+        integer("n_second", "Selected edges of the second."),
+        integer("n_shared", "Edges that both select."),
+        number("jaccard", "Shared edges, over the edges that either selects."),
+        integer("n_possible", "Edges that both could have selected."),
+        number("n_expected", "The overlap that random choices among those would have."),
+        number("p", "The exact hypergeometric chance of an overlap this large."),
+    ),
+    key=("first_network", "second_network"),
+)
+
+LOGIC_CORES = Table(
+    "logic_cores",
+    "The kinases and perturbed sites in the consensus of each logic network that was compared.",
+    (
+        text("network", "The analysis."),
+        text("node", "The kinase or site."),
+        text("node_type", "`kinase` (any enzyme) or `site`."),
+        flag("is_core", "Within two kinases of a target, with a perturbed site at each step; else periphery."),
+        flag("is_shared", "Whether every logic network that was compared holds it."),
+    ),
+    key=("network", "node"),
+)
+
+LOGIC_OVERLAPS = Table(
+    "logic_overlaps",
+    "What each pair of logic networks shares.",
+    (
+        *PAIR,
+        integer("n_first_sites", "Perturbed sites in the first's consensus."),
+        integer("n_second_sites", "The same for the second."),
+        integer("n_shared_sites", "Those in both."),
+        integer("n_first_core_sites", "Perturbed sites in the first's core."),
+        integer("n_second_core_sites", "The same for the second."),
+        integer("n_shared_core_sites", "Those in both cores."),
+        integer("n_shared_kinases", "Kinases in both networks."),
+        text("shared_core_kinases", "Kinases in both cores, as a `;` list.", optional=True),
+        number("first_core_share", "The share of the first's core sites under those.", optional=True),
+        number("second_core_share", "The same for the second.", optional=True),
+    ),
+    key=("first_network", "second_network"),
+)
+
+
+class Compare(Analysis):
+    version = 1
+    tables = (NETWORK_OVERLAPS, LOGIC_CORES, LOGIC_OVERLAPS)
+    stores_names = True
+
+    networks: tuple[Name, ...] = Field(min_length=2, max_length=100)
+
+    @field_validator("networks")
+    @classmethod
+    def _refuse_repeats(cls, networks: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(networks)) < len(networks):
+            raise ValueError("a network is listed twice. List each once.")
+        return networks
+
+    def uses(self) -> list[Use]:
+        with_edges = tuple(kind for kind in kinds() if EDGE_CONFIDENCES in parameters_of(kind).tables)
+        return [Use(f"networks.{place}", name, with_edges) for place, name in enumerate(self.networks)]

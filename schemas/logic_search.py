@@ -1,0 +1,38 @@
+"""The parameters that `logic` and `target_test` share: the data, the background network and the sampler."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.table import text
+
+Names = Annotated[
+    tuple[Name, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given), Field(min_length=1)
+]
+
+POOLED_CONDITION = text("condition", "The conditions that share their targets, joined by `+`.")
+
+
+class LogicSearch(Analysis):
+    gmm: Name
+    conditions: Names | None = None
+
+    predicted: Literal["no", "data", "drugs2data", "all"] = "no"
+    target_path_length: int = Field(7, ge=1, le=20)
+    site_path_length: int = Field(4, ge=1, le=20)
+    keep_contested: bool = False
+    size_penalty: float = Field(0, ge=0, le=1e6)
+
+    models: int = Field(5000, ge=100, le=1_000_000)
+    generations: int | None = Field(None, ge=1, le=10_000)
+    restarts: int = Field(6, ge=1, le=1000)
+    cap: float = Field(20, ge=1, le=1e6)
+    selection_tolerance: float = Field(0.15, ge=0)
+    is_tolerance_relative: bool = True
+
+    def uses(self) -> list[Use]:
+        return [
+            Use("gmm", self.gmm, ("gmm",)),
+            Use("design", self.gmm, ("gmm",), optional=("treatments", "control"), behind=True),
+        ]
