@@ -9,7 +9,6 @@ import numpy as np
 from phosflow.models.arrays import Floats
 from phosflow.models.errors import ModelError
 from phosflow.models.logic.drawing import draw
-from phosflow.models.logic.rerouting import reroute
 from phosflow.models.logic.simulation import Fit, Problem, share, summarise
 from phosflow.models.logic.updates import EliteUpdate, PaperUpdate
 from phosflow.models.parallel import map_blocks
@@ -22,7 +21,7 @@ MOST_BITS = 10**9
 class Training:
     """The sampler's settings.
 
-    `generations` is a limit: by default 50 under the `paper` update, as published, and 300 under `elite`.
+    `generations` is a limit: by default 50 under the `paper` update, as published, and 500 under `elite`.
     `cap` and the two tolerance fields belong to `PaperUpdate`; `elite_fraction` and `learning_rate` to
     `EliteUpdate`. With `force_once`, forced edges are added in the first generation only.
     """
@@ -77,10 +76,7 @@ def pool(fits: list[Fit]) -> Fit:
 
 
 def run_restart(problem: Problem, training: Training, seed: np.random.SeedSequence) -> Restart:
-    """Draw, score and learn until scores and frequencies settle, or the generations run out.
-
-    Under the `elite` update a population that has settled, or is about to run out, is first offered new routes.
-    """
+    """Draw, score and learn until scores and frequencies settle, or the generations run out."""
     network, generator = problem.network, np.random.default_rng(seed)
     if len(network.source) * training.models > MOST_BITS:
         raise ModelError(
@@ -92,7 +88,7 @@ def run_restart(problem: Problem, training: Training, seed: np.random.SeedSequen
         if training.update == "paper"
         else EliteUpdate(network, training.elite_fraction, training.learning_rate)
     )
-    limit = training.generations or (50 if training.update == "paper" else 300)
+    limit = training.generations or (50 if training.update == "paper" else 500)
     history: list[tuple[float, ...]] = []
     frequencies: deque[Floats] = deque(maxlen=2 * WINDOW)
     best_score, has_settled = np.inf, False
@@ -107,13 +103,6 @@ def run_restart(problem: Problem, training: Training, seed: np.random.SeedSequen
         history.append((score.mean(), score.std(), score.min(), kept, frequency.sum() + is_forced.sum()))
         frequencies.append(np.maximum(frequency, is_forced))
         has_settled = _has_settled(history, frequencies, training.models)
-        left = limit - number - 1
-        if isinstance(update, EliteUpdate) and (left == 2 * WINDOW or (has_settled and left > 0)):
-            leader = drawn.model(int(update.rank(generation).argmin()))
-            if (better := reroute(problem, leader, is_forced, training.models, generator)) is not leader:
-                update.move(leader, better)
-                frequencies.clear()
-                continue
         if has_settled and training.stop_early:
             break
     fit = Fit(best, float(best_score), float(score.mean()), *summarise(problem, generation.held, is_forced))

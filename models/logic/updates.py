@@ -4,7 +4,7 @@ import numpy as np
 
 from phosflow.models.arrays import Bools, Floats
 from phosflow.models.logic.network import INTEGRATOR, INTERMEDIATE, SINK, Network
-from phosflow.models.logic.simulation import Generation, Model, pack, share
+from phosflow.models.logic.simulation import Generation, pack, share
 
 
 class PaperUpdate:
@@ -71,8 +71,8 @@ class EliteUpdate:
 
     Models are ranked by score, and equal scores by size. Each probability then moves towards its frequency
     among the best `fraction`: p <- (1 - rate) p + rate * frequency. The past fades, so an input that every
-    good model needs tends to 1, and one that none needs to 0. A floor of `MUTATIONS` changes a model keeps
-    the search alive.
+    good model needs tends to 1, and one that none needs to 0. To keep the search alive, about `MUTATIONS`
+    nodes in each model are drawn as at the start.
     """
 
     MUTATIONS = 0.5
@@ -98,7 +98,8 @@ class EliteUpdate:
     def learn(self, generation: Generation) -> int:
         """Move the probabilities, and return the number of models in the elite."""
         network, models = self.network, generation.drawn
-        rank = self.rank(generation)
+        # The size term is too small to do more than break ties.
+        rank = generation.score + 1e-9 * generation.held.total(network.cost)
         place = int(self.fraction * (models.size - 1))
         is_elite = rank <= np.partition(rank, place)[place] + 1e-10
         elite = pack(is_elite)
@@ -107,15 +108,3 @@ class EliteUpdate:
         self.edge_chance = self.edge_chance + self.rate * (chosen - self.edge_chance)
         self.and_chance = self.and_chance + self.rate * (gated - self.and_chance)
         return int(is_elite.sum())
-
-    def rank(self, generation: Generation) -> Floats:
-        """(models,) the score, with a size term that is too small to do more than break ties."""
-        return generation.score + 1e-9 * generation.held.total(self.network.cost)
-
-    def move(self, old: Model, new: Model) -> None:
-        """Make the choices of `new` certain at the nodes where it differs from `old`."""
-        head = self.network.target
-        differs = (self.network.sum_inputs(old.edges != new.edges) > 0) | (old.is_and != new.is_and)
-        chosen = new.edges & ~(self.is_exclusive & new.is_and[head])
-        self.edge_chance = np.where(differs[head], chosen, self.edge_chance)
-        self.and_chance = np.where(differs, new.is_and, self.and_chance)
