@@ -16,13 +16,29 @@ NO_TELEMETRY = {
 os.environ.update(NO_TELEMETRY)
 
 
+def check_server() -> None:
+    from prefect.client.orchestration import get_client
+    from prefect.settings import get_current_settings
+
+    try:
+        with get_client(sync_client=True) as client:
+            fault = client.api_healthcheck()
+    except (RuntimeError, OSError, ValueError) as error:
+        fault = error
+    if fault:
+        url = get_current_settings().api.url
+        raise PhosflowError(
+            f"Prefect's server {f'at {url} does not answer' if url else 'did not start'} ({fault}). "
+            "Start it, unset PREFECT_API_URL, or run with --direct."
+        )
+
+
 @contextmanager
 def prefect_engine() -> Iterator[None]:
     """Use the configured server, else start the embedded one, with its log kept off the terminal."""
     import logging
 
     from prefect import settings
-    from prefect.client.orchestration import get_client
     from prefect.logging.configuration import ensure_logging_setup
 
     from phosflow.tasks.progress import showing
@@ -46,16 +62,7 @@ def prefect_engine() -> Iterator[None]:
             handler.setLevel(logging.CRITICAL)
         with settings.temporary_settings(updates):
             with showing("Connecting to Prefect" if url else "Starting Prefect's embedded server (--direct skips it)"):
-                try:
-                    with get_client(sync_client=True) as client:
-                        fault = client.api_healthcheck()
-                except (RuntimeError, OSError, ValueError) as error:
-                    fault = error
-            if fault:
-                raise PhosflowError(
-                    f"Prefect's server {f'at {url} does not answer' if url else 'did not start'} ({fault}). "
-                    "Start it, unset PREFECT_API_URL, or run with --direct."
-                )
+                check_server()
             yield
     finally:
         for handler, level in consoles.items():

@@ -1,26 +1,63 @@
-"""The flow behind `phosflow run`."""
+"""The flows. Each ends as failed if an input was rejected or an analysis failed, after doing all the rest."""
 
 from pathlib import Path
+from typing import Any
 
-from prefect import flow, task
-from prefect.cache_policies import NO_CACHE
+from prefect import flow
 
-from phosflow.tasks.analyse import analyse
-from phosflow.tasks.execute import Steps, execute
-from phosflow.tasks.ingest import ingest, validate
-from phosflow.tasks.plan import make_plan
-from phosflow.tasks.summary import Summary
+from phosflow.flows.reporting import announce_versions, publish
+from phosflow.flows.steps import steps_on
+from phosflow.schemas.errors import PhosflowError
+from phosflow.tasks import reanalysis
+from phosflow.tasks.summary import Summary, succeeded
+from phosflow.tasks.update import update_study, update_unattended
 
-# The warehouse decides what is stale, so Prefect neither caches nor stores results.
-step = task(cache_policy=NO_CACHE, persist_result=False)
-TASKS = Steps(
-    ingest=step(ingest).with_options(task_run_name="ingest {source.path.name}"),
-    validate=step(validate).with_options(task_run_name="validate {bundle.name}"),
-    analyse=step(analyse).with_options(task_run_name="analyse {request.name}"),
-)
+
+def _absolute(path: str, what: str) -> Path:
+    """A deployed flow starts in a temporary folder, where a warehouse would be lost when it ends."""
+    if not Path(path).is_absolute():
+        raise PhosflowError(f"The {what} must be an absolute path, not {path!r}. Was it set when you deployed?")
+    return Path(path)
 
 
 @flow(name="run-study", persist_result=False)
-def run_study(study: str, warehouse: str, only: list[str] | None = None) -> Summary:
-    """Ingest the files that changed, validate them, and run the analyses that are stale."""
-    return execute(make_plan(Path(study), Path(warehouse), only or []), TASKS)
+def run_study(study: str, warehouse: str, only: list[str] | None = None, dask: str | None = None) -> list[Summary]:
+    """Ingest the files of a study that changed, validate them, and run the analyses that are stale."""
+    file = _absolute(warehouse, "warehouse")
+    with steps_on(dask) as steps:
+        summaries = [update_study(_absolute(study, "study"), file.resolve(), steps, only or ())]
+    publish(summaries)
+    announce_versions(file, summaries, [])
+    return succeeded(summaries)
+
+
+@flow(name="run-studies", persist_result=False)
+def run_studies(
+    studies: list[str], warehouse: str, settle_seconds: float = 15, dask: str | None = None
+) -> list[Summary]:
+    """Do the same for every study file that matches, leaving files that changed within `settle_seconds` for later."""
+    file = _absolute(warehouse, "warehouse")
+    patterns = [str(_absolute(pattern, "study")) for pattern in studies]
+    with steps_on(dask) as steps:
+        summaries = list(update_unattended(patterns, file.resolve(), steps, settle_seconds))
+    publish(summaries)
+    visited = [summary.study for summary in summaries]
+    announce_versions(file, summaries, reanalysis.lagging_paths(file.resolve(), visited))
+    return succeeded(summaries)
+
+
+@flow(name="reanalyse", persist_result=False)
+def reanalyse(
+    warehouse: str,
+    study: str | None = None,
+    only: list[str] | None = None,
+    overrides: dict[str, dict[str, Any]] | None = None,
+    paths: list[str] | None = None,
+    dask: str | None = None,
+) -> list[Summary]:
+    """Run what is stale from the warehouse's own copies: after a new version of `paths`, an upgrade, or as a one-off."""
+    file = _absolute(warehouse, "warehouse").resolve()
+    with steps_on(dask) as steps:
+        summaries = reanalysis.reanalyse(file, steps, study, only or (), overrides, paths or ())
+    publish(summaries)
+    return succeeded(summaries)

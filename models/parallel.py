@@ -16,7 +16,9 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 Observer = Callable[[str, int, int], None]
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
 
+_mapper: ContextVar[Mapper | None] = ContextVar("mapper", default=None)
 _observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
 
@@ -51,17 +53,35 @@ def observed_by(observer: Observer) -> Iterator[None]:
         _observer.reset(token)
 
 
-def map_blocks(work: Callable[[Block], Result], blocks: Sequence[Block], label: str) -> list[Result]:
-    """Return `work(block)` for each block, in order. `work` should reduce its block to what is kept."""
-    observer = _observer.get()
-    results: list[Result] = []
+@contextmanager
+def mapped_by(mapper: Mapper) -> Iterator[None]:
+    """Inside this context `map_blocks` hands its blocks to `mapper`, which may send them to other machines."""
+    token = _mapper.set(mapper)
+    try:
+        yield
+    finally:
+        _mapper.reset(token)
+
+
+def map_on_threads(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
     pool = ThreadPoolExecutor(thread_count())
     with threadpool_limits(1, user_api="blas"):
         try:
-            for result in pool.map(work, blocks):
-                results.append(result)
-                if observer:
-                    observer(label, len(results), len(blocks))
+            yield from pool.map(work, blocks)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def map_blocks(work: Callable[[Block], Result], blocks: Sequence[Block], label: str) -> list[Result]:
+    """Return `work(block)` for each block, in order.
+
+    `work` should reduce its block to what is kept. It may run in another process, so it must return its result,
+    change nothing that it shares, and close over nothing that cannot be pickled.
+    """
+    observer = _observer.get()
+    results: list[Result] = []
+    for result in (_mapper.get() or map_on_threads)(work, blocks):
+        results.append(result)
+        if observer:
+            observer(label, len(results), len(blocks))
     return results

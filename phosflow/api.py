@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from phosflow.schemas.errors import PhosflowError
-from phosflow.tasks import history
-from phosflow.tasks.execute import execute, finish_if_settled, plain_steps
+from phosflow.tasks import history, reanalysis
+from phosflow.tasks.execute import Steps, plain_steps
 from phosflow.tasks.frames import as_study_file
-from phosflow.tasks.plan import make_plan
-from phosflow.tasks.summary import Outcome, RunError, Summary
+from phosflow.tasks.summary import Outcome, RunError, Summary, succeeded
+from phosflow.tasks.update import if_settled, update_study
 from phosflow.warehouse.location import Location, locate
 from phosflow.warehouse.query import Parameters, query_frame
 
 if TYPE_CHECKING:
     import polars as pl
 
-__all__ = ["PhosflowError", "RunError", "ingest", "run", "runs", "sql"]
+__all__ = ["PhosflowError", "RunError", "ingest", "reanalyse", "run", "runs", "sql"]
 
 
 def run(
@@ -29,26 +29,62 @@ def run(
     warehouse: Location = None,
     only: str | Sequence[str] = (),
     direct: bool = False,
+    dask: str | None = None,
 ) -> Summary:
     """Ingest, validate and analyse what is stale, as a Prefect flow or, with `direct`, in this process.
 
     `study` is a study file, or a mapping of the same shape in which a data frame may stand for any table.
+    `dask` is a scheduler's address, or `local`.
     Raises `RunError` at the end if an input was rejected or an analysis failed; the rest is done and stored.
     """
     names = [only] if isinstance(only, str) else list(only)
     with as_study_file(study) if isinstance(study, Mapping) else nullcontext(Path(study)) as path:
-        plan = make_plan(path, locate(warehouse), names)
-        if direct:
-            return finish_if_settled(plan) or execute(plan, plain_steps())
-        return finish_if_settled(plan) or _run_flow(path, plan.warehouse, names)
+        file = locate(warehouse)
+        [summary] = _carry_out(
+            lambda steps: [update_study(path, file, steps, names)],
+            "run_study",
+            {"study": str(path.absolute()), "warehouse": str(file), "only": names, "dask": dask},
+            direct,
+        )
+    return summary
 
 
-def _run_flow(study: Path, warehouse: Path, only: list[str]) -> Summary:
-    from phosflow.flows import prefect_engine
-    from phosflow.flows.study import run_study
+def reanalyse(
+    study: str | None = None,
+    *,
+    warehouse: Location = None,
+    only: str | Sequence[str] = (),
+    overrides: Mapping[str, Mapping[str, Any]] | None = None,
+    direct: bool = False,
+    dask: str | None = None,
+) -> list[Summary]:
+    """Run what is stale in the stored study of that name, or in all, without their files.
+
+    `overrides` gives parameters by analysis. Such runs are stored, and never become current.
+    """
+    file, names = locate(warehouse), [only] if isinstance(only, str) else list(only)
+    return _carry_out(
+        lambda steps: reanalysis.reanalyse(file, steps, study, names, overrides),
+        "reanalyse",
+        {"warehouse": str(file), "study": study, "only": names, "overrides": overrides, "dask": dask},
+        direct,
+    )
+
+
+def _carry_out(
+    update: Callable[[Steps], list[Summary]], flow: str, arguments: dict[str, Any], direct: bool
+) -> list[Summary]:
+    """Prefect starts only if there is something to compute."""
+    if direct and arguments["dask"]:
+        raise PhosflowError("Dask is reached through the Prefect flow, so it cannot be combined with --direct.")
+    if (summaries := if_settled(update)) is not None:
+        return succeeded(summaries)
+    if direct:
+        return succeeded(update(plain_steps()))
+    from phosflow.flows import prefect_engine, study
 
     with prefect_engine():
-        return run_study(str(study.absolute()), str(warehouse), only)
+        return list(getattr(study, flow)(**arguments))
 
 
 def ingest(
@@ -67,7 +103,7 @@ def ingest(
     if measurements is not None:
         parts["measurements"] = {"frame": measurements, "scale": scale}
     with as_study_file({"name": study, "datasets": {dataset: parts}}) as path:
-        return execute(make_plan(path, locate(warehouse), []), plain_steps(), keep_others=True).outcomes[0]
+        return succeeded([update_study(path, locate(warehouse), plain_steps(), is_whole=False)])[0][dataset]
 
 
 def sql(query: str, parameters: Parameters = None, *, warehouse: Location = None) -> pl.DataFrame:

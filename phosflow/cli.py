@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -27,6 +27,13 @@ Warehouse = Annotated[
     typer.Option(metavar="FILE", help="The warehouse. Default: $PHOSFLOW_WAREHOUSE, else ./warehouse.duckdb."),
 ]
 Format = Annotated[Literal["table", "csv", "json"], typer.Option("--format", help="How to print the rows.")]
+Only = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Only this input or analysis, with what it needs.")
+]
+Direct = Annotated[bool, typer.Option("--direct", help="Run in this process, without Prefect.")]
+Dask = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Analyse on this Dask scheduler, or on `local` workers.")
+]
 
 
 def _show_version(is_asked: bool) -> None:
@@ -54,28 +61,78 @@ def _print_rows(listing: tuple[Sequence[str], Sequence[Sequence[Any]]], style: s
     sys.stdout.write({"table": text.as_table, "csv": text.as_csv, "json": text.as_json}[style](*listing))
 
 
+def _report(update: Callable[[], list[Any]]) -> None:
+    from phosflow.tasks.summary import RunError, succeeded
+
+    try:
+        summaries = update()
+    except RunError as failure:
+        summaries = failure.summaries
+    for summary in summaries:
+        for note in summary.notes:
+            _notice(note)
+        sys.stdout.write(f"{text.printable(summary.study)}\n" * (len(summaries) > 1) + str(summary))
+    succeeded(summaries)
+
+
 @app.command()
 def run(
     study: Annotated[Path, typer.Argument(help="The study file.")],
-    only: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Only this input or analysis, with what it needs."),
-    ] = None,
-    direct: Annotated[bool, typer.Option("--direct", help="Run in this process, without Prefect.")] = False,
+    only: Only = None,
+    direct: Direct = False,
+    dask: Dask = None,
     warehouse: Warehouse = None,
 ) -> None:
     """Ingest, validate and analyse what is stale in a study."""
     from phosflow import api
 
-    try:
-        summary = api.run(study, warehouse=warehouse, only=only or (), direct=direct)
-    except api.RunError as failure:
-        summary = failure.summary
-    for note in summary.notes:
-        _notice(note)
-    sys.stdout.write(str(summary))
-    if summary.errors:
-        raise api.RunError(summary)
+    _report(lambda: [api.run(study, warehouse=warehouse, only=only or (), direct=direct, dask=dask)])
+
+
+@app.command()
+def reanalyse(
+    study: Annotated[str | None, typer.Argument(help="A stored study's name. Default: all.")] = None,
+    only: Only = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="ANALYSIS.PARAMETER=VALUE", help="A one-off run, which never becomes current."),
+    ] = None,
+    direct: Direct = False,
+    dask: Dask = None,
+    warehouse: Warehouse = None,
+) -> None:
+    """Run what is stale from the warehouse alone, as after an upgrade."""
+    from phosflow import api
+    from phosflow.tasks.study_file import parse_overrides
+
+    overrides = parse_overrides(settings or [])
+    _report(
+        lambda: api.reanalyse(
+            study, warehouse=warehouse, only=only or (), overrides=overrides, direct=direct, dask=dask
+        )
+    )
+
+
+@app.command()
+def serve(
+    studies: Annotated[list[Path], typer.Argument(help="Study files. Quote a pattern, to have new ones picked up.")],
+    port: Annotated[int, typer.Option(min=1, max=65535, help="For the server, unless PREFECT_API_URL is set.")] = 4200,
+    interval: Annotated[float | None, typer.Option(min=1, metavar="SECONDS", help="Default: 300.")] = None,
+    cron: Annotated[str | None, typer.Option(metavar="EXPR", help="A schedule in UTC, in place of --interval.")] = None,
+    settle: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long a file must have lain still.")] = 15,
+    dask: Dask = None,
+    warehouse: Warehouse = None,
+) -> None:
+    """Run studies on a schedule, and reanalyse when their inputs change."""
+    from phosflow.tasks.update import check_studies
+
+    if interval and cron:
+        raise PhosflowError("Give --interval or --cron, not both.")
+    check_studies(studies)
+    from phosflow.flows.serving import serve_studies
+
+    schedule = {"cron": cron} if cron else {"interval": interval or 300}
+    serve_studies(studies, locate(warehouse), port, schedule, settle, dask)
 
 
 @app.command()
@@ -100,6 +157,39 @@ def runs(
     from phosflow.tasks.history import lineage, list_runs
 
     _print_rows(lineage(locate(warehouse), run) if run else list_runs(locate(warehouse)), style)
+
+
+@app.command()
+def diff(
+    first: Annotated[str, typer.Argument(help="A run's id, or a current analysis.")],
+    second: Annotated[str, typer.Argument(help="Another.")],
+    limit: Annotated[int, typer.Option(min=0, help="Rows to list for each kind of change.")] = 10,
+    style: Format = "table",
+    warehouse: Warehouse = None,
+) -> None:
+    """Show which inputs, parameters, code and results differ between two runs."""
+    from phosflow.tasks.diff import diff_runs
+
+    _print_rows(diff_runs(locate(warehouse), first, second, limit), style)
+
+
+@app.command()
+def prune(
+    yes: Annotated[bool, typer.Option("--yes", help="Delete them. Without this, they are only listed.")] = False,
+    older_than: Annotated[float, typer.Option(min=0, max=36500, metavar="DAYS", help="Keep younger runs.")] = 0,
+    one_offs: Annotated[bool, typer.Option("--one-offs", help="Also the runs that were made with overrides.")] = False,
+    warehouse: Warehouse = None,
+) -> None:
+    """Remove superseded runs that no current run depends on."""
+    from phosflow.tasks import history
+
+    file = locate(warehouse)
+    names, rows = history.prunable(file, older_than, one_offs)
+    _print_rows((names, rows), "table")
+    if rows and yes:
+        _notice(f"Removed {history.prune(file, [row[0] for row in rows])} runs.")
+    else:
+        _notice(f"{len(rows)} runs would go. Nothing was removed{'; add --yes to do so' * bool(rows)}.")
 
 
 @app.command()

@@ -31,7 +31,15 @@ class WarehouseError(PhosflowError):
     """The warehouse cannot be opened, queried or written."""
 
 
-class WarehouseBusyError(WarehouseError):
+class PassingError(PhosflowError):
+    """A fault that may be gone in a moment, so that a flow tries the step again."""
+
+
+class PassingAnalysisError(AnalysisError, PassingError):
+    """An analysis ran out of memory, or met a fault of the machine."""
+
+
+class WarehouseBusyError(WarehouseError, PassingError):
     """Another program holds the warehouse with write access."""
 
 

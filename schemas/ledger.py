@@ -49,14 +49,25 @@ POINTERS = Table(
     owner=None,
 )
 
+FILE_SIGHTINGS = Table(
+    "file_sightings",
+    "What a path held when a study accepted it. Other studies that name the path are reanalysed from this.",
+    (
+        text("path", "The absolute path or pattern."),
+        Column("files", "JSON", "The path and SHA-256 of each file."),
+        Column("seen_at", "TIMESTAMP", "When the files were hashed, in UTC. The newest is current."),
+    ),
+    owner=None,
+)
+
 INPUT_VERSIONS = Table(
     "input_versions",
     "Each content that was ingested. A row with role `dataset` stands for a combination of files.",
     (
         text("role", "What the file was read as, such as `measurements`."),
         text("status", "`accepted` or `rejected`. A rejected version has findings and no data."),
-        text("file_name", "The file's name when it was first ingested.", optional=True),
-        text("file_sha256", "SHA-256 of the file's bytes.", optional=True),
+        text("file_name", "The file's name when it was first ingested; for a pattern, a list.", optional=True),
+        text("file_sha256", "SHA-256 of the file's bytes; for a pattern, a list.", optional=True),
         Column("options", "JSON", "The reading options; for a dataset, its versions and control."),
         text("layout", "The layout that was recognised, such as `wide`, `long` or `midas`.", optional=True),
         text("scale", "The scale of the stored values.", optional=True),
@@ -75,6 +86,7 @@ INPUT_NAMES = Table(
     (
         text("name_type", "`sample` or `condition`."),
         text("name", "The name."),
+        text("file_name", "The file."),
         integer("row_number", "The row, counted from 1 as a spreadsheet shows it."),
         text("column_name", "The column, as the file spells it."),
     ),
@@ -113,6 +125,7 @@ RUNS = Table(
         integer("method_version", "Rises when a release changes the method's results."),
         Column("packages", "JSON", "Versions of Python, phosflow and the numerical libraries."),
         text("requested_by", "The study and analysis that first asked for it."),
+        flag("is_one_off", "Whether it was first asked for with overrides, and so not made current."),
         Column("started_at", "TIMESTAMP", "When it started, in UTC."),
         number("seconds", "How long loading and computing took."),
         text("error", "Why it failed.", optional=True),
@@ -136,6 +149,7 @@ TABLES = (
     WAREHOUSE_FORMAT,
     STUDIES,
     POINTERS,
+    FILE_SIGHTINGS,
     INPUT_VERSIONS,
     INPUT_NOTES,
     INPUT_NAMES,

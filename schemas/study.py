@@ -1,7 +1,7 @@
 """The study file: which inputs there are, and which analyses to run on them."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
@@ -107,6 +107,13 @@ class Study(Section):
 
     def section_of(self, name: str) -> str:
         return dict(self.entries())[name]
+
+    def control_of(self, name: str) -> str | None:
+        return self.datasets[name].control if name in self.datasets else None
+
+    def depending_on(self, names: Collection[str]) -> list[str]:
+        """The analyses that are among these names or read one of them, however indirectly."""
+        return [name for name in self.analyses if set(names) & set(self.needed_for([name]))]
 
     def files_of(self, name: str) -> dict[str, InputFile]:
         """The files of an input, by role."""

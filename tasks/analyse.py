@@ -9,7 +9,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 
 from phosflow.models.errors import ModelError
-from phosflow.schemas.errors import AnalysisError, WarehouseError
+from phosflow.schemas.errors import AnalysisError, PassingAnalysisError, WarehouseError
 from phosflow.schemas.ledger import RUN_INPUTS, RUN_NOTES, RUNS
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.plan import Request
@@ -40,22 +40,20 @@ def _package_versions() -> dict[str, str]:
     return versions
 
 
-def _compute(warehouse: Path, request: Request) -> Results:
+def _results(request: Request, inputs: Inputs) -> Results:
     parameters = request.parameters
-    with showing(f"Analysing {request.name} ({parameters.kind})"):
-        module = import_module(f"phosflow.tasks.analyses.{parameters.kind}")
-        results: Results = module.run(parameters, Inputs(warehouse, request.ids))
+    results: Results = import_module(f"phosflow.tasks.analyses.{parameters.kind}").run(parameters, inputs)
     if undeclared := [table.name for table in results.tables if table not in parameters.tables]:
         raise TypeError(f"{parameters.kind} does not declare the tables {undeclared}")
     return results
 
 
-def analyse(warehouse: Path, request: Request) -> str:
-    """Return the run's id. A failure is stored as a run without results, and raised as `AnalysisError`."""
+def compute(request: Request, inputs: Inputs) -> tuple[Record, AnalysisError | None]:
+    """The run, ready to be committed, and its failure if it failed. This writes nothing."""
     started_at, start = now(), time.perf_counter()
-    results, error, is_retryable = Results(), None, None
+    results, error, is_retryable, failure = Results(), None, None, AnalysisError
     try:
-        results = _compute(warehouse, request)
+        results = _results(request, inputs)
     except WarehouseError:
         raise
     except (AnalysisError, ModelError) as refusal:
@@ -63,6 +61,7 @@ def analyse(warehouse: Path, request: Request) -> str:
     except Exception as fault:
         logger.debug("The analysis %s raised", request.name, exc_info=True)
         error, is_retryable = f"{type(fault).__name__}: {fault} (PHOSFLOW_DEBUG=1 shows where)", True
+        failure = PassingAnalysisError if isinstance(fault, MemoryError | OSError) else AnalysisError
     run_id = request.request_id if error is None else f"{request.request_id}-{uuid.uuid4().hex[:6]}"
     results.add(
         RUN_INPUTS,
@@ -80,13 +79,24 @@ def analyse(warehouse: Path, request: Request) -> str:
         "method_version": request.parameters.version,
         "packages": _package_versions(),
         "requested_by": f"{request.study}/{request.name}",
+        "is_one_off": request.is_one_off,
         "started_at": started_at,
         "seconds": time.perf_counter() - start,
         "error": error,
         "is_retryable": is_retryable,
     }
-    record = Record(RUNS.name, run_id, row, results.frames(RUN_NOTES))
-    commit(warehouse, Change(request.study, [record], [request.move(run_id if error is None else None)]))
-    if error is not None:
-        raise AnalysisError(error)
-    return run_id
+    return Record(RUNS.name, run_id, row, results.frames(RUN_NOTES)), None if error is None else failure(error)
+
+
+def store(warehouse: Path, request: Request, record: Record, failure: AnalysisError | None) -> str:
+    """Commit a run and return its id. A failed one is stored without results, and then raised."""
+    moves = [] if request.is_one_off else [request.move(None if failure else record.id)]
+    commit(warehouse, Change(request.study, [record], moves))
+    if failure:
+        raise failure
+    return record.id
+
+
+def analyse(warehouse: Path, request: Request) -> str:
+    with showing(f"Analysing {request.name} ({request.parameters.kind})"):
+        return store(warehouse, request, *compute(request, Inputs(warehouse, request.ids)))

@@ -1,34 +1,35 @@
-"""Bring the warehouse up to date with a study, doing only the steps that are stale.
+"""Carry out a plan, doing only the steps that are stale.
 
-The order of work is written here once. A Prefect flow passes the three steps in as tasks; `--direct` passes
-the plain functions.
+The order of work is written here once. A Prefect flow passes the steps in as tasks; `--direct` passes the plain
+functions.
 """
 
+import json
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field, replace
+from graphlib import TopologicalSorter
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NoReturn
 
 from phosflow.schemas.errors import AnalysisError, InputError, StudyError
 from phosflow.tasks.plan import Bundle, Plan, Request, Source, make_request
 from phosflow.tasks.study_file import load_study
-from phosflow.tasks.summary import Outcome, RunError, Summary, findings, input_notes, run_notes
+from phosflow.tasks.summary import Outcome, Summary, findings, input_notes, run_notes
 from phosflow.warehouse.change import Change
 from phosflow.warehouse.commit import commit, commit_waiting
-from phosflow.warehouse.pointers import Move, effective_moves
+from phosflow.warehouse.pointers import Key, Move, effective_moves
 from phosflow.warehouse.reads import State, read_state
 
 
 @dataclass(frozen=True)
 class Steps:
     ingest: Callable[[Source, Path], Path]
-    """Read a file into a scratch folder."""
+    """Read a source into a scratch folder."""
     validate: Callable[[Path, str, Bundle, list[Path]], None]
     """Check what was read and store it. Raises `InputError` if the input is rejected."""
-    analyse: Callable[[Path, Request], str]
-    """Compute and store a run. Raises `AnalysisError` if it fails."""
+    analyse: Callable[[Path, Request], str | Future[str]]
+    """Compute and store a run, now or in the background. Raises `AnalysisError` if it fails."""
 
 
 def plain_steps() -> Steps:
@@ -38,34 +39,15 @@ def plain_steps() -> Steps:
     return Steps(ingest, validate, analyse)
 
 
-class _WorkToDoError(Exception):
-    pass
-
-
-def finish_if_settled(plan: Plan) -> Summary | None:
-    """Finish a study whose every version and run is already stored, or return None at the first that is not."""
-
-    def stop(*_: Any) -> NoReturn:
-        raise _WorkToDoError
-
-    with suppress(_WorkToDoError):
-        return execute(plan, Steps(stop, stop, stop))
-    return None
-
-
-def execute(plan: Plan, steps: Steps, *, keep_others: bool = False) -> Summary:
-    """Raises `RunError` at the end if anything was rejected or failed.
-
-    Names that the study no longer has leave `latest`, unless `keep_others` is set.
-    """
+def execute(plan: Plan, steps: Steps) -> Summary:
+    """A rejected input or a failed analysis stops only what depends on it, and is in the summary."""
     commit_waiting(plan.warehouse)
     work = _Execution(plan, steps, read_state(plan.warehouse, plan.study.name))
-    work.adopt(keep_others)
-    outcomes = [*map(work.update_input, plan.bundles), *map(work.update_analysis, plan.analyses)]
-    summary = Summary(plan.study.name, outcomes)
-    if summary.errors:
-        raise RunError(summary)
-    return summary
+    if plan.seen_at:
+        work.adopt()
+    inputs = [work.update_input(bundle) for bundle in plan.bundles]
+    analyses = work.update_analyses({outcome.name for outcome in inputs if outcome.status == "waiting"})
+    return Summary(plan.study.name, inputs + [analyses[name] for name in plan.analyses])
 
 
 def _still_claims(other: Path, plan: Plan) -> bool:
@@ -82,16 +64,18 @@ class _Execution:
     plan: Plan
     steps: Steps
     state: State
+    one_offs: dict[Key, Move] = field(default_factory=dict)
+    """Pointers to one-off runs, which only this execution sees."""
 
     def refresh(self) -> None:
         self.state = read_state(self.plan.warehouse, self.plan.study.name)
 
-    def point(self, moves: list[Move], definition: dict[str, str] | None = None) -> None:
-        if definition or effective_moves(self.state.pointers, moves):
-            commit(self.plan.warehouse, Change(self.plan.study.name, moves=moves, definition=definition))
+    def point(self, change: Change) -> None:
+        if change.definition or change.sightings or effective_moves(self.state.pointers, change.moves):
+            commit(self.plan.warehouse, change)
             self.refresh()
 
-    def adopt(self, keep_others: bool) -> None:
+    def adopt(self) -> None:
         """Claim the study's name, store its definition and withdraw what it no longer has."""
         study, state = self.plan.study, self.state
         if state.path and _still_claims(Path(state.path), self.plan):
@@ -99,26 +83,37 @@ class _Execution:
                 f"The name {study.name!r} belongs to {state.path} in this warehouse. "
                 f"Give {self.plan.path} another name, or use another warehouse."
             )
-        if not keep_others:
+        if self.plan.is_whole:
             path, definition = str(self.plan.path), study.model_dump_json()
             entries = set(study.entries())
             removed = [Move(key, None) for key in state.pointers if (key.name, key.section) not in entries]
             is_new = (path, definition) != (state.path, state.definition)
-            self.point(removed, {"path": path, "definition": definition} if is_new else None)
+            self.point(Change(study.name, [], removed, {"path": path, "definition": definition} if is_new else None))
 
     def is_known(self, version_id: str) -> bool:
         return version_id in self.state.accepted or version_id in self.state.rejected
 
+    def new_sightings(self, bundle: Bundle) -> list[list[str]]:
+        seen = {
+            str(source.path): [[str(path), sha256] for path, sha256 in source.hashes.items()]
+            for source in bundle.sources.values()
+        }
+        new = {path: files for path, files in seen.items() if files != self.state.sightings.get(path)}
+        return [[path, json.dumps(files), self.plan.seen_at] for path, files in new.items() if self.plan.seen_at]
+
     def update_input(self, bundle: Bundle) -> Outcome:
         if bundle.unreadable:
             return Outcome(bundle.section, bundle.name, "rejected", errors=bundle.unreadable)
-        warehouse, before, refusal = self.plan.warehouse, self.state.pointers, []
+        warehouse, study, before, refusal = self.plan.warehouse, self.plan.study.name, self.state.pointers, []
         unread = [source for source in bundle.sources.values() if not self.is_known(source.version_id)]
         if unread or not (self.is_known(bundle.version_id) or self.state.rejected & set(bundle.version_ids)):
+            if bundle.unsettled:
+                notes = [f"{path} may still be being written, and is left for later." for path in bundle.unsettled]
+                return Outcome(bundle.section, bundle.name, "waiting", notes=notes)
             with TemporaryDirectory(prefix="phosflow-") as scratch:
                 try:
                     staged = [self.steps.ingest(source, Path(scratch)) for source in unread]
-                    self.steps.validate(warehouse, self.plan.study.name, bundle, staged)
+                    self.steps.validate(warehouse, study, bundle, staged)
                 except InputError as error:
                     refusal = [str(error)]
             self.refresh()
@@ -129,27 +124,69 @@ class _Execution:
             has_earlier = any(key[:2] == (bundle.section, bundle.name) for key in before)
             notes = ["The earlier version stays current, and analyses use it."] * has_earlier
             return Outcome(bundle.section, bundle.name, "rejected", None, errors, notes)
-        self.point(bundle.moves(self.state, self.state.accepted))
+        sightings = self.new_sightings(bundle)
+        self.point(Change(study, moves=bundle.moves(self.state, self.state.accepted), sightings=sightings))
+        outcome = Outcome(
+            bundle.section, bundle.name, "unchanged", bundle.version_id, paths=[row[0] for row in sightings]
+        )
         if self.state.pointers == before:
-            return Outcome(bundle.section, bundle.name, "unchanged", bundle.version_id)
-        notes = input_notes(warehouse, files)
-        return Outcome(bundle.section, bundle.name, "ingested", bundle.version_id, notes=notes)
+            return outcome
+        return replace(outcome, status="ingested", notes=input_notes(warehouse, files))
 
-    def update_analysis(self, name: str) -> Outcome:
-        request = make_request(self.plan.study, name, self.state)
+    def update_analyses(self, waiting: set[str]) -> dict[str, Outcome]:
+        """Start each analysis once those that it reads have ended."""
+        study = self.plan.study
+        outcomes = {name: Outcome("analysis", name, "waiting") for name in study.depending_on(waiting)}
+        names = [name for name in self.plan.analyses if name not in outcomes]
+        order = TopologicalSorter({name: {use.name for use in study.uses_of(name)} & set(names) for name in names})
+        order.prepare()
+        running: dict[Future[str], Request] = {}
+        while order.is_active():
+            for name in order.get_ready():
+                started = self.start_analysis(name)
+                if isinstance(started, Outcome):
+                    outcomes[name] = started
+                    order.done(name)
+                else:
+                    running[started[0]] = started[1]
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                request = running.pop(future)
+                outcomes[request.name] = self.end_analysis(request, future)
+                order.done(request.name)
+        return outcomes
+
+    def make_current(self, move: Move) -> None:
+        if move.key.name in self.plan.one_offs:
+            self.one_offs[move.key] = move
+        else:
+            self.point(Change(self.plan.study.name, moves=[move]))
+
+    def start_analysis(self, name: str) -> Outcome | tuple[Future[str], Request]:
+        request = make_request(self.plan.study, name, replace(self.state, pointers=self.state.pointers | self.one_offs))
         if isinstance(request, str):
-            self.point([Move(key, None) for key in self.state.pointers if key[:2] == ("analysis", name)])
+            self.make_current(Move(Key("analysis", name, "run"), None))
             return Outcome("analysis", name, "skipped", errors=[f"Not run. {request}"])
+        request = replace(request, is_one_off=name in self.plan.one_offs)
         if request.request_id in self.state.settled:
             run_id, error = self.state.settled[request.request_id]
-            self.point([request.move(run_id if error is None else None)])
-            if error is None:
-                return Outcome("analysis", name, "reused", run_id)
-            return Outcome("analysis", name, "failed", run_id, [error])
+            self.make_current(request.move(None if error else run_id))
+            return Outcome("analysis", name, "failed" if error else "reused", run_id, [error] if error else [])
+        ended: Future[str] = Future()
         try:
-            run_id = self.steps.analyse(self.plan.warehouse, request)
-            outcome = Outcome("analysis", name, "computed", run_id, notes=run_notes(self.plan.warehouse, run_id))
+            started = self.steps.analyse(self.plan.warehouse, request)
+            if isinstance(started, Future):
+                return started, request
+            ended.set_result(started)
         except AnalysisError as failure:
-            outcome = Outcome("analysis", name, "failed", errors=[str(failure)])
+            ended.set_exception(failure)
+        return self.end_analysis(request, ended)
+
+    def end_analysis(self, request: Request, ended: Future[str]) -> Outcome:
+        try:
+            run_id = ended.result()
+            outcome = Outcome("analysis", request.name, "computed", run_id, [], run_notes(self.plan.warehouse, run_id))
+        except AnalysisError as failure:
+            outcome = Outcome("analysis", request.name, "failed", errors=[str(failure)])
         self.refresh()
+        self.make_current(request.move(outcome.id))
         return outcome

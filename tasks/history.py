@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from phosflow.schemas.errors import WarehouseError
+from phosflow.warehouse.change import Change
+from phosflow.warehouse.pruning import CURRENT, NEEDED
 from phosflow.warehouse.query import query_rows
 
 Listing = tuple[list[str], list[tuple[Any, ...]]]
@@ -55,3 +57,22 @@ def find_run(warehouse: Path, name: str) -> str:
 
 def lineage(warehouse: Path, name: str) -> Listing:
     return query_rows(warehouse, LINEAGE, {"run": find_run(warehouse, name)})
+
+
+def prunable(warehouse: Path, older_than_days: float, one_offs: bool) -> Listing:
+    """Runs that are not current and that no run which stays was computed from."""
+    kept = f"""({CURRENT} UNION SELECT run_id FROM runs WHERE (is_one_off AND NOT $one_offs)
+        OR started_at > now()::TIMESTAMP - to_seconds($days * 86400))"""
+    query = """SELECT run_id, kind, status, started_at::TIMESTAMP(0) AS started_at, requested_by FROM runs
+        WHERE run_id NOT IN (SELECT run_id FROM needed) ORDER BY runs.started_at"""
+    return query_rows(warehouse, NEEDED.format(kept=kept) + query, {"days": older_than_days, "one_offs": one_offs})
+
+
+def prune(warehouse: Path, run_ids: list[str]) -> int:
+    """Delete these runs, except any that has come to be needed since it was listed. Returns how many went."""
+    from phosflow.warehouse.commit import commit
+
+    commit(warehouse, Change("", pruned=run_ids))
+    return len(run_ids) - len(
+        query_rows(warehouse, "SELECT 1 FROM runs WHERE run_id IN (SELECT unnest(?))", [run_ids])[1]
+    )

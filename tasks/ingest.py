@@ -1,6 +1,7 @@
 """The steps that read an input's files, validate them and store them as versions."""
 
 import hashlib
+import os
 import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from phosflow.schemas.errors import InputError
-from phosflow.schemas.inputs import SAMPLES, TREATMENTS
+from phosflow.schemas.errors import InputError, PassingError
+from phosflow.schemas.inputs import FEATURES, SAMPLES, TREATMENTS
 from phosflow.schemas.ledger import INPUT_NAMES, INPUT_NOTES, INPUT_VERSIONS, VALIDATION_RESULTS
 from phosflow.tasks.plan import Bundle, Source
 from phosflow.tasks.progress import showing
@@ -19,6 +20,7 @@ from phosflow.tasks.results import Results
 from phosflow.tasks.validation.dataset import dataset_checks
 from phosflow.tasks.validation.expectations import Finding, has_errors, run_check
 from phosflow.tasks.validation.files import file_checks, settle_scale
+from phosflow.tasks.validation.patterns import pattern_checks
 from phosflow.warehouse.change import Change, Record, now
 from phosflow.warehouse.commit import commit
 from phosflow.warehouse.reads import read_state
@@ -27,32 +29,37 @@ from phosflow.warehouse.reads import read_state
 @dataclass(frozen=True)
 class _Staged:
     source: Source
-    content: Parsed | InputError
+    contents: dict[Path, Parsed | InputError]
+
+
+def _read(source: Source, path: Path) -> Parsed | InputError:
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"{path} is gone, and was not yet read with these options.", "Restore it.") from None
+    except OSError as error:
+        raise PassingError(f"{path} cannot be read: {error.strerror}.") from None
+    if hashlib.sha256(content).hexdigest() != source.hashes[path]:
+        raise InputError(f"{path} changed before it could be read.", "Run the study again when it is complete.")
+    try:
+        return read_file(content, source.role, source.file)
+    except InputError as error:
+        return error
 
 
 def ingest(source: Source, scratch: Path) -> Path:
-    """Read a file into the private folder `scratch`. Nothing reaches the warehouse before it is validated."""
+    """Read a source into the private folder `scratch`. Nothing reaches the warehouse before it is validated."""
     with showing(f"Reading {source.path.name}"):
-        try:
-            content = source.path.read_bytes()
-        except OSError as error:
-            raise InputError(f"{source.path} cannot be read: {error.strerror}.", "Run again.") from None
-        if hashlib.sha256(content).hexdigest() != source.sha256:
-            raise InputError(f"{source.path} changed while it was read.", "Run again when it is complete.")
-        try:
-            staged = _Staged(source, read_file(content, source.role, source.file))
-        except InputError as error:
-            staged = _Staged(source, error)
-        path = scratch / source.version_id
-        with path.open("wb") as file:
+        staged = _Staged(source, {path: _read(source, path) for path in source.hashes})
+        with (scratch / source.version_id).open("wb") as file:
             pickle.dump(staged, file, pickle.HIGHEST_PROTOCOL)
-        return path
+        return scratch / source.version_id
 
 
 def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Path]) -> None:
-    """Store each file's version, then check them against each other and make them current together."""
+    """Store each source's version, then check a dataset's versions against each other."""
     with showing(f"Validating {bundle.name}"):
-        if records := [_file_record(pickle.loads(path.read_bytes())) for path in staged]:
+        if records := [_source_record(pickle.loads(path.read_bytes())) for path in staged]:
             commit(warehouse, Change(study, records))
         state = read_state(warehouse, study)
         is_accepted = all(source.version_id in state.accepted for source in bundle.sources.values())
@@ -61,8 +68,7 @@ def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Path]) ->
             findings = [finding for check in checks for finding in run_check(check)]
             is_accepted = not has_errors(findings)
             record = _record(bundle.version_id, findings, Results(), role="dataset", options=bundle.members)
-            moves = bundle.moves(state, state.accepted) if is_accepted else []
-            commit(warehouse, Change(study, [record], moves))
+            commit(warehouse, Change(study, [record]))
     if not is_accepted:
         raise InputError(f"The {bundle.section} {bundle.name!r} was rejected.", "See validation_results.")
 
@@ -88,34 +94,58 @@ def _refusal(error: InputError, check_name: str, file_name: str) -> Finding:
     }
 
 
-def _file_record(staged: _Staged) -> Record:
-    source, parsed, name = staged.source, staged.content, staged.source.path.name
-    row: dict[str, Any] = {
-        "role": source.role,
-        "file_name": name,
-        "file_sha256": source.sha256,
-        "options": source.options,
-    }
+def _file_findings(parsed: Parsed | InputError, name: str) -> list[Finding]:
     if isinstance(parsed, InputError):
-        return _record(source.version_id, [_refusal(parsed, "file_is_readable", name)], Results(), **row)
+        return [_refusal(parsed, "file_is_readable", name)]
     findings = []
     try:
         settle_scale(parsed)
     except InputError as error:
         findings.append(_refusal(error, "scale_is_known", name))
-    for check in file_checks(parsed):
-        findings += run_check(replace(check, file_name=name))
-    row |= {"layout": parsed.layout, "scale": parsed.scale}
+    return findings + [
+        finding for check in file_checks(parsed) for finding in run_check(replace(check, file_name=name))
+    ]
+
+
+def _source_record(staged: _Staged) -> Record:
+    source = staged.source
+    folder = os.path.commonpath([path.parent for path in staged.contents])
+    contents = {str(path.relative_to(folder)): content for path, content in staged.contents.items()}
+    row: dict[str, Any] = {
+        "role": source.role,
+        "file_name": ", ".join(contents),
+        "file_sha256": ", ".join(source.hashes.values()),
+        "options": source.options,
+    }
+    findings = [finding for name, content in contents.items() for finding in _file_findings(content, name)]
+    files = {name: content for name, content in contents.items() if isinstance(content, Parsed)}
+    if len(files) > 1 and not has_errors(findings):
+        findings += [finding for check in pattern_checks(files) for finding in run_check(check)]
     if has_errors(findings):
         return _record(source.version_id, findings, Results(), **row)
-    results = _stored_rows(parsed)
+    parsed = next(iter(files.values()))
+    row |= {"layout": parsed.layout, "scale": parsed.scale}
+    results = _joined([_stored_rows(each, name) for name, each in files.items()])
     design = [table.name for table in (SAMPLES, TREATMENTS) if table in results.tables]
     provides = [source.role, *(design if source.role == "measurements" else [])]
     n_rows = results.tables[parsed.sheets[0].table].height
     return _record(source.version_id, findings, results, **row, provides=provides, n_rows=n_rows)
 
 
-def _stored_rows(parsed: Parsed) -> Results:
+def _joined(parts: list[Results]) -> Results:
+    """The files of a pattern as one. They may share features and samples, but no value."""
+    if len(parts) == 1:
+        return parts[0]
+    whole = Results(notes=[note for part in parts for note in part.notes])
+    for table in {table: None for part in parts for table in part.tables}:
+        rows = pl.concat(part.tables[table] for part in parts if table in part.tables)
+        if table == FEATURES:
+            rows = rows.group_by("feature", maintain_order=True).sum()
+        whole.add(table, rows.unique(table.key, keep="first", maintain_order=True) if table.key else rows)
+    return whole
+
+
+def _stored_rows(parsed: Parsed, file_name: str) -> Results:
     results = parsed.results
     for sheet in parsed.sheets:
         rows = sheet.rows
@@ -123,7 +153,8 @@ def _stored_rows(parsed: Parsed) -> Results:
             if name in sheet.names:
                 column = pl.lit(sheet.headings[name]) if name in sheet.headings else pl.col("column")
                 places = rows.select(name_type=pl.lit(name), name=name, row_number="row", column_name=column)
-                results.add(INPUT_NAMES, places.drop_nulls().unique("name", keep="first", maintain_order=True))
+                places = places.drop_nulls().unique("name", keep="first", maintain_order=True)
+                results.add(INPUT_NAMES, places.with_columns(file_name=pl.lit(file_name)))
         if sheet.value:
             results.note("missing values, which have no row", rows[sheet.value].null_count())
             rows = rows.drop_nulls(sheet.value)

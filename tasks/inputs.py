@@ -8,9 +8,12 @@ import numpy as np
 import polars as pl
 
 from phosflow.models.arrays import Floats
+from phosflow.schemas.analyses import parameters_of
+from phosflow.schemas.catalog import all_tables
 from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLES
 from phosflow.schemas.ledger import INPUT_VERSIONS, RUNS
 from phosflow.schemas.table import Table
+from phosflow.tasks.results import conform
 from phosflow.warehouse.reads import read_frame, read_rows
 
 
@@ -26,11 +29,43 @@ class Matrix:
     scale: str
 
 
-@dataclass(frozen=True)
+class _Stored:
+    """Rows that are read from the warehouse when they are asked for."""
+
+    def __init__(self, warehouse: Path) -> None:
+        self.warehouse = warehouse
+
+    def frame(self, table: Table, owner_id: str, columns: list[str] | None) -> pl.DataFrame:
+        return read_frame(self.warehouse, table, owner_id, columns)
+
+    def row(self, ledger: Table, owner_id: str) -> dict[str, Any]:
+        return read_rows(self.warehouse, ledger, [owner_id])[0]
+
+
+class _Carried:
+    """Rows that were read beforehand, for a worker that cannot reach the warehouse."""
+
+    def __init__(self, stored: _Stored, ids: dict[str, dict[str, str]]) -> None:
+        self.rows: dict[str, dict[str, Any]] = {}
+        self.frames: dict[tuple[str, str], pl.DataFrame] = {}
+        for role, owner_id in {pair for roles in ids.values() for pair in roles.items() if pair[0] != "control"}:
+            self.rows[owner_id] = row = stored.row(RUNS if role == "run" else INPUT_VERSIONS, owner_id)
+            tables = [table for table in all_tables().values() if role in table.roles]
+            for table in parameters_of(row["kind"]).tables if role == "run" else tables:
+                self.frames[table.name, owner_id] = stored.frame(table, owner_id, None)
+
+    def frame(self, table: Table, owner_id: str, columns: list[str] | None) -> pl.DataFrame:
+        return self.frames.get((table.name, owner_id), conform(table, [])).select(columns or pl.all())
+
+    def row(self, ledger: Table, owner_id: str) -> dict[str, Any]:
+        return self.rows[owner_id]
+
+
 class Inputs:
-    warehouse: Path
-    ids: dict[str, dict[str, str]]
-    """Version or run id, by slot and role."""
+    def __init__(self, warehouse: Path, ids: dict[str, dict[str, str]], *, portable: bool = False) -> None:
+        """`ids` gives the version or run id by slot and role. `portable` inputs can be sent to another machine."""
+        self.ids = ids
+        self._rows = _Carried(_Stored(warehouse), ids) if portable else _Stored(warehouse)
 
     def has(self, slot: str, role: str) -> bool:
         """Whether the slot has this role. An analysis has the one role `run`."""
@@ -40,17 +75,17 @@ class Inputs:
         """The slot's rows in `table`. An optional role that is absent has none."""
         roles = self.ids[slot]
         owner = next((roles[role] for role in table.roles or ("run",) if role in roles), None)
-        return read_frame(self.warehouse, table, owner, columns)
+        return self._rows.frame(table, owner, columns) if owner else conform(table, []).select(columns or pl.all())
 
     def control(self, slot: str) -> str | None:
         return self.ids[slot].get("control")
 
     def scale(self, slot: str, role: str) -> str:
-        return str(read_rows(self.warehouse, INPUT_VERSIONS, [self.ids[slot][role]])[0]["scale"])
+        return str(self._rows.row(INPUT_VERSIONS, self.ids[slot][role])["scale"])
 
     def run(self, slot: str) -> dict[str, Any]:
         """An earlier analysis's row in `runs`, with its `kind` and `parameters`."""
-        return read_rows(self.warehouse, RUNS, [self.ids[slot]["run"]])[0]
+        return self._rows.row(RUNS, self.ids[slot]["run"])
 
     def matrix(self, slot: str, table: Table = MEASUREMENTS) -> Matrix:
         """`MEASUREMENTS` or `PROTEINS` as a matrix. The slot must also have the role `samples`."""

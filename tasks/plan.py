@@ -2,20 +2,17 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from phosflow.schemas.analysis import Analysis
-from phosflow.schemas.errors import StudyError, suggest
 from phosflow.schemas.study import InputFile, Study
-from phosflow.tasks.study_file import load_study
 from phosflow.warehouse.pointers import Key, Move
 from phosflow.warehouse.reads import State
 
 # Raise it when a change to a reader or a check changes what a file becomes, so that files are read anew.
 READER_VERSION = 1
-MAX_FILE_BYTES = 4 * 10**9
 
 
 def content_id(*parts: Any) -> str:
@@ -24,12 +21,12 @@ def content_id(*parts: Any) -> str:
 
 @dataclass(frozen=True)
 class Source:
-    """One file, with the hash that it had when the plan was made."""
+    """A file, or the files that match a pattern, with the hashes that they had when the plan was made."""
 
     role: str
     path: Path
     file: InputFile
-    sha256: str
+    hashes: dict[Path, str]
 
     @property
     def options(self) -> dict[str, Any]:
@@ -37,7 +34,7 @@ class Source:
 
     @property
     def version_id(self) -> str:
-        return content_id(self.role, self.sha256, self.options, READER_VERSION)
+        return content_id(self.role, list(self.hashes.values()), self.options, READER_VERSION)
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,9 @@ class Bundle:
     name: str
     sources: dict[str, Source]
     control: str | None
-    unreadable: list[str]
+    unreadable: list[str] = field(default_factory=list)
+    unsettled: list[Path] = field(default_factory=list)
+    """Files that changed so lately that they may still be being written."""
 
     @property
     def members(self) -> dict[str, str]:
@@ -84,6 +83,7 @@ class Request:
     parameters: Analysis
     ids: dict[str, dict[str, str]]
     sources: list[list[str | None]]
+    is_one_off: bool = False
 
     @property
     def resolved(self) -> dict[str, Any]:
@@ -107,37 +107,12 @@ class Plan:
     bundles: list[Bundle]
     analyses: list[str]
     """Each after those that it reads."""
-
-
-def make_plan(path: Path, warehouse: Path, only: list[str]) -> Plan:
-    study = load_study(path)
-    names = [name for name, _ in study.entries()]
-    for name in only:
-        if name not in names:
-            raise StudyError(f"{path} has no input or analysis {name!r}. {suggest(name, names)}")
-    needed = study.needed_for(only or names)
-    bundles = [_bundle(study, name, path.parent) for name in needed if name not in study.analyses]
-    return Plan(study, path.resolve(), warehouse, bundles, [name for name in needed if name in study.analyses])
-
-
-def _bundle(study: Study, name: str, folder: Path) -> Bundle:
-    sources, unreadable = {}, []
-    for role, file in study.files_of(name).items():
-        path = folder / Path(file.path).expanduser()
-        try:
-            if not path.is_file():
-                others = [each.name for each in path.parent.glob("*") if each.is_file()]
-                hint = suggest(path.name, others) if others else "Paths are relative to the study file."
-                unreadable.append(f"{path}: there is no such file. {hint}")
-            elif path.stat().st_size > MAX_FILE_BYTES:
-                unreadable.append(f"{path} is over the limit of 4 GB. Split it, or save it as Parquet.")
-            else:
-                with path.open("rb") as content:
-                    sources[role] = Source(role, path, file, hashlib.file_digest(content, "sha256").hexdigest())
-        except OSError as error:
-            unreadable.append(f"{path} cannot be read: {error.strerror}.")
-    control = study.datasets[name].control if name in study.datasets else None
-    return Bundle(study.section_of(name), name, sources, control, unreadable)
+    seen_at: str | None = None
+    """When the files were hashed. None for a plan that was made from what the warehouse remembers."""
+    is_whole: bool = True
+    """Whether this is the study's definition from now on, so that the names it lacks leave `latest`."""
+    one_offs: frozenset[str] = frozenset()
+    """Analyses whose runs are stored and not made current."""
 
 
 def make_request(study: Study, name: str, state: State) -> Request | str:

@@ -11,6 +11,10 @@ from phosflow.tasks.text import printable
 LOG_EVERY_SECONDS = 5
 
 
+def announce(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
 @contextmanager
 def showing(step: str) -> Iterator[None]:
     """Announce a step, and follow the blocks of work that the models report inside it."""
@@ -27,9 +31,9 @@ def _lines(step: str) -> Iterator[None]:
         nonlocal last
         if time.monotonic() - last >= LOG_EVERY_SECONDS:
             last = time.monotonic()
-            print(f"  {printable(label)}: {done / total:.0%}", file=sys.stderr, flush=True)
+            announce(f"  {label}: {done / total:.0%}")
 
-    print(step, file=sys.stderr, flush=True)
+    announce(step)
     with observed_by(report):
         yield
 

@@ -46,19 +46,24 @@ def _check_size(root: yaml.Node) -> None:
             waiting += [(part, depth + 1) for part in node.value]
 
 
-def _parse_yaml(path: Path) -> Any:
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise StudyError(f"{path} is over 1 MB, too large for a study file. Is it a data file?")
+    except OSError as error:
+        raise StudyError(f"The study file {path} cannot be read: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise StudyError(f"{path} is over 1 MB, too large for a study file. Is it a data file?")
+    return content
+
+
+def _parse_yaml(content: bytes, path: object) -> Any:
+    try:
         loader = _Loader(content)
         if (root := loader.get_single_node()) is None:
             return None
         _check_size(root)
         return loader.construct_document(root)
-    except OSError as error:
-        raise StudyError(f"The study file {path} cannot be read: {error.strerror}.") from None
     except RecursionError:
         raise StudyError(f"{path} is nested over {MAX_DEPTH} deep or has over {MAX_VALUES:,} values.") from None
     except yaml.MarkedYAMLError as error:
@@ -84,11 +89,25 @@ def _describe(problem: Any) -> str:
 
 
 def load_study(path: Path) -> Study:
-    content = _parse_yaml(path)
+    content = _parse_yaml(_read(path), path)
     if not isinstance(content, dict):
         raise StudyError(f"{path} is no study file: it should be YAML with a `name`, `datasets` and `analyses`.")
+    return checked_study(content, str(path))
+
+
+def checked_study(content: dict[str, Any], origin: str) -> Study:
     try:
         return Study.model_validate(content)
     except ValidationError as error:
         problems = "".join(f"\n  {_describe(problem)}" for problem in error.errors())
-        raise StudyError(f"{path} is not valid:{problems}") from None
+        raise StudyError(f"{origin} is not valid:{problems}") from None
+
+
+def parse_overrides(settings: list[str]) -> dict[str, dict[str, Any]]:
+    """`analysis.parameter=value`, with the value written as in a study file."""
+    overrides: dict[str, dict[str, Any]] = {}
+    for setting in settings:
+        if not (found := re.fullmatch(r"([^=]+)\.(\w+)=(.*)", setting, re.DOTALL)):
+            raise StudyError(f"{setting!r} is not written like ANALYSIS.PARAMETER=VALUE.")
+        overrides.setdefault(found[1], {})[found[2]] = _parse_yaml(found[3].encode(), repr(setting))
+    return overrides

@@ -9,7 +9,7 @@ from phosflow.schemas.ledger import INPUT_NOTES, RUN_NOTES, VALIDATION_RESULTS
 from phosflow.tasks.text import as_table, printable
 from phosflow.warehouse.reads import read_rows
 
-Status = Literal["ingested", "unchanged", "rejected", "computed", "reused", "failed", "skipped"]
+Status = Literal["ingested", "unchanged", "waiting", "rejected", "computed", "reused", "failed", "skipped"]
 PLACES_SHOWN = 5
 
 
@@ -22,6 +22,8 @@ class Outcome:
     """The input's version id, or the analysis's run id."""
     errors: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    """The input's paths that hold something else than when the warehouse last saw them."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,24 @@ class Summary:
 
 
 class RunError(PhosflowError):
-    """Some inputs were rejected or some analyses failed. The rest was done, as `summary` says."""
+    """Some inputs were rejected or some analyses failed. The rest was done, as the summaries say."""
 
-    def __init__(self, summary: Summary) -> None:
-        super().__init__(summary)
-        self.summary = summary
+    def __init__(self, summaries: list[Summary]) -> None:
+        super().__init__(summaries)
+        self.summaries = summaries
+        self.summary = next(summary for summary in summaries if summary.errors)
 
     def __str__(self) -> str:
-        return printable("\n".join(self.summary.errors))
+        several = len(self.summaries) > 1
+        return printable(
+            "\n".join(f"{each.study}/" * several + line for each in self.summaries for line in each.errors)
+        )
+
+
+def succeeded(summaries: list[Summary]) -> list[Summary]:
+    if any(summary.errors for summary in summaries):
+        raise RunError(summaries)
+    return summaries
 
 
 def _note(row: dict[str, Any]) -> str:
@@ -71,6 +83,11 @@ def _finding(row: dict[str, Any], file_name: str | None) -> str:
     return f"{where}{': ' if where else ''}{row['message']} {row['remedy']}"
 
 
+def _file_at_fault(stated: str | None, row: dict[str, Any]) -> str | None:
+    """The same content may since have come under another name; of a pattern, only the stored name tells which."""
+    return stated if stated and Path(stated).is_file() else row["file_name"]
+
+
 def findings(warehouse: Path, files: dict[str, str | None], severity: str) -> list[str]:
     """The failed checks of some versions, as sentences. `files` gives each version's present file name."""
     checks: dict[tuple[str, str], list[dict[str, Any]]] = {}
@@ -80,7 +97,7 @@ def findings(warehouse: Path, files: dict[str, str | None], severity: str) -> li
     lines = []
     for (version_id, check), rows in checks.items():
         shown = rows[: PLACES_SHOWN if severity == "error" else 1]
-        lines += [_finding(row, files[version_id] or row["file_name"]) for row in shown]
+        lines += [_finding(row, _file_at_fault(files[version_id], row)) for row in shown]
         if (more := rows[0]["n_failures"] - len(shown)) > 0:
             lines[-1] += f" ({more:,} more like it: see {check} in validation_results.)"
     return lines

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from phosflow.schemas.catalog import all_tables
 from phosflow.warehouse.connection import Connection
 from phosflow.warehouse.pointers import Move, append_moves
+from phosflow.warehouse.pruning import delete_runs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,6 +33,10 @@ class Change:
     moves: list[Move] = field(default_factory=list)
     definition: dict[str, str] | None = None
     """The study's `path` and `definition`, if they are new."""
+    sightings: list[list[str]] = field(default_factory=list)
+    """New rows of `file_sightings`."""
+    pruned: list[str] = field(default_factory=list)
+    """Runs to delete, as far as nothing has come to need them."""
 
 
 def now() -> str:
@@ -48,7 +53,11 @@ def apply_change(connection: Connection, change: Change) -> None:
         )
     for record in change.records:
         _insert(connection, record)
+    for sighting in change.sightings:
+        connection.execute("INSERT INTO file_sightings (path, files, seen_at) VALUES (?, ?, ?)", sighting)
     append_moves(connection, change.study, change.moves, now())
+    if change.pruned:
+        delete_runs(connection, change.pruned)
 
 
 def _insert(connection: Connection, record: Record) -> None:

@@ -21,7 +21,7 @@ from filelock import FileLock
 from phosflow.schemas.errors import WarehouseBusyError, WarehouseError
 from phosflow.warehouse import pending
 from phosflow.warehouse.change import Change, apply_change
-from phosflow.warehouse.connection import POLL_SECONDS, attach, beside, patience
+from phosflow.warehouse.connection import POLL_SECONDS, THREAD_TURN, attach, beside, patience
 from phosflow.warehouse.layout import apply_layout
 
 
@@ -38,7 +38,7 @@ def commit(path: Path, change: Change) -> None:
             if not change.records:
                 raise
             folder = pending.save(path, change)
-            raise WarehouseBusyError(
+            raise WarehouseError(
                 f"{busy} The finished work is kept in {folder.parent}, and the next command commits it."
             ) from None
 
@@ -53,7 +53,7 @@ def commit_waiting(path: Path) -> None:
 def _commit_now(path: Path, changes: list[Change]) -> None:
     copy = beside(path, "copy")
     try:
-        with FileLock(beside(path, "lock")):
+        with THREAD_TURN, FileLock(beside(path, "lock")):
             folders = pending.waiting(path)
             try:
                 _remove(copy)

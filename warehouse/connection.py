@@ -1,6 +1,7 @@
 """Opening the file: always attached to a fresh in-memory connection, and held no longer than needed."""
 
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -16,6 +17,8 @@ Connection = duckdb.DuckDBPyConnection
 STORAGE_VERSION = "v1.0.0"
 FORMAT_VERSION = 1
 POLL_SECONDS = 0.05
+# Threads take turns at the file, or a commit would copy it to get past one of our own readers.
+THREAD_TURN = threading.RLock()
 
 
 def literal(value: object) -> str:
@@ -52,7 +55,7 @@ def attach(path: Path, *, write: bool) -> Connection:
         if isinstance(error, duckdb.ResourceInUseException) or "lock" in cause or "already open" in cause:
             holder = "this process" if isinstance(error, duckdb.ResourceInUseException) else "another program"
             raise WarehouseBusyError(
-                f"{path} is open for writing in {holder} ({cause}). Close it there, or open it read-only: "
+                f"{path} is held by {holder}, which has it open for writing or over an unfinished log ({cause}). Close it there, or open it read-only: "
                 "`duckdb -readonly`, or `duckdb.connect(path, read_only=True)`."
             ) from None
         raise WarehouseError(f"{path} cannot be opened as a warehouse: {cause}") from None
@@ -93,17 +96,19 @@ def reading(path: Path) -> Iterator[Connection]:
     """A read-only connection. It waits out a commit, however long, and any other writer for a while."""
     if not path.exists():
         raise WarehouseError(f"There is no warehouse at {path}. Run a study first, or name the file with --warehouse.")
+    with THREAD_TURN, closing(_attach_patiently(path)) as connection:
+        stored_format(connection, path)
+        yield connection
+
+
+def _attach_patiently(path: Path) -> Connection:
     deadline = time.monotonic() + patience()
     while True:
         try:
-            connection = attach(path, write=False)
-            break
+            return attach(path, write=False)
         except WarehouseBusyError:
             if _is_committing(path):
                 deadline = time.monotonic() + max(patience(), 1)
             elif time.monotonic() > deadline:
                 raise
             time.sleep(POLL_SECONDS)
-    with closing(connection):
-        stored_format(connection, path)
-        yield connection

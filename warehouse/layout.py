@@ -12,6 +12,8 @@ from phosflow.warehouse.connection import FORMAT_VERSION, Connection, literal, s
 # Stored views keep to syntax that DuckDB 1.0 knows.
 NEWEST = "QUALIFY row_number() OVER (PARTITION BY {} ORDER BY revision DESC) = 1"
 LEDGER_VIEWS = {
+    "file_sightings": "SELECT * FROM main.file_sightings "
+    "QUALIFY row_number() OVER (PARTITION BY path ORDER BY seen_at DESC) = 1",
     "studies": f"SELECT * FROM main.studies {NEWEST.format('study')}",
     "pointers": "SELECT * FROM (SELECT * FROM main.pointers "
     f"{NEWEST.format('study, section, name, role')}) WHERE target IS NOT NULL",

@@ -49,6 +49,11 @@ def effective_moves(current: dict[Key, Move], moves: list[Move]) -> list[Move]:
 
 
 def append_moves(connection: Connection, study: str, moves: list[Move], created_at: str) -> None:
+    # A run may have been pruned between the moment it was found and this commit.
+    if runs := [move.target for move in moves if move.key.role == "run" and move.target]:
+        stored = connection.execute("SELECT run_id FROM runs WHERE run_id IN (SELECT unnest(?))", [runs]).fetchall()
+        gone = set(runs) - {run_id for (run_id,) in stored}
+        moves = [Move(move.key, None) if move.target in gone else move for move in moves]
     if moves and (moves := effective_moves(read_pointers(connection, study), moves)):
         [(last,)] = connection.execute("SELECT coalesce(max(revision), 0) FROM pointers").fetchall()
         connection.executemany(

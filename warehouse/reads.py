@@ -27,6 +27,8 @@ class State:
     rejected: set[str] = field(default_factory=set)
     settled: dict[str, tuple[str, str | None]] = field(default_factory=dict)
     """Run id and error, for each request that succeeded or that would only fail again."""
+    sightings: dict[str, list[list[str]]] = field(default_factory=dict)
+    """The files and hashes that each path last held."""
 
 
 def read_state(path: Path, study: str) -> State:
@@ -41,6 +43,7 @@ def read_state(path: Path, study: str) -> State:
         runs = connection.execute(
             "SELECT request_id, run_id, error FROM runs WHERE is_retryable IS NOT TRUE ORDER BY status"
         ).fetchall()
+        sightings = connection.execute("SELECT path, files FROM latest.file_sightings").fetchall()
         return State(
             study_path,
             definition,
@@ -48,7 +51,15 @@ def read_state(path: Path, study: str) -> State:
             {version: json.loads(roles) for version, status, roles in versions if status == "accepted"},
             {version for version, status, _ in versions if status == "rejected"},
             {request: (run, error) for request, run, error in runs},
+            {stated: json.loads(files) for stated, files in sightings},
         )
+
+
+def read_studies(path: Path) -> dict[str, tuple[str, str]]:
+    """The path and the definition of each study."""
+    with reading(path) as connection:
+        rows = connection.execute("SELECT study, path, definition FROM latest.studies ORDER BY study").fetchall()
+    return {study: (study_path, definition) for study, study_path, definition in rows}
 
 
 def as_dicts(connection: Connection, query: str, parameters: list[Any]) -> list[dict[str, Any]]:

@@ -11,8 +11,8 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
-from phosflow.tasks.plan import MAX_FILE_BYTES
 from phosflow.tasks.readers.grid import Grid, Header, column_names
+from phosflow.tasks.scan import MAX_FILE_BYTES
 
 HEADER_WITHIN_ROWS = 100
 MAX_COLUMNS = 100_000

@@ -36,13 +36,17 @@ def filled_in(sheet: Sheet, name: str, where: pl.Expr | None = None) -> Check:
     )
 
 
-def _unique_key(sheet: Sheet) -> Check:
-    key = sheet.table.key
-    rows = sheet.rows.drop_nulls(key)
-    # One whole number for each distinct key: pandas finds repeats among these far faster than among texts.
+def key_code(key: tuple[str, ...]) -> pl.Expr:
+    """One whole number for each distinct key: pandas finds repeats among these far faster than among texts."""
     code: pl.Expr = pl.lit(0, pl.UInt64)
     for name in key:
         code = code * 2**32 + pl.col(name).cast(pl.Categorical).to_physical().cast(pl.UInt64)
+    return code
+
+
+def _unique_key(sheet: Sheet) -> Check:
+    key = sheet.table.key
+    rows = sheet.rows.drop_nulls(key)
 
     def explain(row: dict[str, Any]) -> tuple[str, str]:
         same = rows.filter(**{name: row[name] for name in key})["row"].unique().sort()
@@ -50,7 +54,7 @@ def _unique_key(sheet: Sheet) -> Check:
         what = " with ".join(f"{name} {row[name]!r}" for name in key)
         return f"The {what} is repeated, {where}.", "Keep one, or give each its own name."
 
-    return Check(f"{sheet.table.name}.key_is_unique", rows, code, UNIQUE, explain, sheet.headings.get(key[0]))
+    return Check(f"{sheet.table.name}.key_is_unique", rows, key_code(key), UNIQUE, explain, sheet.headings.get(key[0]))
 
 
 def _number_checks(sheet: Sheet, column: Column) -> Iterator[Check]:

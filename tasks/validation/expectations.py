@@ -31,7 +31,7 @@ class Check:
     """Expect something of `tested`, which has a value for each of `rows`.
 
     `explain` gives the message and the remedy for a row that fails. Its place is the row's `row`, and
-    `heading` or else the row's `column`.
+    `heading` or else the row's `column`, in the row's `file_name` if it has one.
     """
 
     name: str
@@ -80,6 +80,7 @@ def run_check(check: Check) -> list[Finding]:
         row = check.rows.row(int(index), named=True)
         message, remedy = check.explain(row)
         place = {"row_number": row.get("row"), "column_name": check.heading or row.get("column")}
+        place["file_name"] = row.get("file_name", check.file_name)
         failures.append(finding | place | {"message": message, "remedy": remedy})
     return failures or [finding]
 

@@ -1,0 +1,71 @@
+"""Analyses on a Dask cluster. Inputs travel to a worker and rows travel back: only this process commits."""
+
+import logging
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from contextvars import copy_context
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect_dask import DaskTaskRunner
+
+from phosflow.flows.steps import step
+from phosflow.schemas.errors import PassingAnalysisError, PhosflowError
+from phosflow.tasks.analyse import store
+from phosflow.tasks.batches import compute_on_worker
+from phosflow.tasks.inputs import Inputs
+from phosflow.tasks.plan import Request
+from phosflow.tasks.progress import announce
+
+# Each analysis in flight holds its inputs in this process's memory.
+MOST_IN_FLIGHT = 16
+CONNECT_SECONDS = 60
+LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "silence_logs": logging.ERROR}
+
+COMPUTE = task(compute_on_worker, cache_policy=NO_CACHE, persist_result=False, task_run_name="compute {request.name}")
+
+
+class Cluster(ExitStack):
+    """Connects, or starts local workers, only when the first analysis needs them."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__()
+        self._address = address
+        self._runner: DaskTaskRunner | None = None
+        self._submitting = threading.Lock()
+        self._threads = ThreadPoolExecutor(MOST_IN_FLIGHT)
+        self.callback(self._threads.shutdown, wait=False, cancel_futures=True)
+
+    def _connect(self) -> DaskTaskRunner:
+        announce(f"Connecting to Dask ({self._address})")
+        where: dict[str, Any] = {"cluster_kwargs": LOCAL} if self._address == "local" else {"address": self._address}
+        runner = self.enter_context(DaskTaskRunner(**where))
+        try:
+            runner.client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise PhosflowError(f"No Dask worker answers at {self._address}: {error}") from None
+        return runner
+
+    def start_analysis(self, warehouse: Path, request: Request) -> Future[str]:
+        runner = self._runner = self._runner or self._connect()
+
+        def analyse(request: Request) -> str:
+            inputs = Inputs(warehouse, request.ids, portable=True)
+            with self._submitting:
+                given = {"request": request, "inputs": inputs, "release": metadata.version("phosflow")}
+                future = runner.submit(COMPUTE, given)
+            try:
+                computed = future.result()
+            except PhosflowError:
+                raise
+            except Exception as fault:
+                raise PassingAnalysisError(f"Dask could not compute it: {type(fault).__name__}: {fault}") from fault
+            return store(warehouse, request, *computed)
+
+        announce(f"Analysing {request.name} ({request.parameters.kind})")
+        as_task = step(analyse).with_options(task_run_name="analyse {request.name}")
+        return self._threads.submit(copy_context().run, lambda: as_task(request))

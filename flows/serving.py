@@ -1,0 +1,123 @@
+"""`phosflow serve`: the deployments of prefect.yaml, run by this process, with a server of its own if need be."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+from prefect import serve, settings
+from prefect.client.orchestration import get_client
+from prefect.events import DeploymentEventTrigger
+from prefect.types.entrypoint import EntrypointType
+
+from phosflow.flows.engine import check_server
+from phosflow.flows.reporting import NEW_VERSION
+from phosflow.flows.study import reanalyse, run_studies
+from phosflow.schemas.errors import PhosflowError
+from phosflow.tasks.progress import announce
+
+HOST = "127.0.0.1"
+START_SECONDS = 300
+STOP_SECONDS = 10
+MOST_RUNS_AT_ONCE = 4
+PATHS_OF_EVENT = {
+    "__prefect_kind": "json",
+    "value": {"__prefect_kind": "jinja", "template": "{{ event.payload.paths | tojson }}"},
+}
+
+
+def deployments(
+    studies: list[str], warehouse: str, schedule: dict[str, Any], settle_seconds: float, dask: str | None
+) -> list[Any]:
+    shared = {"warehouse": warehouse, "dask": dask}
+    by_module: dict[str, Any] = {"entrypoint_type": EntrypointType.MODULE_PATH}
+    trigger = DeploymentEventTrigger(
+        expect={NEW_VERSION}, match={"phosflow.warehouse": warehouse}, parameters={"paths": PATHS_OF_EVENT}
+    )
+    scheduled = shared | {"studies": studies, "settle_seconds": settle_seconds}
+    return [
+        run_studies.to_deployment("scheduled", parameters=scheduled, **schedule, **by_module),
+        reanalyse.to_deployment("on-new-version", parameters=shared, triggers=[trigger], **by_module),
+        reanalyse.to_deployment("on-demand", parameters=shared, **by_module),
+    ]
+
+
+def _stop(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    for process in psutil.wait_procs(processes, STOP_SECONDS)[1]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+@contextmanager
+def _own_server(port: int) -> Iterator[None]:
+    """Prefect's server and UI, on loopback. It has its own session, so that it outlasts Ctrl-C until it is stopped."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name != "nt")
+        try:
+            probe.bind((HOST, port))
+        except OSError as error:
+            raise PhosflowError(
+                f"Port {port} is not free ({error.strerror}). Choose another with --port, or set PREFECT_API_URL."
+            ) from None
+    url = f"http://{HOST}:{port}/api"
+    announce(f"Starting Prefect's server; its pages will be at http://{HOST}:{port}")
+    os.environ |= {"PREFECT_API_URL": url, "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false"}
+    command = [sys.executable, "-m", "prefect", "server", "start", "--host", HOST, "--port", str(port)]
+    server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, start_new_session=True)
+    with settings.temporary_settings({"api.url": url}):
+        deadline = time.monotonic() + START_SECONDS
+        while True:
+            try:
+                check_server()
+                break
+            except PhosflowError:
+                if server.poll() is not None or time.monotonic() > deadline:
+                    raise PhosflowError("Prefect's server did not start. Its own messages are above.") from None
+                time.sleep(0.5)
+        yield
+
+
+def _refuse_to_take_over(warehouse: str) -> None:
+    with get_client(sync_client=True) as client:
+        for deployment in client.read_deployments():
+            other = deployment.parameters.get("warehouse")
+            is_scheduled = any(schedule.active for schedule in deployment.schedules) and not deployment.paused
+            if deployment.entrypoint == "phosflow.flows.study.run_studies" and is_scheduled and other != warehouse:
+                raise PhosflowError(
+                    f"This Prefect server already schedules the warehouse {other}. Stop or pause that deployment, "
+                    "or use another server, with its own PREFECT_HOME."
+                )
+
+
+def serve_studies(
+    studies: list[Path], warehouse: Path, port: int, schedule: dict[str, Any], settle_seconds: float, dask: str | None
+) -> None:
+    """Serve until interrupted, then stop every process that was started."""
+    try:
+        served = deployments([str(each.absolute()) for each in studies], str(warehouse), schedule, settle_seconds, dask)
+    except ValueError as error:
+        raise PhosflowError(f"The schedule is not valid: {error}") from None
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    try:
+        with nullcontext() if settings.get_current_settings().api.url else _own_server(port):
+            check_server()
+            _refuse_to_take_over(str(warehouse))
+            announce("Serving run-studies/scheduled, reanalyse/on-new-version and reanalyse/on-demand. Ctrl-C stops.")
+            serve(*served, limit=MOST_RUNS_AT_ONCE, print_starting_message=False, query_seconds=3)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        _stop(psutil.Process().children(recursive=True))

@@ -1,0 +1,46 @@
+# Deployments for a process work pool. See docs/operating.md.
+#
+#   export PHOSFLOW_WAREHOUSE=/data/warehouse.duckdb PHOSFLOW_STUDIES='/data/studies/*/study.yaml'
+#   prefect worker start --pool phosflow --type process --install-policy never --limit 4 &
+#   prefect deploy --all
+name: phosflow
+
+# The flows come from the installed package, so a run pulls no code.
+pull: []
+
+definitions:
+  pool: &pool
+    name: phosflow
+
+deployments:
+  - name: scheduled
+    entrypoint: phosflow.flows.study.run_studies
+    work_pool: *pool
+    parameters:
+      warehouse: "{{ $PHOSFLOW_WAREHOUSE }}"
+      studies: ["{{ $PHOSFLOW_STUDIES }}"]
+      settle_seconds: 15
+    schedules:
+      - interval: 300
+
+  - name: on-new-version
+    entrypoint: phosflow.flows.study.reanalyse
+    work_pool: *pool
+    parameters:
+      warehouse: "{{ $PHOSFLOW_WAREHOUSE }}"
+    triggers:
+      - expect: [phosflow.input.new-version]
+        match:
+          phosflow.warehouse: "{{ $PHOSFLOW_WAREHOUSE }}"
+        parameters:
+          paths:
+            __prefect_kind: json
+            value:
+              __prefect_kind: jinja
+              template: "{{ event.payload.paths | tojson }}"
+
+  - name: on-demand
+    entrypoint: phosflow.flows.study.reanalyse
+    work_pool: *pool
+    parameters:
+      warehouse: "{{ $PHOSFLOW_WAREHOUSE }}"
