@@ -1,10 +1,9 @@
 """Analyses on a Dask cluster. Inputs travel to a worker and rows travel back: only this process commits."""
 
 import logging
-import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -28,6 +27,24 @@ LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1
 
 COMPUTE = task(compute_on_worker, cache_policy=NO_CACHE, persist_result=False, task_run_name="compute {request.name}")
 
+# Not a parameter, because Prefect sends a task's parameters along with the tasks that it submits.
+_runner: ContextVar[DaskTaskRunner] = ContextVar("runner")
+
+
+def analyse_on_cluster(warehouse: Path, request: Request) -> str:
+    inputs = Inputs(warehouse, request.ids, portable=True)
+    given = {"request": request, "inputs": inputs, "release": metadata.version("phosflow")}
+    try:
+        computed = _runner.get().submit(COMPUTE, given).result()
+    except PhosflowError:
+        raise
+    except Exception as fault:
+        raise PassingAnalysisError(f"Dask could not compute it: {type(fault).__name__}: {fault}") from fault
+    return store(warehouse, request, *computed)
+
+
+ANALYSE = step(analyse_on_cluster).with_options(task_run_name="analyse {request.name}")
+
 
 class Cluster(ExitStack):
     """Connects, or starts local workers, only when the first analysis needs them."""
@@ -36,7 +53,6 @@ class Cluster(ExitStack):
         super().__init__()
         self._address = address
         self._runner: DaskTaskRunner | None = None
-        self._submitting = threading.Lock()
         self._threads = ThreadPoolExecutor(MOST_IN_FLIGHT)
         self.callback(self._threads.shutdown, wait=False, cancel_futures=True)
 
@@ -51,21 +67,8 @@ class Cluster(ExitStack):
         return runner
 
     def start_analysis(self, warehouse: Path, request: Request) -> Future[str]:
-        runner = self._runner = self._runner or self._connect()
-
-        def analyse(request: Request) -> str:
-            inputs = Inputs(warehouse, request.ids, portable=True)
-            with self._submitting:
-                given = {"request": request, "inputs": inputs, "release": metadata.version("phosflow")}
-                future = runner.submit(COMPUTE, given)
-            try:
-                computed = future.result()
-            except PhosflowError:
-                raise
-            except Exception as fault:
-                raise PassingAnalysisError(f"Dask could not compute it: {type(fault).__name__}: {fault}") from fault
-            return store(warehouse, request, *computed)
-
+        self._runner = self._runner or self._connect()
         announce(f"Analysing {request.name} ({request.parameters.kind})")
-        as_task = step(analyse).with_options(task_run_name="analyse {request.name}")
-        return self._threads.submit(copy_context().run, lambda: as_task(request))
+        context = copy_context()
+        context.run(_runner.set, self._runner)
+        return self._threads.submit(context.run, lambda: ANALYSE(warehouse, request))

@@ -55,7 +55,7 @@ def reanalyse(
     paths: list[str] | None = None,
     dask: str | None = None,
 ) -> list[Summary]:
-    """Run what is stale from the warehouse's own copies: after a new version of `paths`, an upgrade, or as a one-off."""
+    """Run what is stale from the warehouse alone: after a new version of `paths`, an upgrade, or as a one-off."""
     file = _absolute(warehouse, "warehouse").resolve()
     with steps_on(dask) as steps:
         summaries = reanalysis.reanalyse(file, steps, study, only or (), overrides, paths or ())

@@ -55,7 +55,8 @@ def attach(path: Path, *, write: bool) -> Connection:
         if isinstance(error, duckdb.ResourceInUseException) or "lock" in cause or "already open" in cause:
             holder = "this process" if isinstance(error, duckdb.ResourceInUseException) else "another program"
             raise WarehouseBusyError(
-                f"{path} is held by {holder}, which has it open for writing or over an unfinished log ({cause}). Close it there, or open it read-only: "
+                f"{path} is held by {holder}, for writing or over an unfinished log ({cause}). "
+                "Close it there, or open it read-only: "
                 "`duckdb -readonly`, or `duckdb.connect(path, read_only=True)`."
             ) from None
         raise WarehouseError(f"{path} cannot be opened as a warehouse: {cause}") from None
