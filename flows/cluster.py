@@ -8,9 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-from prefect_dask import DaskTaskRunner
+from prefect_dask.task_runners import DaskTaskRunner
 
 from phosflow.flows.steps import step
 from phosflow.schemas.errors import PassingAnalysisError, PhosflowError
@@ -25,7 +23,7 @@ MOST_IN_FLIGHT = 16
 CONNECT_SECONDS = 60
 LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "silence_logs": logging.ERROR}
 
-COMPUTE = task(compute_on_worker, cache_policy=NO_CACHE, persist_result=False, task_run_name="compute {request.name}")
+COMPUTE = step(compute_on_worker).with_options(retries=0, task_run_name="compute {request.name}")
 
 # Not a parameter, because Prefect sends a task's parameters along with the tasks that it submits.
 _runner: ContextVar[DaskTaskRunner] = ContextVar("runner")
