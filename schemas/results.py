@@ -19,3 +19,17 @@ EDGE_CONFIDENCES = Table(
     ),
     key=("source", "target"),
 )
+
+CLUSTER_ASSIGNMENTS = Table(
+    "cluster_assignments",
+    "The group of each item. Groups are numbered from 1; 0 holds the items that joined none.",
+    (
+        text("item", "What was grouped."),
+        text("item_type", "What the item is, such as `species` or `feature`."),
+        integer("cluster", "The group. Dominant sets are numbered by falling cohesiveness."),
+        number("level", "The input level of this grouping. NULL for the consensus, or the only one.", optional=True),
+        text("condition", "The condition of this grouping, for measured time courses.", optional=True),
+        number("membership", "The item's weight in its dominant set.", optional=True),
+    ),
+    key=("item_type", "item", "level", "condition"),
+)
