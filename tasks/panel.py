@@ -11,6 +11,7 @@ from phosflow.models.scaling import is_constant
 from phosflow.schemas.analyses.network import Network
 from phosflow.schemas.errors import AnalysisError, listing, suggest
 from phosflow.schemas.inputs import TREATMENTS
+from phosflow.schemas.panel import PanelAnalysis
 from phosflow.tasks.design import acting_cues, observations
 from phosflow.tasks.inputs import Inputs, Matrix
 from phosflow.tasks.results import Results
@@ -86,7 +87,8 @@ def _transformed(matrix: Matrix, transform: str, results: Results) -> Floats:
     return values
 
 
-def prepare_panel(parameters: Network, inputs: Inputs, results: Results) -> Panel:
+def prepare_samples(parameters: PanelAnalysis, inputs: Inputs, results: Results) -> tuple[Matrix, str]:
+    """Each sample's values after loading controls, baseline and transform, and the name of that transform."""
     matrix = inputs.matrix("dataset")
     if parameters.loading_controls:
         matrix = _without_loading(matrix, parameters.loading_controls, results)
@@ -95,11 +97,16 @@ def prepare_panel(parameters: Network, inputs: Inputs, results: Results) -> Pane
     transform = parameters.transform
     if transform == "auto":
         transform = "log2" if matrix.scale == "linear" else "none"
-    rows, index = observations(matrix.samples)
-    values = group_means(_transformed(matrix, transform, results), index.to_numpy(), rows.height)
+    values = _transformed(matrix, transform, results)
     if np.isinf(values).any():
         raise AnalysisError(f"The values are too large for the scale {matrix.scale}. Is `scale` right?")
+    return replace(matrix, values=values), transform
 
+
+def replicate_means(parameters: PanelAnalysis, matrix: Matrix, results: Results) -> tuple[pl.DataFrame, Floats]:
+    """The observations that have values, and their means: (features, observations), NaN where there is none."""
+    rows, index = observations(matrix.samples)
+    values = group_means(matrix.values, index.to_numpy(), rows.height)
     is_empty = (~np.isnan(values)).sum(axis=0) == 0
     results.note_each("observations without any value, dropped", rows["condition"].filter(is_empty))
     is_kept = ~is_empty
@@ -113,24 +120,35 @@ def prepare_panel(parameters: Network, inputs: Inputs, results: Results) -> Pane
             f"There are {rows.height} combinations of condition and time with values, and at least "
             f"{MIN_OBSERVATIONS} are needed. Replicates are averaged, and count as one."
         )
+    return rows, values
 
+
+def usable_rows(
+    parameters: PanelAnalysis, values: Floats, names: pl.Series, results: Results, noun: str = "features"
+) -> tuple[Bools, Floats]:
+    """Which rows have enough values that vary, and those rows with their gaps filled in."""
     is_observed = ~np.isnan(values)
-    is_sparse = is_observed.sum(axis=1) < max(MIN_OBSERVATIONS, parameters.min_observed * rows.height)
-    results.note_each("features with too few values (min_observed), dropped", matrix.features.filter(is_sparse))
-    features, values, is_observed = (
-        matrix.features.filter(~is_sparse),
-        values[~is_sparse],
-        is_observed[~is_sparse],
-    )
+    is_sparse = is_observed.sum(axis=1) < max(MIN_OBSERVATIONS, parameters.min_observed * values.shape[1])
+    results.note_each(f"{noun} with too few values (min_observed), dropped", names.filter(is_sparse))
+    names, values, is_observed = names.filter(~is_sparse), values[~is_sparse], is_observed[~is_sparse]
     with_means = np.where(is_observed, values, np.nanmean(values, axis=1, keepdims=True))
     is_flat = is_constant(with_means)
-    results.note_each("constant features, dropped", features.filter(is_flat))
+    results.note_each(f"constant {noun}, dropped", names.filter(is_flat))
     if is_flat.all():
         raise AnalysisError("No feature has enough values that vary. Check the data, or lower min_observed.")
     filled = with_means if parameters.missing == "mean" else np.where(is_observed, values, 0.0)
     filling = "the feature's mean" if parameters.missing == "mean" else "zero"
     results.note(f"missing values, filled with {filling}", int((~is_observed[~is_flat]).sum()))
-    return Panel(features.filter(~is_flat).to_list(), filled[~is_flat], is_observed[~is_flat], rows, transform)
+    is_usable = ~is_sparse
+    is_usable[is_usable] = ~is_flat
+    return is_usable, filled[~is_flat]
+
+
+def prepare_panel(parameters: PanelAnalysis, inputs: Inputs, results: Results) -> Panel:
+    matrix, transform = prepare_samples(parameters, inputs, results)
+    rows, values = replicate_means(parameters, matrix, results)
+    is_usable, filled = usable_rows(parameters, values, matrix.features, results)
+    return Panel(matrix.features.filter(is_usable).to_list(), filled, ~np.isnan(values[is_usable]), rows, transform)
 
 
 def prepare_cues(parameters: Network, inputs: Inputs, panel: Panel, results: Results) -> tuple[list[str], Floats]:

@@ -4,7 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.analysis import Name, Use
+from phosflow.schemas.panel import PanelAnalysis
 from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.schemas.table import Table, integer, number, text
 
@@ -48,18 +49,11 @@ ELIMINATED_EDGES = Table(
 )
 
 
-class Network(Analysis):
+class Network(PanelAnalysis):
     version = 1
     tables = (EDGE_CONFIDENCES, NETWORK_NODES, NETWORK_FITS, ELIMINATED_EDGES)
 
-    dataset: Name
     method: Literal["dionesus"] = "dionesus"
-    transform: Literal["auto", "none", "log2", "sqrt"] = "auto"
-    loading_controls: tuple[Name, ...] = ()
-    baseline_min: float | None = None
-    drop_baseline: bool = False
-    min_observed: float = Field(0.5, gt=0, le=1)
-    missing: Literal["mean", "zero"] = "mean"
     cues: bool = True
     onset_min: dict[Name, float] = Field(default_factory=dict)
     components: int = Field(3, ge=1, le=20)
@@ -69,12 +63,9 @@ class Network(Analysis):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.drop_baseline and self.baseline_min is None:
-            raise ValueError("drop_baseline needs baseline_min, the time to drop.")
         if self.onset_min and not self.cues:
             raise ValueError("onset_min has no effect with cues: false. Remove one of them.")
         return self
 
     def uses(self) -> list[Use]:
-        optional = ("treatments",) * self.cues + ("control",) * (self.baseline_min is not None)
-        return [Use("dataset", self.dataset, ("dataset",), ("measurements", "samples"), optional)]
+        return [self.use_of_dataset(optional=("treatments",) * self.cues)]

@@ -1,0 +1,28 @@
+"""The parameters of every analysis that prepares a dataset's measurements with `phosflow.tasks.panel`."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from phosflow.schemas.analysis import Analysis, Name, Use
+
+
+class PanelAnalysis(Analysis):
+    dataset: Name
+    transform: Literal["auto", "none", "log2", "sqrt"] = "auto"
+    loading_controls: tuple[Name, ...] = ()
+    baseline_min: float | None = None
+    drop_baseline: bool = False
+    min_observed: float = Field(0.5, gt=0, le=1)
+    missing: Literal["mean", "zero"] = "mean"
+
+    @model_validator(mode="after")
+    def _check_baseline(self) -> Self:
+        if self.drop_baseline and self.baseline_min is None:
+            raise ValueError("drop_baseline needs baseline_min, the time to drop.")
+        return self
+
+    def use_of_dataset(self, roles: tuple[str, ...] = (), optional: tuple[str, ...] = ()) -> Use:
+        """What the preparation reads of the dataset, with these further roles."""
+        optional += ("control",) * (self.baseline_min is not None)
+        return Use("dataset", self.dataset, ("dataset",), ("measurements", "samples", *roles), optional)
