@@ -28,4 +28,4 @@ class FromFoldChanges(Analysis):
     presence_fdr: float = Field(0.2, ge=0, le=1)
 
     def uses(self) -> list[Use]:
-        return [Use("contrasts", self.contrasts, ("dataset", "differential"), ("contrasts",))]
+        return [Use("contrasts", self.contrasts, ("dataset", "differential"), ("contrasts",), ("sites",))]

@@ -46,9 +46,10 @@ FEATURE_SITES = InputTable(
         text("accession", "The protein's UniProt accession, where it is known.", optional=True),
         text("residue", "The amino acid, as one letter."),
         integer("position", "The residue's position in the protein."),
+        text("organism", "The organism, where the study or the file tells it.", optional=True),
     ),
     key=("feature", "site"),
-    roles=("measurements", "contrasts"),
+    roles=("measurements", "contrasts", "sites"),
 )
 
 CONTRASTS = InputTable(
@@ -131,6 +132,8 @@ PRIOR_EDGES = InputTable(
         integer("sign", "1 phosphorylates or activates, -1 the opposite. NULL: not stated.", optional=True),
         flag("is_predicted", "Whether the record is a prediction and not an observation."),
         text("database", "Where the record comes from.", optional=True),
+        text("organism", "The organism, where the study or the file tells it.", optional=True),
+        text("applies_to", "Another organism whose data the study lets it be used on.", optional=True),
     ),
     roles=("prior",),
 )

@@ -18,6 +18,7 @@ from phosflow.schemas.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS, From
 from phosflow.schemas.inputs import CONTRASTS, FEATURE_SITES
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results
+from phosflow.tasks.site_matching import measured_sites
 
 MAX_CELLS = 30_000_000
 
@@ -47,7 +48,7 @@ def read_fold_changes(parameters: FromFoldChanges, inputs: Inputs, results: Resu
         contrasts = cells.select(pl.col("contrast").unique().sort()).with_columns(
             condition="contrast", time_min=None, cell_line=None, is_named=False
         )
-        sites = inputs.table("contrasts", FEATURE_SITES)
+        sites = measured_sites(inputs, "contrasts", cells["feature"].unique(), results)
     if cells.is_empty():
         raise AnalysisError(f"{parameters.contrasts!r} has no fold change. See its notes for why.")
     features = cells["feature"].unique().sort()

@@ -110,7 +110,7 @@ def test_a_workbook_with_two_fitting_sheets_needs_a_choice(lab):
     [
         ("", "The file is empty"),
         ("feature,s1\n", "no rows under the header"),
-        ("gene,s1\na,1\n", "row 1: No header was found"),
+        ("thing,s1\na,1\n", "row 1: No header was found"),
         ("feature,s1,s2\na,1,2\nb,1\n", "row 3: The row has fewer cells"),
         ("feature,s1,s2\na,1,2\nb,1,5,2\n", "row 3: The cell '2' in column 4 lies under no heading"),
         ('feature,s1\na,1\n"b,2\nc,3\n', "row 3: A quotation mark is not closed"),

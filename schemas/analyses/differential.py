@@ -89,5 +89,5 @@ class Differential(Analysis):
         return self
 
     def uses(self) -> list[Use]:
-        optional = ("control",) + ("proteins",) * self.correct_for_proteins
+        optional = ("control", "sites") + ("proteins",) * self.correct_for_proteins
         return [Use("dataset", self.dataset, ("dataset",), ("measurements", "samples"), optional)]

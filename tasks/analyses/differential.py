@@ -25,6 +25,7 @@ from phosflow.tasks.covariates import biological_samples, choose_covariates
 from phosflow.tasks.fold_changes import cell_rows, refuse_too_many
 from phosflow.tasks.inputs import Inputs, Matrix
 from phosflow.tasks.results import Results
+from phosflow.tasks.site_matching import measured_sites
 
 NORMALIZERS: dict[str, Callable[[Floats], Floats]] = {
     "median_ratio": normalize_median_ratios,
@@ -55,7 +56,7 @@ def run(parameters: Differential, inputs: Inputs) -> Results:
 
     values = _normalized(parameters, logs, design, results)
     changes = estimate_changes(values, design, parameters.block_correlation)
-    sites = inputs.table("dataset", FEATURE_SITES).sort(FEATURE_SITES.key)
+    sites = measured_sites(inputs, "dataset", matrix.features, results).sort(FEATURE_SITES.key)
     is_corrected = np.zeros(changes.estimates.shape, dtype=bool)
     if inputs.has("dataset", "proteins"):
         proteins = inputs.matrix("dataset", PROTEINS)

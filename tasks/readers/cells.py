@@ -15,6 +15,8 @@ MISSING_NUMBERS = (
         "n.a.",
         "<na>",
         "filtered",
+        "not available",
+        "not applicable",
         "-",
         "--",
         "\N{EN DASH}",
@@ -36,7 +38,7 @@ def as_text(cells: pl.Series, *, optional: bool = False) -> pl.Series:
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     text = cells.cast(pl.String)
-    return text.set(text.is_in(NOT_AVAILABLE), None) if optional else text
+    return text.set(text.is_in(NOT_AVAILABLE).fill_null(False), None) if optional else text
 
 
 def whole_number(column: str) -> pl.Expr:

@@ -1,11 +1,14 @@
 """CSV, TSV, Excel and Parquet, also gzipped, each into a `Grid`."""
 
+import codecs
 import csv
 import gzip
 import io
+import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 
 import polars as pl
 
@@ -15,6 +18,7 @@ from phosflow.tasks.readers.grid import Grid, Header, column_names
 from phosflow.tasks.scan import MAX_FILE_BYTES
 
 HEADER_WITHIN_ROWS = 100
+MAX_LINE_BYTES = 10_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 300_000_000
 SEPARATORS = "\t,;|"
@@ -31,7 +35,7 @@ def load_grid(content: bytes, file: TableFile, headers: Sequence[Header]) -> Gri
     elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         grid = _excel(content, file, headers)
     else:
-        grid = _delimited(decoded(content, file.encoding), file, headers)
+        grid = _delimited(content, file, headers)
     return _tidied(grid)
 
 
@@ -69,19 +73,27 @@ def _check_shape(n_rows: int, n_columns: int) -> None:
 
 
 def _find_header(
-    candidates: Iterable[Candidate], file: TableFile, headers: Sequence[Header]
+    candidates: list[Candidate], file: TableFile, headers: Sequence[Header]
 ) -> tuple[Header, list[Candidate]]:
-    """The first header that some rows match, with those rows."""
+    """The first header that some rows match, with those rows. A headerless table's is given the index above it."""
     named = [(each, column_names(each[2], file)) for each in candidates if any(each[2])]
     for header in headers:
-        if found := [each for each, names in named if header.matches(names)]:
+        # Only a file with no header may be split at spaces: any title would pass for a header.
+        found = [each for each, names in named if (header.headings or each[0] != " ") and header.matches(names)]
+        if header.headings:
+            found = [(where, index - 1, list(header.headings)) for where, index, _ in found]
+        elif header.rows_above:
+            places = {(where, index + header.rows_above) for where, index, _ in found}
+            found = sorted((each for each in candidates if each[:2] in places), key=lambda each: -len(each[2]))
+        if found:
             return header, found
+    named = [each for each in named if each[0][0] != " "]
     if not named:
         raise InputError("The file is empty.", "Give it a header and rows.")
     _, index, cells = max((each for each, _ in named), key=lambda each: sum(map(bool, each[2])))
     raise InputError(
         f"No header was found: the fullest of the first rows has {listing(cells, 8)}.",
-        f"The header needs {', or '.join(header.description for header in headers)}. Rename the columns, or "
+        f"The header needs {', or '.join(header.description for header in headers if header.description)}. Rename the columns, or "
         "map them in the study, as `columns: {our_name: HEADING}`.",
         index + 1,
     )
@@ -92,44 +104,79 @@ def _numbered(frame: pl.DataFrame, first_row: int) -> pl.DataFrame:
     return frame.with_row_index("row", first_row)
 
 
-def _delimited(text: str, file: TableFile, headers: Sequence[Header]) -> Grid:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = text.split("\n")
-    candidates = []
-    for index, line in enumerate(lines[:HEADER_WITHIN_ROWS]):
-        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
-            try:
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            except csv.Error:
-                continue
-            candidates.append((separator, index, [cell.strip() for cell in cells[: MAX_COLUMNS + 1]]))
-    header, [(separator, index, headings), *_] = _find_header(candidates, file, headers)
-    body = pl.Series(lines[index + 1 :], dtype=pl.String)
-    n_cells = body.str.count_matches(separator, literal=True) + 1
-    width = max(len(headings), int(n_cells.to_numpy().max(initial=0)))
-    _check_shape(len(body), width)
-    schema = {str(column): pl.String for column in range(width)}
-    is_open = body.str.count_matches('"', literal=True) % 2 == 1
+def _head(content: bytes) -> tuple[list[Candidate], list[int]]:
+    """The first lines under each separator, and where each line starts."""
+    candidates, starts, lines = [], [0], io.BytesIO(content)
+    for index in range(HEADER_WITHIN_ROWS):
+        # A title is skipped whatever its bytes are. The header and the rows must be sound text.
+        line = lines.readline(MAX_LINE_BYTES).decode(errors="replace").rstrip("\r\n")
+        starts.append(lines.tell())
+        for separator in (*sorted(SEPARATORS, key=line.count, reverse=True), " "):
+            with suppress(csv.Error):
+                if separator in line or (separator == "\t" and not any(map(line.count, SEPARATORS))):
+                    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                    candidates.append((separator, index, [cell.strip() for cell in cells[: MAX_COLUMNS + 1]]))
+        # Only a header or a GCT file's annotations come this late in a table of hundreds of columns.
+        if index > 3 and len(line) > 2000:
+            break
+    return candidates, starts
+
+
+def _delimited(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
+    if file.encoding != "utf-8":
+        content = decoded(content, file.encoding).encode()
+    content = content.removeprefix(codecs.BOM_UTF8)
+    if re.search(rb"\r(?!\n)", content[:MAX_LINE_BYTES].removesuffix(b"\r")):
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    candidates, starts = _head(content)
     try:
-        cells_read = pl.read_csv(
-            body.str.join("\n").item().encode(),
+        header, [(separator, index, headings), *_] = _find_header(candidates, file, headers)
+    except InputError:
+        decoded(content[: starts[-1]], "utf-8")
+        raise
+    n_header_lines, first_row = int(not header.headings), index + 2
+    table = content[starts[index + 1 - n_header_lines] :]
+    line = pl.col("line")
+    try:
+        shape = (
+            pl.scan_lines(table)
+            .select(
+                n_cells=line.str.count_matches(separator, literal=True) + 1,
+                is_open=line.str.count_matches('"', literal=True) % 2 == 1,
+                has_text=line.str.contains(rf"[^\s\x{ord(separator):02x}]"),
+            )
+            .collect(engine="streaming")
+            .slice(n_header_lines)
+        )
+    except pl.exceptions.ComputeError:
+        decoded(content, "utf-8")
+        raise
+    width = max(len(headings), int(shape["n_cells"].to_numpy().max(initial=0)))
+    n_named = max(place for place, heading in enumerate(headings, 1) if heading)
+    headings += [""] * (width - len(headings))
+    names = column_names(headings, file)
+    wanted = [column for column, name in enumerate(names) if not (name and header.wanted) or header.wanted(name)]
+    _check_shape(shape.height, len(wanted))
+    try:
+        cells = pl.read_csv(
+            table,
             has_header=False,
+            skip_lines=n_header_lines,
             separator=separator,
-            schema=schema,
+            schema={str(column): pl.String for column in range(width)},
+            columns=wanted,
             missing_columns="insert",
             raise_if_empty=False,
         )
     except pl.exceptions.PolarsError as error:
-        row = index + 2 + int(is_open.arg_true()[0]) if is_open.any() else None
+        row = first_row + int(shape["is_open"].arg_true()[0]) if shape["is_open"].any() else None
         problem = "A quotation mark is not closed." if row else f"{str(error).splitlines()[0]}."
         raise InputError(problem, 'Put a cell that holds a " in quotes, and write the " twice.', row) from None
-    n_named = max(place for place, heading in enumerate(headings, 1) if heading)
-    is_short = (n_cells < n_named) & body.str.contains(rf"[^\s\{separator}]" if separator != "\t" else r"\S")
-    short_rows = [] if is_open.any() else (is_short.arg_true() + index + 2).to_list()
-    n_title_rows = sum(bool(line.strip(SEPARATORS + " ")) for line in lines[:index])
-    headings += [""] * (width - len(headings))
-    return Grid(header, headings, _numbered(cells_read, index + 2), file, index + 1, n_title_rows, short_rows)
+    is_short = (shape["n_cells"] < n_named) & shape["has_text"]
+    short_rows = [] if shape["is_open"].any() else (is_short.arg_true() + first_row).to_list()
+    titles = {above: row for _, above, row in reversed(candidates) if above <= index - n_header_lines and any(row)}
+    title_rows = [titles[above] for above in sorted(titles)]
+    return Grid(header, headings, cells.with_row_index("row", first_row), file, index + 1, title_rows, short_rows)
 
 
 def _parquet(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
@@ -189,9 +236,9 @@ def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
         row, column = cell.offset_position
         code = cell.detail.rpartition("(")[2].partition(")")[0]
         columns[column] = columns[column].scatter(row, EXCEL_ERRORS.get(code, f"#{code.upper()}!"))
-    n_title_rows = sum(any(cells) for sheet, above, cells in candidates if sheet == name and above < index)
+    title_rows = [cells for sheet, above, cells in candidates if sheet == name and above < index and any(cells)]
     cells = _numbered(pl.DataFrame(columns), 1).slice(index + 1)
-    return Grid(header, headings, cells, file, index + 1, n_title_rows)
+    return Grid(header, headings, cells, file, index + 1, title_rows)
 
 
 def _tidied(grid: Grid) -> Grid:
@@ -202,7 +249,7 @@ def _tidied(grid: Grid) -> Grid:
         raise InputError("There are no rows under the header.", "Add the data.", grid.header_row)
     first_named = next(index for index, heading in enumerate(grid.headings) if heading)
     for index, heading in enumerate(grid.headings):
-        if not heading and index > first_named:
+        if not heading and index > first_named and not grid.header.headings:
             stray = grid.cells.select("row", str(index)).drop_nulls()
             if stray.height:
                 raise InputError(

@@ -8,6 +8,7 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
+from phosflow.tasks.readers.cells import as_numbers, as_text
 
 
 def plain(heading: str) -> str:
@@ -19,13 +20,25 @@ def plain(heading: str) -> str:
 class Header:
     """How to know a layout's header row."""
 
-    description: str
+    description: str | None
+    """What to tell a user whose file has no header that we know. None: a vendor's."""
     matches: Callable[[Sequence[str]], bool]
     """Called with a row's cells, made `plain`."""
+    wanted: Callable[[str], object] | None = None
+    """Which plain headings are worth parsing, in a table with hundreds of others."""
+    rows_above: int = 0
+    """How far above the headings the row that matches lies."""
+    headings: tuple[str, ...] = ()
+    """For a file with no header: the names of its columns. The row that matches is then data."""
 
 
 def having(*names: str) -> Header:
     return Header(" and ".join(f"`{name}`" for name in names), lambda cells: set(names) <= set(cells))
+
+
+def vendor_header(*names: str, wanted: str | None = None) -> Header:
+    """`wanted` is a pattern for the start of the plain headings to parse."""
+    return Header(None, having(*names).matches, re.compile(wanted).match if wanted else None)
 
 
 def column_names(headings: Sequence[str], file: TableFile) -> list[str]:
@@ -43,22 +56,25 @@ class Grid:
     cells: pl.DataFrame
     file: TableFile
     header_row: int = 1
-    n_title_rows: int = 0
+    title_rows: list[list[str]] = field(default_factory=list)
     short_rows: list[int] = field(default_factory=list)
     """Rows with fewer separators than the header. Their last cells are read as empty."""
 
     def __post_init__(self) -> None:
         self.names = column_names(self.headings, self.file)
         self.ignored = {plain(heading) for heading in self.file.ignore_columns}
+        self.taken: set[int] = set()
+
+    def check_options(self) -> None:
         present = {plain(heading) for heading in self.headings}
-        for heading in (*self.file.ignore_columns, *self.file.columns.values()):
+        # GCT's `columns` may also name the annotation rows under its header.
+        for heading in (*self.file.ignore_columns, *(() if self.header.rows_above else self.file.columns.values())):
             if plain(heading) not in present:
                 raise InputError(
                     f"The study names the column {heading!r}, and the file has none.",
                     suggest(heading, self.headings),
                     self.header_row,
                 )
-        self.taken: set[int] = set()
 
     def free(self) -> list[int]:
         """The named columns that no one has taken, and that the study does not ignore."""
@@ -93,6 +109,28 @@ class Grid:
                 self.header_row,
             )
         return index
+
+    def text(self, *names: str) -> pl.Series:
+        """Take a column of text that may be absent, or have empty cells."""
+        index = self.take(*names)
+        absent = pl.repeat(None, self.cells.height, dtype=pl.String, eager=True)
+        return absent if index is None else as_text(self.cells[str(index)], optional=True)
+
+    def numbers(self, *names: str) -> pl.Series:
+        """Take a column of numbers that decides what is read, so that text in it cannot wait for validation."""
+        index = self.require(*names)
+        read = as_numbers(self.cells["row"], [self.cells[str(index)]], [self.headings[index]], self.file.decimal)
+        if len(bad := read["text"].is_not_null().arg_true()):
+            problem = f"{read['text'][bad[0]]!r:.60} is text, in a column of numbers."
+            raise InputError(problem, "Export the file again.", self.cells["row"][bad[0]], self.headings[index])
+        return read["value"]
+
+    def take_matching(self, pattern: str) -> dict[int, re.Match[str]]:
+        """Take the columns whose whole heading matches, in any letter case."""
+        found = {index: re.fullmatch(pattern, self.headings[index], re.IGNORECASE) for index in self.free()}
+        matches = {index: match for index, match in found.items() if match}
+        self.taken.update(matches)
+        return matches
 
     def take_rest(self) -> list[int]:
         rest = self.free()

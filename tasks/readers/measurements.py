@@ -9,7 +9,11 @@ from phosflow.schemas.table import Table
 from phosflow.tasks.readers.cells import as_numbers, as_text
 from phosflow.tasks.readers.grid import Grid, Header, having
 from phosflow.tasks.readers.parsed import Layout, Parsed, Sheet, read_sheet
-from phosflow.tasks.readers.sites import add_features, stated_sites
+from phosflow.tasks.readers.sites import add_features, stated_sites, unstated_sites
+
+SAMPLE_HEADINGS = ("sample", "sample_id", "sample_name")
+FEATURE_HEADINGS = ("antibody", "id", "name", "protein", "gene", "site", "phosphosite", "peptide")
+PHOSPHO_NAME = r"[A-Z0-9_.]p[STY]\d{2}"
 
 
 def _table(parsed: Parsed) -> Table:
@@ -42,16 +46,55 @@ def _add_design(parsed: Parsed, samples: pl.DataFrame, stated: pl.DataFrame, n_v
         add_features(parsed.results, stated, n_values)
 
 
+def _has_samples_in_rows(grid: Grid, first: int) -> bool:
+    """As the study says; else if the first column is headed `sample`, or only the headings name phosphosites."""
+    if orientation := getattr(grid.file, "orientation", None):
+        return bool(orientation == "samples_in_rows")
+    if grid.names[first] in (*SAMPLE_HEADINGS, "feature"):
+        return grid.names[first] != "feature"
+    names = pl.Series(grid.headings), as_text(grid.cells[str(first)])
+    return [each.str.contains(PHOSPHO_NAME).any() for each in names] == [True, False]
+
+
+def _read_transposed(grid: Grid, parsed: Parsed, first: int) -> None:
+    columns = sample_columns(grid, grid.take_rest())
+    names, samples = list(columns.values()), as_text(grid.cells[str(first)])
+    cells = stacked(grid, list(columns)).with_columns(feature="column", sample=repeated(samples, len(names)))
+    features = pl.DataFrame({"feature": names, "column": names, "row": grid.header_row})
+    parsed.sheets += [
+        Sheet(_table(parsed), cells, value="value", check_key=False),
+        Sheet(FEATURES, features, is_stored=False),
+    ]
+    parsed.results.note("the samples were taken to be the rows (orientation)")
+    n_values = cells["value"].is_not_null().to_numpy().reshape(len(names), -1).sum(axis=1)
+    # R puts an X before a name that starts with a digit.
+    unmangled = features["feature"].str.extract(r"^X(\d\S*_p[STY]\d+)$")
+    stated = unstated_sites(features["feature"]).with_columns(sites=unmangled)
+    places = grid.cells.select("row", sample=samples, column=pl.lit(grid.headings[first]))
+    _add_design(parsed, places, stated, pl.Series(n_values))
+
+
+def sample_columns(grid: Grid, columns: list[int] | dict[int, str]) -> dict[int, str]:
+    if not columns:
+        raise InputError("There is no column of values.", "Export a column for each sample.", grid.header_row)
+    return columns if isinstance(columns, dict) else {index: grid.headings[index] for index in columns}
+
+
 def read_wide(grid: Grid, parsed: Parsed) -> None:
     grid.refuse_short_rows()
-    index = grid.take("feature")
-    if index is None:
-        index = 0
-        grid.taken.add(index)
+    index = grid.take("feature") or 0
+    grid.taken.add(index)
+    if _has_samples_in_rows(grid, index):
+        _read_transposed(grid, parsed, index)
+        return
+    # Matrices that were made from MaxQuant's output may still hold its decoys and contaminants.
+    for what, prefix in (("decoys", "REV__"), ("contaminants", "CON__")):
+        is_marked = as_text(grid.cells[str(index)]).str.starts_with(prefix).fill_null(False)
+        parsed.results.note(f"{what}, removed", int(is_marked.sum()))
+        grid.cells = grid.cells.filter(~is_marked) if is_marked.any() else grid.cells
     features = as_text(grid.cells[str(index)])
     stated = stated_sites(grid, features)
-    if not (columns := grid.take_rest()):
-        raise InputError("There is no sample column.", "Add a column for each sample.", grid.header_row)
+    columns = list(sample_columns(grid, grid.take_rest()))
     names = [grid.headings[column] for column in columns]
     cells = stacked(grid, columns).with_columns(
         feature=repeated(features.cast(pl.Categorical), len(columns)), sample="column"
@@ -67,7 +110,7 @@ def read_wide(grid: Grid, parsed: Parsed) -> None:
         )
     )
     samples = pl.DataFrame({"sample": names, "column": names, "row": grid.header_row})
-    n_values = cells["value"].is_not_null().to_numpy().reshape(len(columns), -1).sum(axis=0)
+    n_values = cells["value"].is_not_null().to_numpy().reshape(len(columns), len(features)).sum(axis=0)
     _add_design(parsed, samples, stated, pl.Series(n_values))
 
 
@@ -83,10 +126,20 @@ def read_long(grid: Grid, parsed: Parsed) -> None:
 
 
 # R and pandas write a matrix with nothing above its row names.
-ROW_NAMES = Header("an empty first cell above the features", lambda cells: not cells[0] and all(cells[1:]))
+ROW_NAMES = Header(
+    "an empty first cell above the features", lambda cells: not cells[0] and len(cells) > 1 and all(cells[1:])
+)
 
 LAYOUTS = (
     Layout("long", Header("`feature`, `sample` and `value`", having("feature", "sample").matches), read_long),
     Layout("wide", Header("`feature` and a column for each sample", having("feature").matches), read_wide),
+)
+# Tried last, because many other tables start so too.
+MATRICES = (
+    Layout(
+        "wide",
+        Header(None, lambda cells: cells[0] in (*FEATURE_HEADINGS, *SAMPLE_HEADINGS) and len(cells) > 1),
+        read_wide,
+    ),
     Layout("wide", ROW_NAMES, read_wide),
 )

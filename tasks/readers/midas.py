@@ -12,7 +12,7 @@ from phosflow.tasks.readers.cells import as_text
 from phosflow.tasks.readers.grid import Grid, Header, plain
 from phosflow.tasks.readers.measurements import each_repeated, stacked
 from phosflow.tasks.readers.parsed import Layout, Parsed, Sheet
-from phosflow.tasks.readers.sites import add_features, stated_sites
+from phosflow.tasks.readers.sites import add_features, unstated_sites
 
 UNTREATED = "untreated"
 TREATMENT_TYPES = ("cellline", "stimuli", "inhibitors", "cytokine")
@@ -114,7 +114,7 @@ def read_midas(grid: Grid, parsed: Parsed) -> None:
         rows = samples.select("row", "sample").join(values.drop_nulls(), "row", maintain_order="left")
         parsed.results.add(SAMPLE_COVARIATES, rows.drop("row"))
     n_values = cells["value"].is_not_null().to_numpy().reshape(len(readouts), -1).sum(axis=1)
-    add_features(parsed.results, stated_sites(grid, features["feature"]), pl.Series(n_values))
+    add_features(parsed.results, unstated_sites(features["feature"]), pl.Series(n_values))
 
 
 MIDAS = Layout(

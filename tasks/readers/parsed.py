@@ -40,6 +40,8 @@ class Parsed:
     scale: str | None
     sheets: list[Sheet] = field(default_factory=list)
     """The role's own table comes first."""
+    organism: str | None = None
+    """What the file tells. The study's `organism` comes first."""
     results: Results = field(default_factory=Results)
     """Notes, and tables that are derived from the sheets and need no checks of their own."""
 
@@ -49,6 +51,15 @@ class Layout:
     name: str
     header: Header
     read: Callable[[Grid, Parsed], None]
+
+
+def wrong_file(header: Header, what: str, remedy: str) -> Layout:
+    """A file that is easily given by mistake."""
+
+    def refuse(grid: Grid, _: Parsed) -> None:
+        raise InputError(f"This is {what}, which has no table of phosphosites by sample.", remedy, grid.header_row)
+
+    return Layout("wrong_file", header, refuse)
 
 
 def read_sheet(

@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from phosflow.schemas.errors import InputError
+from phosflow.schemas.errors import InputError, suggest
 from phosflow.schemas.inputs import PRIOR_EDGES
-from phosflow.tasks.readers.cells import as_text, whole_number
+from phosflow.tasks.identifiers import is_date, organism_in, organism_names
+from phosflow.tasks.readers.cells import whole_number
 from phosflow.tasks.readers.grid import Grid, having
 from phosflow.tasks.readers.parsed import Layout, Parsed, Sheet
 from phosflow.tasks.readers.sites import NAMED_SITE, site_name, split_sites
@@ -23,38 +24,63 @@ YES_OR_NO = {
 
 def columns(grid: Grid, **names: tuple[str, ...]) -> pl.DataFrame:
     """`row`, and as text each named column under the first heading that the file has for it."""
-    rows = grid.cells.select("row")
-    for name, headings in names.items():
-        index = grid.take(*headings)
-        cells = pl.lit(None, pl.String) if index is None else as_text(grid.cells[str(index)], optional=True)
-        rows = rows.with_columns(cells.alias(name))
-    return rows
+    return grid.cells.select("row", **{name: grid.text(*headings) for name, headings in names.items()})
 
 
-def add_records(parsed: Parsed, records: pl.DataFrame, *, needs_site: bool) -> None:
-    """Keep the sound records. `sign` and `is_predicted` are still text, as the file has them."""
+def keep(parsed: Parsed, records: pl.DataFrame, is_kept: pl.Expr, otherwise: str) -> pl.DataFrame:
+    dropped = records.filter(~is_kept.fill_null(False))["row"]
+    parsed.results.note(f"records with {otherwise}, dropped", len(dropped), (f"row {row}" for row in dropped.head(5)))
+    if len(dropped) == records.height:
+        raise InputError(f"No record is usable: they have {otherwise}.", "Is it the right file?", dropped[0])
+    return records.filter(is_kept)
+
+
+def _of_one_organism(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> pl.DataFrame:
+    """The study's organism; else the only one, or human among several."""
+    present = records["organism"].drop_nulls().unique().sort().to_list()
+    if not present:
+        parsed.organism = organism_in(records["substrate"])
+        return records
+    wanted = getattr(grid.file, "organism", None) or (present[0] if len(present) == 1 else "human")
+    if wanted not in present:
+        raise InputError(f"No record is from {wanted}.", f"Choose with `organism`. {suggest(wanted, present)}")
+    parsed.organism = wanted
+    return keep(parsed, records, pl.col("organism") == wanted, f"another organism than {wanted} (organism)")
+
+
+def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site: bool = True) -> None:
+    """Keep the sound records. `sign` and `is_predicted`, if there, are still text."""
+    absent = [name for name in ("sign", "is_predicted", "organism") if name not in records.columns]
+    records = _of_one_organism(
+        grid, parsed, records.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+    )
     sign = pl.col("sign").str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".").cast(pl.Float64, strict=False)
     is_predicted = pl.col("is_predicted").fill_null("no").str.to_lowercase().replace_strict(YES_OR_NO, default=None)
     has_site = pl.col("residue").str.contains("^[A-Z]$") & (pl.col("position") > 0)
-    faults = {
-        "no enzyme or source": pl.col("enzyme").is_null(),
-        "no substrate or target": pl.col("substrate").is_null(),
-        "no residue and whole position": ~has_site.fill_null(False) & needs_site,
-        "a sign that is no number": pl.col("sign").is_not_null() & ~sign.is_finite().fill_null(False),
-        "a `predicted` that is neither true nor false": is_predicted.is_null(),
+    needs = {
+        "no enzyme or source": pl.col("enzyme").is_not_null(),
+        "no substrate or target": pl.col("substrate").is_not_null(),
+        "no residue and whole position": has_site.fill_null(False) | (not needs_site),
+        "a gene symbol that a spreadsheet has made a date": ~is_date(pl.col("enzyme")) & ~is_date(pl.col("substrate")),
+        "a sign that is no number": pl.col("sign").is_null() | sign.is_finite(),
+        "a `predicted` that is neither true nor false": is_predicted.is_not_null(),
     }
-    for fault, is_faulty in faults.items():
-        faulty = records.filter(is_faulty)["row"]
-        parsed.results.note_each(f"records with {fault}, dropped", (f"row {row}" for row in faulty))
-        if len(faulty) == records.height:
-            raise InputError(f"No record is usable: they have {fault}.", "Mend the columns.", faulty[0])
-        records = records.filter(~is_faulty)
+    for fault, is_sound in needs.items():
+        records = keep(parsed, records, is_sound, fault)
     records = records.with_columns(
         site=site_name("substrate"),
         sign=sign.sign().cast(pl.Int64).replace(0, None),
         is_predicted=is_predicted,
+        organism=pl.lit(getattr(grid.file, "organism", None) or parsed.organism, pl.String),
+        applies_to=pl.lit(getattr(grid.file, "apply_to", None), pl.String),
     )
     parsed.sheets.append(Sheet(PRIOR_EDGES, records))
+
+
+def add_pairs(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> None:
+    """Records whose `target` is a site or a whole protein."""
+    records = split_sites(records, "target", NAMED_SITE).with_columns(substrate=pl.coalesce("protein", "target"))
+    add_records(grid, parsed, records, needs_site=False)
 
 
 def read_enzyme_substrate(grid: Grid, parsed: Parsed) -> None:
@@ -73,6 +99,7 @@ def read_enzyme_substrate(grid: Grid, parsed: Parsed) -> None:
         sign=("sign", "mor"),
         is_predicted=("predicted", "is_predicted"),
         database=("database", "source"),
+        organism=("organism",),
     )
     # Beside a substrate, a site may be given as S473 alone.
     site = pl.when(pl.col("site").str.contains(r"^p?[A-Z]\d+$")).then(pl.format("{}_{}", "substrate", "site"))
@@ -81,7 +108,7 @@ def read_enzyme_substrate(grid: Grid, parsed: Parsed) -> None:
         residue=pl.coalesce(pl.col("stated_residue").str.to_uppercase(), "residue"),
         position=pl.coalesce(whole_number("stated_position"), "position"),
     )
-    add_records(parsed, records, needs_site=True)
+    add_records(grid, parsed, records.with_columns(organism_names(pl.col("organism"))))
 
 
 def read_source_target(grid: Grid, parsed: Parsed) -> None:
@@ -93,8 +120,7 @@ def read_source_target(grid: Grid, parsed: Parsed) -> None:
         is_predicted=("predicted", "is_predicted"),
         database=("database",),
     )
-    records = split_sites(records, "target", NAMED_SITE).with_columns(substrate=pl.coalesce("protein", "target"))
-    add_records(parsed, records, needs_site=False)
+    add_pairs(grid, parsed, records)
 
 
 ENZYME_SUBSTRATE = Layout("enzyme_substrate", having("enzyme"), read_enzyme_substrate)

@@ -2,17 +2,20 @@
 
 import polars as pl
 
+from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURE_SITES, FEATURES
-from phosflow.tasks.readers.cells import as_text
+from phosflow.tasks.identifiers import ACCESSION, DATE_REMEDY, is_date
 from phosflow.tasks.readers.grid import Grid
 from phosflow.tasks.results import Results
 
 # As stated in a column of sites: AKT1_S473, AKT1_pS473, AKT1-S473, AKT1 S473 or AKT1.S.473.
-STATED_SITE = r"^(?<protein>\S+?)[_.: -]p?(?<residue>[A-Z])\.?(?<position>\d{1,6})$"
+STATED_SITE = r"^(?<protein>\S+?|[\d-]+ 00:00:00)[_.: -]p?(?<residue>[A-Z])\.?(?<position>\d{1,6})$"
 # A name that may or may not be a site is taken for one only in the warehouse's own spelling.
 NAMED_SITE = r"^(?<protein>\S+?)_p?(?<residue>[A-Z])(?<position>\d{1,6})$"
 # A feature may name several sites of one protein, as 4EBP1_pT37_pT46 does.
 FEATURE_AS_SITES = r"^(?<protein>[^\s;]+?)(?<places>(?:_p?[STY]\d{1,6})+)$"
+# PhosR's names: accession, gene, site and sequence window, of which the first and last may be absent.
+FIELDS_AS_SITE = rf"^(?:({ACCESSION});)?([^\s;]+);([STY]\d{{1,6}})(?:;[A-Z_]*)?;?$"
 
 
 def site_name(protein: str = "protein") -> pl.Expr:
@@ -27,12 +30,12 @@ def split_sites(rows: pl.DataFrame, column: str, pattern: str = STATED_SITE) -> 
 
 def stated_sites(grid: Grid, features: pl.Series) -> pl.DataFrame:
     """`feature`, `sites` and `accession` for each row of a file, from its optional columns."""
-    stated = {"feature": features}
-    for name, aliases in (("sites", ("site",)), ("accession", ())):
-        index = grid.take(name, *aliases)
-        cells = features.clear(len(features)) if index is None else grid.cells[str(index)]
-        stated[name] = as_text(cells, optional=True)
-    return pl.DataFrame(stated)
+    return pl.DataFrame({"feature": features, "sites": grid.text("sites", "site"), "accession": grid.text("accession")})
+
+
+def unstated_sites(features: pl.Series) -> pl.DataFrame:
+    """The same, for features that are a file's columns."""
+    return features.to_frame("feature").with_columns(sites=pl.lit(None, pl.String), accession=pl.lit(None, pl.String))
 
 
 def add_features(results: Results, stated: pl.DataFrame, has_value: pl.Series) -> None:
@@ -52,14 +55,29 @@ def add_features(results: Results, stated: pl.DataFrame, has_value: pl.Series) -
     results.note_each("sites that are not written like PROTEIN_S123, left out", malformed)
     named = (
         stated.filter(pl.col("sites").is_null().all().over("feature"))
-        .with_columns(pl.col("feature").str.extract_groups(FEATURE_AS_SITES).struct.unnest())
+        .with_columns(
+            pl.col("feature")
+            .str.replace(FIELDS_AS_SITE, "${2}_${3}")
+            .str.extract_groups(FEATURE_AS_SITES)
+            .struct.unnest(),
+            accession=pl.coalesce("accession", pl.col("feature").str.extract(FIELDS_AS_SITE)),
+        )
         .drop_nulls("protein")
         .with_columns(pl.col("places").str.extract_all(r"[STY]\d+"))
         .explode("places")
         .with_columns(residue=pl.col("places").str.head(1), position=pl.col("places").str.slice(1).cast(pl.Int64))
     )
-    columns = [column.name for column in FEATURE_SITES.columns]
-    sites = pl.concat(
-        each.drop_nulls("protein").with_columns(site=site_name()).select(columns) for each in (listed, named)
-    )
+    columns = ["feature", "protein", "accession", "residue", "position"]
+    add_sites(results, pl.concat(each.drop_nulls("protein").select(columns) for each in (listed, named)))
+
+
+def add_sites(results: Results, sites: pl.DataFrame) -> None:
+    """`sites` has `feature`, `protein`, `accession`, `residue` and `position`, and perhaps `row`."""
+    if (dated := sites.filter(is_date(pl.col("protein")))).height:
+        first = dated.row(0, named=True)
+        problem = (
+            f"The gene {first['protein']!r} of {first['feature']!r} is a date: a spreadsheet has converted a symbol."
+        )
+        raise InputError(problem, DATE_REMEDY, first.get("row"))
+    sites = sites.drop("row", strict=False).with_columns(site=site_name())
     results.add(FEATURE_SITES, sites.unique(FEATURE_SITES.key, keep="first", maintain_order=True))
