@@ -21,7 +21,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+fetch = typer.Typer(help="Download a prior or a model.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(fetch, name="fetch")
 
+Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Where to save it.")]
+Server = Annotated[str | None, typer.Option(metavar="URL", help="A mirror to use.")]
 Warehouse = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The warehouse. Default: $PHOSFLOW_WAREHOUSE, else ./warehouse.duckdb."),
@@ -73,6 +77,47 @@ def _report(update: Callable[[], list[Any]]) -> None:
             _notice(note)
         sys.stdout.write(f"{text.printable(summary.study)}\n" * (len(summaries) > 1) + str(summary))
     succeeded(summaries)
+
+
+@app.command()
+def init(
+    files: Annotated[list[Path], typer.Argument(help="Measurements, sheets, priors and models.")],
+    folder: Annotated[Path, typer.Option(help="Where to write the drafts.")] = Path(),
+) -> None:
+    """Recognise the files, and draft a study and a sample sheet."""
+    from phosflow.tasks.draft import draft_study
+
+    found, written = draft_study(files, folder)
+    rows = [(str(each.path), each.parsed.role, each.parsed.layout) for each in found]
+    _print_rows((("file", "role", "layout"), rows), "table")
+    _notice(f"Check {' and '.join(map(str, written))}, then run: phosflow run {written[-1]}")
+
+
+@fetch.command()
+def omnipath(
+    organism: Annotated[str, typer.Option(help="human, mouse or rat.")] = "human",
+    licence: Annotated[
+        Literal["academic", "commercial"], typer.Option("--license", "--licence", help="Academic use has more sources.")
+    ] = "commercial",
+    output: Output = None,
+    server: Server = None,
+) -> None:
+    """Download OmniPath's enzyme-substrate table."""
+    from phosflow.tasks.fetch import fetch_omnipath
+
+    print(fetch_omnipath(organism, licence, output, server))
+
+
+@fetch.command()
+def biomodels(
+    model: Annotated[str, typer.Argument(help="An id, such as BIOMD0000000019.")],
+    output: Output = None,
+    server: Server = None,
+) -> None:
+    """Download a model from BioModels."""
+    from phosflow.tasks.fetch import fetch_biomodel
+
+    print(fetch_biomodel(model, output, server))
 
 
 @app.command()

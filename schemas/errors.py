@@ -27,6 +27,10 @@ class AnalysisError(PhosflowError):
     """The inputs cannot support the analysis as it was asked for."""
 
 
+class DownloadError(PhosflowError):
+    """A file could not be fetched. Nothing was replaced."""
+
+
 class WarehouseError(PhosflowError):
     """The warehouse cannot be opened, queried or written."""
 

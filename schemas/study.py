@@ -6,13 +6,15 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, SerializeAsAny, field_validator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, field_validator, model_validator
 
 from phosflow.schemas import analyses
 from phosflow.schemas.analysis import Analysis, Name, Section, Use
 from phosflow.schemas.errors import suggest
+from phosflow.schemas.organisms import organism_name
 
 Scale = Literal["linear", "log2", "log10", "ln"]
+Organism = Annotated[Name, AfterValidator(organism_name)]
 
 
 class InputFile(Section):
@@ -20,11 +22,19 @@ class InputFile(Section):
 
     path: str = Field(min_length=1)
     encoding: str = "utf-8"
+    url: str | None = None
+    sha256: str | None = Field(None, pattern=r"^[0-9a-f]{64}$")
 
     @model_validator(mode="before")
     @classmethod
     def _accept_path(cls, given: Any) -> Any:
         return {"path": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _check_address(self) -> Self:
+        if self.url and not self.sha256:
+            raise ValueError("a url needs the file's sha256, so that the study always gets the same data.")
+        return self
 
     @field_validator("encoding")
     @classmethod
@@ -43,22 +53,35 @@ class TableFile(InputFile):
     ignore_columns: tuple[Name, ...] = ()
 
 
-class MeasurementsFile(TableFile):
+class SitesFile(TableFile):
+    organism: Organism | None = None
+
+
+class MeasurementsFile(SitesFile):
     scale: Scale | None = None
+    orientation: Literal["samples_in_columns", "samples_in_rows"] | None = None
+    min_localization: float = Field(0.75, ge=0, le=1)
+    multiplicity: bool = False
+    quantity: Literal["intensity", "ratio", "maxlfq", "normalized"] = "intensity"
+
+
+class ContrastsFile(SitesFile):
+    condition: Name | None = None
 
 
 class ViabilityFile(TableFile):
     scale: Literal["fraction", "percent", "log2", "raw"] | None = None
 
 
-class PriorFile(TableFile):
-    pass
+class PriorFile(SitesFile):
+    apply_to: Organism | None = None
 
 
 class Dataset(Section):
     measurements: MeasurementsFile | None = None
     proteins: MeasurementsFile | None = None
-    contrasts: TableFile | None = None
+    contrasts: ContrastsFile | None = None
+    sites: SitesFile | None = None
     samples: TableFile | None = None
     treatments: TableFile | None = None
     viability: ViabilityFile | None = None

@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 from phosflow.schemas.errors import AnalysisError, InputError, StudyError
 from phosflow.tasks.plan import Bundle, Plan, Request, Source, make_request
@@ -24,9 +24,9 @@ from phosflow.warehouse.reads import State, read_state
 
 @dataclass(frozen=True)
 class Steps:
-    ingest: Callable[[Source, Path], Path]
-    """Read a source into a scratch folder."""
-    validate: Callable[[Path, str, Bundle, list[Path]], None]
+    ingest: Callable[[Source], Any]
+    """Read a source. Only `validate` looks at the result."""
+    validate: Callable[[Path, str, Bundle, list[Any]], None]
     """Check what was read and store it. Raises `InputError` if the input is rejected."""
     analyse: Callable[[Path, Request], str | Future[str]]
     """Compute and store a run, now or in the background. Raises `AnalysisError` if it fails."""
@@ -110,12 +110,10 @@ class _Execution:
             if bundle.unsettled:
                 notes = [f"{path} may still be being written, and is left for later." for path in bundle.unsettled]
                 return Outcome(bundle.section, bundle.name, "waiting", notes=notes)
-            with TemporaryDirectory(prefix="phosflow-") as scratch:
-                try:
-                    staged = [self.steps.ingest(source, Path(scratch)) for source in unread]
-                    self.steps.validate(warehouse, study, bundle, staged)
-                except InputError as error:
-                    refusal = [str(error)]
+            try:
+                self.steps.validate(warehouse, study, bundle, [self.steps.ingest(source) for source in unread])
+            except InputError as error:
+                refusal = [str(error)]
             self.refresh()
         files: dict[str, str | None] = {bundle.version_id: None}
         files |= {source.version_id: str(source.path) for source in bundle.sources.values()}

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-import pickle
-from dataclasses import dataclass, replace
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,19 +18,24 @@ from phosflow.tasks.progress import showing
 from phosflow.tasks.readers import read_file
 from phosflow.tasks.readers.parsed import Parsed
 from phosflow.tasks.results import Results
+from phosflow.tasks.scan import known_sha256
 from phosflow.tasks.validation.dataset import dataset_checks
-from phosflow.tasks.validation.expectations import Finding, has_errors, run_check
+from phosflow.tasks.validation.expectations import Finding, has_errors, load_expectations, run_check
 from phosflow.tasks.validation.files import file_checks, settle_scale
 from phosflow.tasks.validation.patterns import pattern_checks
 from phosflow.warehouse.change import Change, Record, now
 from phosflow.warehouse.commit import commit
 from phosflow.warehouse.reads import read_state
 
+LONG_READ_BYTES = 5_000_000
 
-@dataclass(frozen=True)
-class _Staged:
-    source: Source
-    contents: dict[Path, Parsed | InputError]
+
+class Staged:
+    """What was read of a source. It is no dataclass, so that Prefect hands it on without looking inside."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.contents = {path: _read(source, path) for path in source.hashes}
 
 
 def _read(source: Source, path: Path) -> Parsed | InputError:
@@ -39,7 +45,7 @@ def _read(source: Source, path: Path) -> Parsed | InputError:
         raise InputError(f"{path} is gone, and was not yet read with these options.", "Restore it.") from None
     except OSError as error:
         raise PassingError(f"{path} cannot be read: {error.strerror}.") from None
-    if hashlib.sha256(content).hexdigest() != source.hashes[path]:
+    if (known_sha256(path) or hashlib.sha256(content).hexdigest()) != source.hashes[path]:
         raise InputError(f"{path} changed before it could be read.", "Run the study again when it is complete.")
     try:
         return read_file(content, source.role, source.file)
@@ -47,19 +53,27 @@ def _read(source: Source, path: Path) -> Parsed | InputError:
         return error
 
 
-def ingest(source: Source, scratch: Path) -> Path:
-    """Read a source into the private folder `scratch`. Nothing reaches the warehouse before it is validated."""
+def ingest(source: Source) -> Staged:
+    """Nothing reaches the warehouse before it is validated."""
     with showing(f"Reading {source.path.name}"):
-        staged = _Staged(source, {path: _read(source, path) for path in source.hashes})
-        with (scratch / source.version_id).open("wb") as file:
-            pickle.dump(staged, file, pickle.HIGHEST_PROTOCOL)
-        return scratch / source.version_id
+        if sum(path.stat().st_size for path in source.hashes if path.exists()) < LONG_READ_BYTES:
+            return Staged(source)
+        # Polars reads without the GIL, so the time serves to import Great Expectations too.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(1e-4)
+        try:
+            with ThreadPoolExecutor(1) as reader:
+                staged = reader.submit(Staged, source)
+                load_expectations()
+                return staged.result()
+        finally:
+            sys.setswitchinterval(interval)
 
 
-def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Path]) -> None:
+def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Staged]) -> None:
     """Store each source's version, then check a dataset's versions against each other."""
     with showing(f"Validating {bundle.name}"):
-        if records := [_source_record(pickle.loads(path.read_bytes())) for path in staged]:
+        if records := [_source_record(each) for each in staged]:
             commit(warehouse, Change(study, records))
         state = read_state(warehouse, study)
         is_accepted = all(source.version_id in state.accepted for source in bundle.sources.values())
@@ -107,7 +121,7 @@ def _file_findings(parsed: Parsed | InputError, name: str) -> list[Finding]:
     ]
 
 
-def _source_record(staged: _Staged) -> Record:
+def _source_record(staged: Staged) -> Record:
     source = staged.source
     folder = os.path.commonpath([path.parent for path in staged.contents])
     contents = {str(path.relative_to(folder)): content for path, content in staged.contents.items()}

@@ -71,10 +71,10 @@ class Inputs:
         """Whether the slot has this role. An analysis has the one role `run`."""
         return role in self.ids.get(slot, {})
 
-    def table(self, slot: str, table: Table, columns: list[str] | None = None) -> pl.DataFrame:
-        """The slot's rows in `table`. An optional role that is absent has none."""
+    def table(self, slot: str, table: Table, columns: list[str] | None = None, role: str | None = None) -> pl.DataFrame:
+        """The slot's rows in `table`, from `role` or the first that can fill it. An absent role has none."""
         roles = self.ids[slot]
-        owner = next((roles[role] for role in table.roles or ("run",) if role in roles), None)
+        owner = next((roles[each] for each in ((role,) if role else table.roles or ("run",)) if each in roles), None)
         return self._rows.frame(table, owner, columns) if owner else conform(table, []).select(columns or pl.all())
 
     def control(self, slot: str) -> str | None:

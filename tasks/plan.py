@@ -30,7 +30,7 @@ class Source:
 
     @property
     def options(self) -> dict[str, Any]:
-        return self.file.model_dump(mode="json", exclude={"path"}, exclude_defaults=True)
+        return self.file.model_dump(mode="json", exclude={"path", "url", "sha256"}, exclude_defaults=True)
 
     @property
     def version_id(self) -> str:

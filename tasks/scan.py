@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from phosflow.schemas.errors import StudyError, suggest
+from phosflow.schemas.errors import DownloadError, StudyError, suggest
 from phosflow.schemas.study import InputFile, Study
 from phosflow.tasks.plan import Bundle, Plan, Source
 from phosflow.warehouse.change import now
@@ -14,6 +14,10 @@ from phosflow.warehouse.change import now
 MAX_FILE_BYTES = 4 * 10**9
 MAX_FILES = 10_000
 UNFINISHED = (".part", ".partial", ".tmp", ".crdownload", ".filepart", "~")
+# A second write within one tick of a file system's clock leaves a file's times as they were.
+CLOCK_TICK_SECONDS = 2
+
+_hashed: dict[Path, tuple[tuple[int, ...], str]] = {}
 
 
 def stated_path(study_path: Path, file: InputFile) -> Path:
@@ -52,9 +56,26 @@ def scan(study: Study, path: Path, warehouse: Path, only: Sequence[str], settle_
     return Plan(study, path, warehouse, bundles, [name for name in needed if name in study.analyses], seen_at)
 
 
+def _identity(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def known_sha256(path: Path) -> str | None:
+    """The hash that this process has already taken, if nothing has touched the file since."""
+    identity, digest = _hashed.get(path, ((), None))
+    return digest if identity == _identity(path) else None
+
+
 def _sha256(path: Path) -> str:
+    if digest := known_sha256(path):
+        return digest
+    identity, is_fresh = _identity(path), is_unsettled(path, CLOCK_TICK_SECONDS)
     with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    if not is_fresh:
+        _hashed[path] = identity, digest
+    return digest
 
 
 def _bundle(study: Study, name: str, study_path: Path, settle_seconds: float) -> Bundle:
@@ -62,6 +83,10 @@ def _bundle(study: Study, name: str, study_path: Path, settle_seconds: float) ->
     for role, file in study.files_of(name).items():
         path = stated_path(study_path, file)
         try:
+            if file.url and not path.exists():
+                from phosflow.tasks.download import download
+
+                download(file.url, path, sha256=file.sha256)
             if not (paths := matching(path)):
                 others = [each.name for each in path.parent.glob("*") if each.is_file()]
                 hint = suggest(path.name, others) if others else "Paths are relative to the study file."
@@ -70,7 +95,11 @@ def _bundle(study: Study, name: str, study_path: Path, settle_seconds: float) ->
                 bundle.unreadable.append(f"{path} is past the limit of 4 GB and 10,000 files. Save it as Parquet.")
             else:
                 bundle.sources[role] = Source(role, path, file, {each: _sha256(each) for each in paths})
+                if file.sha256 and [file.sha256] != list(bundle.sources[role].hashes.values()):
+                    bundle.unreadable.append(f"{path} does not have the sha256 in the study. Restore or delete it.")
                 bundle.unsettled.extend(each for each in paths if is_unsettled(each, settle_seconds))
+        except DownloadError as error:
+            bundle.unreadable.append(str(error))
         except OSError as error:
             bundle.unreadable.append(f"{path} cannot be read: {error.strerror}.")
     return bundle

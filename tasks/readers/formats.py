@@ -156,6 +156,8 @@ def _delimited(content: bytes, file: TableFile, headers: Sequence[Header]) -> Gr
     headings += [""] * (width - len(headings))
     names = column_names(headings, file)
     wanted = [column for column, name in enumerate(names) if not (name and header.wanted) or header.wanted(name)]
+    needless = header.unwanted(headings, file) if header.unwanted else set()
+    wanted = [column for column in wanted if headings[column] not in needless]
     _check_shape(shape.height, len(wanted))
     try:
         cells = pl.read_csv(
@@ -243,8 +245,10 @@ def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
 
 def _tidied(grid: Grid) -> Grid:
     """Strip stray spaces, drop empty rows, and refuse cells that lie under no heading."""
-    cells = grid.cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-    grid.cells = cells.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
+    stripped = pl.col(pl.String).str.strip_chars()
+    cells = grid.cells.with_columns(pl.when(stripped != "").then(stripped))
+    has_cells = cells.select(pl.any_horizontal(pl.exclude("row").is_not_null())).to_series()
+    grid.cells = cells if has_cells.all() else cells.filter(has_cells)
     if grid.cells.is_empty():
         raise InputError("There are no rows under the header.", "Add the data.", grid.header_row)
     first_named = next(index for index, heading in enumerate(grid.headings) if heading)

@@ -26,6 +26,8 @@ class Header:
     """Called with a row's cells, made `plain`."""
     wanted: Callable[[str], object] | None = None
     """Which plain headings are worth parsing, in a table with hundreds of others."""
+    unwanted: Callable[[Sequence[str], TableFile], set[str]] | None = None
+    """Of those, the headings that these reading options make needless."""
     rows_above: int = 0
     """How far above the headings the row that matches lies."""
     headings: tuple[str, ...] = ()

@@ -9,12 +9,12 @@ from typing import Any, Literal
 import polars as pl
 
 PLACES_STORED = 20
+MANY_ROWS = 10_000
 
 Finding = dict[str, Any]
 Expectation = tuple[str, dict[str, Any]]
 
 UNIQUE: Expectation = ("ExpectColumnValuesToBeUnique", {})
-NOT_NULL: Expectation = ("ExpectColumnValuesToNotBeNull", {})
 IS_FALSE: Expectation = ("ExpectColumnValuesToBeInSet", {"value_set": [False]})
 
 
@@ -45,7 +45,7 @@ class Check:
 
 
 @cache
-def _batch_definition() -> Any:
+def load_expectations() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx
 
@@ -56,15 +56,22 @@ def _batch_definition() -> Any:
 
 
 def run_check(check: Check) -> list[Finding]:
-    definition = _batch_definition()
+    definition = load_expectations()
     import great_expectations.expectations as expectations
 
     kind, arguments = check.expectation
     expectation = getattr(expectations, kind)(column="tested", **arguments)
-    tested = check.rows.select(tested=check.tested).to_pandas()
-    outcome = definition.get_batch({"dataframe": tested}).validate(
-        expectation, result_format={"result_format": "SUMMARY", "partial_unexpected_count": PLACES_STORED}
-    )
+    tested = check.rows.select(tested=check.tested)
+    batches = [tested]
+    if tested.height > MANY_ROWS and (check.expectation == IS_FALSE or "min_value" in arguments):
+        # The two extremes pass exactly when every row does, so the rows themselves are needed only to place a fault.
+        batches.insert(0, pl.concat([tested.min(), tested.max()]))
+    for batch in batches:
+        outcome = definition.get_batch({"dataframe": batch.to_pandas()}).validate(
+            expectation, result_format={"result_format": "SUMMARY", "partial_unexpected_count": PLACES_STORED}
+        )
+        if outcome.success:
+            break
     if "unexpected_count" not in outcome.result:
         raise RuntimeError(f"Great Expectations could not run {check.name}: {outcome.exception_info}")
     finding = {

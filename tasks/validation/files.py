@@ -6,6 +6,7 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import TREATMENTS, VIABILITY
+from phosflow.tasks.identifiers import DATE, DATE_REMEDY
 from phosflow.tasks.readers.parsed import Parsed, Sheet
 from phosflow.tasks.validation.declared import declared_checks, filled_in
 from phosflow.tasks.validation.expectations import IS_FALSE, Check, between
@@ -14,11 +15,6 @@ from phosflow.tasks.validation.expectations import IS_FALSE, Check, between
 LARGEST_LOG = {"log2": 63.0, "ln": 44.0, "log10": 19.0}
 GROUPING = ("condition", "agent", "agent_2", "cell_line", "batch")
 TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|median):?$"
-# What spreadsheets make of gene symbols such as SEPT2 and MARCH1.
-DATE = (
-    r"(?i)^(\d{1,2}[-. ]+(feb|mar|mrz|apr|sep|oct|okt|nov|dec|dez)([-. ]\d{2,4})?"
-    r"|\d{4}-\d\d-\d\d( 00:00:00)?|\d\d?/\d\d?/\d{2,4})$"
-)
 
 
 def settle_scale(parsed: Parsed) -> None:
@@ -108,7 +104,7 @@ def _feature_checks(sheet: Sheet) -> Iterator[Check]:
         IS_FALSE,
         lambda row: (
             f"The feature {row['feature']!r} is a date: a spreadsheet has probably converted a gene symbol.",
-            "Restore the name from the original file, with the column formatted as text.",
+            DATE_REMEDY,
         ),
         sheet.headings.get("feature"),
     )

@@ -1,10 +1,13 @@
 """MaxQuant's `Phospho (STY)Sites.txt`: label-free, SILAC and TMT."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from phosflow.schemas.errors import InputError
+from phosflow.schemas.study import TableFile
 from phosflow.tasks.identifiers import accession_in, first_listed, organism_in
 from phosflow.tasks.readers.cells import whole_number
 from phosflow.tasks.readers.grid import Grid, vendor_header
@@ -125,11 +128,17 @@ def read_maxquant(grid: Grid, parsed: Parsed) -> None:
     assume_linear(parsed)
 
 
+def _split_with_a_total(headings: Sequence[str], file: TableFile) -> set[str]:
+    present = set() if getattr(file, "multiplicity", False) else set(headings) - {""}
+    return {heading for heading in headings if heading.rpartition("___")[0] in present}
+
+
+SITES = vendor_header("localization_prob", "amino_acid", "protein", "position", wanted=WANTED)
 REMEDY = "Use Phospho (STY)Sites.txt, from the same folder."
 LAYOUTS = (
     Layout(
         "maxquant",
-        vendor_header("localization_prob", "amino_acid", "protein", "position", wanted=WANTED),
+        replace(SITES, unwanted=_split_with_a_total),
         read_maxquant,
     ),
     wrong_file(vendor_header("majority_protein_ids", wanted="majority"), "MaxQuant's table of protein groups", REMEDY),
