@@ -66,7 +66,10 @@ def main(folder):
             part.write_csv(file, separator="\t", include_header=not start, quote_style="never")
     (folder / "study.yaml").write_text("name: s\ndatasets: {d: {measurements: sites.txt}}")
     show(f"{N_SITES:,} x {part.width:,} columns, {table.stat().st_size / 1e6:.0f} MB", "")
-    script = "import sys, time, pandas; t = time.perf_counter(); pandas.read_csv(sys.argv[1], sep='\\t'); print(time.perf_counter() - t)"
+    script = (
+        "import sys, time, pandas; start = time.perf_counter(); "
+        "pandas.read_csv(sys.argv[1], sep='\\t'); print(time.perf_counter() - start)"
+    )
     reading = float(time_command(sys.executable, "-c", script, table)[1])
     importing = time_command(sys.executable, "-c", "import great_expectations")[0].wall
     ours = time_study(folder / "study.yaml", folder / "warehouse.duckdb")

@@ -57,7 +57,7 @@ class Cluster(ExitStack):
     def _connect(self) -> DaskTaskRunner:
         announce(f"Connecting to Dask ({self._address})")
         where: dict[str, Any] = {"cluster_kwargs": LOCAL} if self._address == "local" else {"address": self._address}
-        runner = self.enter_context(DaskTaskRunner(**where))
+        runner: DaskTaskRunner = self.enter_context(DaskTaskRunner(**where))
         try:
             runner.client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except (OSError, ValueError, RuntimeError) as error:

@@ -85,6 +85,9 @@ class Dataset(Section):
     samples: TableFile | None = None
     treatments: TableFile | None = None
     viability: ViabilityFile | None = None
+    plates: TableFile | None = None
+    plate_maps: TableFile | None = None
+    plate_manifest: TableFile | None = None
     control: Name | None = None
 
     def files(self) -> dict[str, InputFile]:
@@ -92,8 +95,12 @@ class Dataset(Section):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if not (self.measurements or self.contrasts or self.viability):
-            raise ValueError("a dataset needs measurements, contrasts or viability.")
+        if not (self.measurements or self.contrasts or self.viability or self.plates):
+            raise ValueError("a dataset needs measurements, contrasts, viability or plates.")
+        if (self.plates or self.plate_maps or self.plate_manifest) and not (self.plates and self.plate_maps):
+            raise ValueError("plates need both `plates`, the readings, and `plate_maps`.")
+        if self.plates and self.viability:
+            raise ValueError("give `viability` or `plates`, not both. Put one of them in a dataset of its own.")
         if self.proteins and not self.measurements:
             raise ValueError("proteins correct measurements, and this dataset has none.")
         return self
@@ -154,6 +161,9 @@ class Study(Section):
             section = self.section_of(use.name)
             if section != "dataset":
                 use = replace(use, roles=("run" if section == "analysis" else section,), optional=())
+            elif use.either:
+                given = [role for role in use.either if role in self.datasets[use.name].files()]
+                use = replace(use, roles=(*use.roles, *(given or use.either[:1])))
             uses.append(use)
         return uses
 

@@ -80,7 +80,8 @@ def _analyses(
         changes = "changes" if control else changes
     if has_prior:
         lines.append(
-            f"{'' if changes else '# '}kinases: {{kind: kinase_activity, contrasts: {changes or 'changes'}, prior: prior}}"
+            f"{'' if changes else '# '}kinases: "
+            f"{{kind: kinase_activity, contrasts: {changes or 'changes'}, prior: prior}}"
         )
     return lines
 

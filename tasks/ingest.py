@@ -48,7 +48,7 @@ def _read(source: Source, path: Path) -> Parsed | InputError:
     if (known_sha256(path) or hashlib.sha256(content).hexdigest()) != source.hashes[path]:
         raise InputError(f"{path} changed before it could be read.", "Run the study again when it is complete.")
     try:
-        return read_file(content, source.role, source.file)
+        return read_file(content, source.role, source.file, path.name)
     except InputError as error:
         return error
 

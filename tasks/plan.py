@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from phosflow.schemas.analysis import Analysis
+from phosflow.schemas.plates import NAMED_BY_FILE
 from phosflow.schemas.study import InputFile, Study
 from phosflow.warehouse.pointers import Key, Move
 from phosflow.warehouse.reads import State
@@ -34,7 +35,8 @@ class Source:
 
     @property
     def version_id(self) -> str:
-        return content_id(self.role, list(self.hashes.values()), self.options, READER_VERSION)
+        names = [path.name for path in self.hashes] if self.role in NAMED_BY_FILE else []
+        return content_id(self.role, list(self.hashes.values()), self.options, READER_VERSION, *names)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """One small experiment, as each search engine would write it. Made up here; only the layouts are real."""
 
-# ruff: noqa: E501
-
 MAXQUANT = """\
 Proteins|Leading proteins|Protein|Gene names|Fasta headers|Localization prob|Amino acid|Intensity|Intensity___1|Intensity a|Intensity b|Intensity a___1|Intensity a___2|Intensity b___1|Intensity b___2|Reverse|Potential contaminant|Positions|Position
 P31749|P31749|P31749|AKT1|>sp!P31749!AKT1_HUMAN Kinase OS=Homo sapiens GN=AKT1 PE=1|0.99|S|9|9|1000.5|2000|600.5|400|2000|0|||473|473

@@ -90,10 +90,11 @@ def _find_header(
     named = [each for each in named if each[0][0] != " "]
     if not named:
         raise InputError("The file is empty.", "Give it a header and rows.")
+    known = [header.description for header in headers if header.description]
     _, index, cells = max((each for each, _ in named), key=lambda each: sum(map(bool, each[2])))
     raise InputError(
         f"No header was found: the fullest of the first rows has {listing(cells, 8)}.",
-        f"The header needs {', or '.join(header.description for header in headers if header.description)}. Rename the columns, or "
+        f"The header needs {', or '.join(known)}. Rename the columns, or "
         "map them in the study, as `columns: {our_name: HEADING}`.",
         index + 1,
     )

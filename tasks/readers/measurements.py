@@ -87,11 +87,14 @@ def read_wide(grid: Grid, parsed: Parsed) -> None:
     if _has_samples_in_rows(grid, index):
         _read_transposed(grid, parsed, index)
         return
-    # Matrices that were made from MaxQuant's output may still hold its decoys and contaminants.
+    # Matrices that were made from MaxQuant's output may still hold its decoys and contaminants. A table that
+    # is headed `feature` was prepared for us, and is read back as it was written.
+    is_prepared = grid.names[index] == "feature"
     for what, prefix in (("decoys", "REV__"), ("contaminants", "CON__")):
         is_marked = as_text(grid.cells[str(index)]).str.starts_with(prefix).fill_null(False)
-        parsed.results.note(f"{what}, removed", int(is_marked.sum()))
-        grid.cells = grid.cells.filter(~is_marked) if is_marked.any() else grid.cells
+        note = f"features named like {what} ({prefix}), kept" if is_prepared else f"{what}, removed"
+        parsed.results.note(note, int(is_marked.sum()))
+        grid.cells = grid.cells.filter(~is_marked) if is_marked.any() and not is_prepared else grid.cells
     features = as_text(grid.cells[str(index)])
     stated = stated_sites(grid, features)
     columns = list(sample_columns(grid, grid.take_rest()))

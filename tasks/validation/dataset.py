@@ -12,6 +12,7 @@ from phosflow.schemas.ledger import INPUT_NAMES
 from phosflow.tasks.design import acting_cues
 from phosflow.tasks.plan import Bundle
 from phosflow.tasks.validation.expectations import IS_FALSE, Check, one_of
+from phosflow.tasks.validation.plates import names_in_maps, plate_checks
 from phosflow.warehouse.reads import read_frame
 
 
@@ -50,6 +51,7 @@ def dataset_checks(warehouse: Path, bundle: Bundle, versions: dict[str, str]) ->
     # Fold changes are already relative to the control, which therefore need not be among them.
     if bundle.control and ("samples" in versions or "contrasts" not in versions):
         known = conditions or set(read_frame(warehouse, VIABILITY, versions.get("viability"))["agent"].drop_nulls())
+        known = known | names_in_maps(warehouse, versions)
         yield Check(
             "control_exists",
             pl.DataFrame({"name": [bundle.control]}),
@@ -64,6 +66,8 @@ def dataset_checks(warehouse: Path, bundle: Bundle, versions: dict[str, str]) ->
     for role in ("treatments", "viability"):
         if conditions and by_role[role].names:
             yield _conditions_known(role, by_role[role], conditions, bundle.control)
+    if "plates" in versions:
+        yield from plate_checks(warehouse, versions, files)
     if "samples" in versions and "treatments" in versions:
         samples = read_frame(warehouse, SAMPLES, versions["samples"])
         treatments = read_frame(warehouse, TREATMENTS, versions["treatments"])

@@ -67,7 +67,8 @@ def _note_damage(grid: Grid, parsed: Parsed) -> None:
         n_off = int((grid.text("score_diff").head(1000).cast(pl.Float64, strict=False) > 2 * largest + 1).sum())
         if n_off > 0.2 * len(largest):
             parsed.results.note(
-                "DISTRUST THE VALUES: a spreadsheet seems to have moved decimal marks. Rows whose Score diff contradicts their peptide",
+                "DISTRUST THE VALUES: a spreadsheet seems to have moved decimal marks. "
+                "Rows whose Score diff contradicts their peptide",
                 n_off,
             )
 
