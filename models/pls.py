@@ -49,7 +49,10 @@ def _weigh_and_score(variables: Floats, rows: Ints, residual: Floats, weights: F
 
 def padded(variables: Floats) -> Floats:
     """With zero observations added up to a multiple of 16: no fit changes, and vector loops leave no remainder."""
-    return np.ascontiguousarray(np.pad(variables, ((0, 0), (0, -variables.shape[1] % 16))))
+    p, n = variables.shape
+    longer = np.zeros((p, n + -n % 16))
+    longer[:, :n] = variables
+    return longer
 
 
 @kernel(fastmath={"reassoc", "contract"})

@@ -49,6 +49,8 @@ class Use:
     roles: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     behind: bool = False
+    either: tuple[str, ...] = ()
+    """Roles of which the dataset must have one."""
 
 
 class Analysis(Section):

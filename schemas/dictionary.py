@@ -3,6 +3,7 @@
 from phosflow.schemas import analyses, inputs, ledger
 from phosflow.schemas.catalog import all_tables
 from phosflow.schemas.table import Table
+from phosflow.schemas.views import VIEWS
 
 INTRODUCTION = """\
 # Tables
@@ -19,7 +20,7 @@ def _section(table: Table) -> str:
     if kinds:
         facts.append(f"Written by {', '.join(kinds)}.")
     if table.key:
-        facts.append(f"Key: {', '.join(f'`{name}`' for name in (table.owner, *table.key))}.")
+        facts.append(f"Key: {', '.join(f'`{name}`' for name in (table.owner, *table.key) if name)}.")
     rows = [
         f"| `{column.name}` | {column.type}{'?' * column.optional} | {column.doc.replace('|', '&#124;')} |"
         for column in table.stored_columns
@@ -32,7 +33,9 @@ def _section(table: Table) -> str:
 def dictionary() -> str:
     results = [table for table in all_tables().values() if table not in (*inputs.TABLES, *ledger.TABLES)]
     parts = [INTRODUCTION]
-    for title, tables in (("Inputs", inputs.TABLES), ("Results", results), ("Ledger", ledger.TABLES)):
+    views = [view.shape for view in VIEWS]
+    sections = {"Inputs": inputs.TABLES, "Results": results, "Views, only in `latest`": views, "Ledger": ledger.TABLES}
+    for title, tables in sections.items():
         parts += [f"## {title}\n", *map(_section, tables)]
     return "\n".join(parts)
 

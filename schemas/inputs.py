@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from phosflow.schemas import plates
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 InputTable = partial(Table, owner="version_id")
@@ -148,5 +149,6 @@ TABLES = (
     SAMPLE_COVARIATES,
     TREATMENTS,
     VIABILITY,
+    *plates.TABLES,
     PRIOR_EDGES,
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from phosflow.schemas.catalog import all_tables
 from phosflow.schemas.errors import WarehouseError, listing
 from phosflow.schemas.table import Table
+from phosflow.schemas.views import VIEWS, View
 from phosflow.warehouse.connection import FORMAT_VERSION, Connection, literal, stored_format, table_names
 
 # Stored views keep to syntax that DuckDB 1.0 knows.
@@ -37,6 +38,11 @@ def _latest(table: Table) -> str:
     )
 
 
+def _declared(view: View) -> str:
+    columns = ", ".join(f'"{column.name}"' for column in view.shape.columns)
+    return f"SELECT {columns} FROM ({view.query})"
+
+
 def _statements(table: Table, present: set[str]) -> list[str]:
     """Create the table, or add the columns that are not `present`."""
     name = f'main."{table.name}"'
@@ -53,6 +59,7 @@ def apply_layout(connection: Connection, path: Path) -> None:
     """Add what this release declares and the file lacks. Nothing is removed, and no row is changed."""
     tables = all_tables()
     views = LEDGER_VIEWS | {name: _latest(table) for name, table in tables.items() if table.owner}
+    views |= {view.shape.name: _declared(view) for view in VIEWS}
     layout_hash = hashlib.sha256(repr((tables, views)).encode()).hexdigest()[:16]
     stored_hash, stored_tables = stored_format(connection, path) or ("", "[]")
     if stored_hash == layout_hash:

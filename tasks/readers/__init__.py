@@ -4,9 +4,10 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURE_SITES
+from phosflow.schemas.plates import NAMED_BY_FILE
 from phosflow.schemas.study import InputFile, TableFile
 from phosflow.tasks.identifiers import organism_in
-from phosflow.tasks.readers import contrasts, measurements, midas, priors, sheets, site_map
+from phosflow.tasks.readers import contrasts, measurements, midas, plates, priors, sheets, site_map
 from phosflow.tasks.readers.formats import load_grid
 from phosflow.tasks.readers.grid import Header
 from phosflow.tasks.readers.parsed import Layout, Parsed
@@ -41,14 +42,17 @@ LAYOUTS: dict[str, tuple[Layout, ...]] = {
     "samples": (sheets.SAMPLE_SHEET, sdrf.SDRF),
     "treatments": (sheets.TREATMENT_SHEET,),
     "viability": (sheets.VIABILITY_SHEET,),
+    "plate_manifest": (plates.MANIFEST,),
     "prior": (*databases.LAYOUTS, priors.ENZYME_SUBSTRATE, priors.SOURCE_TARGET, databases.SIF_LAYOUT),
 }
 
 
-def read_file(content: bytes, role: str, file: InputFile) -> Parsed:
+def read_file(content: bytes, role: str, file: InputFile, file_name: str = "") -> Parsed:
     """Raises `InputError` if the file cannot be laid out at all. Faults in its cells are left to validation."""
     if not isinstance(file, TableFile):
         raise TypeError(f"no reader for {role}")
+    if role in NAMED_BY_FILE:
+        return plates.read_plate_file(content, role, file, file_name or file.path)
     layouts: dict[Header, Layout] = {layout.header: layout for layout in LAYOUTS[role]}
     grid = load_grid(content, file, list(layouts))
     grid.check_options()

@@ -1,0 +1,19 @@
+"""What the analyses of viability share."""
+
+from pydantic import Field
+
+from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.plates import PLATE_ROLES
+
+VIABILITY_SOURCES = ("viability", "plates")
+VIABILITY_ROLES = ("viability", *PLATE_ROLES, "control")
+
+
+class ViabilityAnalysis(Analysis):
+    dataset: Name
+    hours: float | None = Field(None, gt=0)
+
+    def use_of_viability(self, *optional: str) -> Use:
+        return Use(
+            "dataset", self.dataset, ("dataset",), optional=(*VIABILITY_ROLES, *optional), either=VIABILITY_SOURCES
+        )

@@ -1,0 +1,85 @@
+"""A dataset's viability as a fraction of the control's, from a table on any scale or from plates."""
+
+import polars as pl
+
+from phosflow.schemas.errors import AnalysisError, listing
+from phosflow.schemas.inputs import VIABILITY
+from phosflow.tasks.inputs import Inputs
+from phosflow.tasks.results import Results
+from phosflow.tasks.wells import is_acting, is_blank, is_control, normalised_wells
+
+COLUMNS = [column.name for column in VIABILITY.columns]
+DRUGS = ["cell_line", "agent", "agent_2"]
+LARGEST_FRACTION = 1e6
+
+
+def read_viability(inputs: Inputs, slot: str, results: Results, hours: float | None = None) -> pl.DataFrame:
+    """The columns of `viability`, sorted, with one row for each replicate. See `use_of_viability` for the slot.
+
+    Two more columns, `is_acting` and `is_acting_2`, say whether each drug is one and has a dose above 0.
+    `hours` chooses among plates that were treated for different times.
+    """
+    control = inputs.control(slot)
+    if inputs.has(slot, "plates"):
+        rows = _from_plates(normalised_wells(inputs, slot, results)[0], hours, results)
+    elif hours is not None:
+        raise AnalysisError("`hours` chooses among plates, and the dataset has none. Remove it.")
+    else:
+        rows, value = inputs.table(slot, VIABILITY, COLUMNS).sort(COLUMNS), pl.col("viability")
+        match inputs.scale(slot, "viability"):
+            case "percent":
+                rows = rows.with_columns(value / 100)
+            case "log2":
+                rows = rows.with_columns(viability=2**value)
+            case "raw":
+                rows = _over_controls(rows, control, results)
+    if (rows["viability"].abs() > LARGEST_FRACTION).any():
+        raise AnalysisError("Some viability is over a million times the control's. Is `scale` right?")
+    return rows.with_columns(is_acting=is_acting("agent", control), is_acting_2=is_acting("agent_2", control))
+
+
+def _from_plates(wells: pl.DataFrame, hours: float | None, results: Results) -> pl.DataFrame:
+    wells = wells.drop_nulls("viability").filter(pl.col("hours").ne_missing(0))
+    durations = wells["hours"].unique().sort()
+    if (hours not in durations.to_list()) if hours else len(durations) != 1:
+        raise AnalysisError(
+            f"The plates were treated for these hours, apart from 0: {listing(durations) or 'none'}. "
+            "Choose one with `hours`."
+        )
+    if hours:
+        results.note("wells treated for another time, left out", int(wells["hours"].ne_missing(hours).sum()))
+        wells = wells.filter(hours=hours)
+    return wells.select(COLUMNS).sort(COLUMNS)
+
+
+def _over_controls(rows: pl.DataFrame, control: str | None, results: Results) -> pl.DataFrame:
+    """Divide by the mean of the rows without drug: those listed under the same drugs, else all of the cell line."""
+    if (blanks := rows.filter(is_blank())["viability"]).len():
+        results.note("blank rows, whose mean is subtracted as the background", len(blanks))
+        rows = rows.filter(~is_blank()).with_columns(pl.col("viability") - blanks.mean())
+    rows = rows.with_columns(is_control=is_control(control))
+    controls = pl.col("viability").filter("is_control")
+    rows = rows.with_columns(
+        reference=pl.coalesce(controls.mean().over(DRUGS), controls.mean().over("cell_line")),
+    )
+    if (lacking := rows.filter(~(pl.col("reference") > 0).fill_null(False))).height:
+        lines = listing(lacking["cell_line"].drop_nulls().unique(maintain_order=True))
+        raise AnalysisError(
+            f"Raw viability needs controls with a signal above 0, and {lines or 'the dataset'} has none. "
+            "Add rows at dose 0 or with the agent `vehicle`, or name the dataset's `control`."
+        )
+    results.note("control rows that raw viability is divided by", rows.select(controls.len()).item())
+    return rows.with_columns(pl.col("viability") / pl.col("reference")).select(COLUMNS)
+
+
+def single_agents(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of `read_viability`'s rows, those with one acting drug: `cell_line`, `agent`, `dose_um`, `viability`, and
+    `partner`, the drug at dose 0 that the row is listed with."""
+    first = rows.filter("is_acting", ~pl.col("is_acting_2"))
+    second = rows.filter("is_acting_2", ~pl.col("is_acting"))
+    return pl.concat(
+        [
+            first.select("cell_line", "agent", "dose_um", "viability", partner="agent_2"),
+            second.select("cell_line", agent="agent_2", dose_um="dose_2_um", viability="viability", partner="agent"),
+        ]
+    )
