@@ -139,7 +139,73 @@ PRIOR_EDGES = InputTable(
     roles=("prior",),
 )
 
+ODE_MODELS = InputTable(
+    "ode_models",
+    "One row for each ODE model, which holds all of it.",
+    (
+        text("title", "The name that the model gives itself.", optional=True),
+        integer("n_species", "Rows in `model_species`."),
+        integer("n_reactions", "Reactions."),
+        integer("n_events", "Events."),
+        text("sbml", "The model, as SBML Level 3 Version 2."),
+    ),
+    roles=("ode_model",),
+)
+
+MODEL_NAME = text("name", "The readable name, or else the id.")
+MODEL_ROLE = text("role", "`dynamic`, `constant`, or `rule` if an assignment rule defines it.")
+MODEL_VALUE = number("value", "At time 0. NULL where a formula gives it.", optional=True)
+
+MODEL_SPECIES = InputTable(
+    "model_species",
+    "A model's species, and its other quantities that have dynamics of their own.",
+    (
+        text("species", "The model's id."),
+        MODEL_NAME,
+        MODEL_ROLE,
+        MODEL_VALUE,
+        text("compartment", "Where the species is.", optional=True),
+        flag("is_amount", "Whether its values are amounts, and not concentrations."),
+    ),
+    key=("species",),
+    roles=("ode_model",),
+)
+
+MODEL_PARAMETERS = InputTable(
+    "model_parameters",
+    "A model's parameters and compartment sizes. `k` of the reaction `v` alone is `v_k`.",
+    (text("parameter", "The model's id."), MODEL_NAME, MODEL_ROLE, MODEL_VALUE),
+    key=("parameter",),
+    roles=("ode_model",),
+)
+
+MODEL_REACTIONS = InputTable(
+    "model_reactions",
+    "A model's reactions.",
+    (text("reaction", "The model's id."), MODEL_NAME, text("rate_law", "Its rate, to read.", optional=True)),
+    key=("reaction",),
+    roles=("ode_model",),
+)
+
+REACTION_SPECIES = InputTable(
+    "reaction_species",
+    "The edges of a model's reaction graph.",
+    (
+        text("reaction", "The reaction's id."),
+        text("species", "The species' id."),
+        text("role", "`reactant`, `product`, or `modifier` if only the rate law names it."),
+        number("stoichiometry", "NULL for a modifier, or where a formula gives it.", optional=True),
+    ),
+    key=("reaction", "species", "role"),
+    roles=("ode_model",),
+)
+
 TABLES = (
+    ODE_MODELS,
+    MODEL_SPECIES,
+    MODEL_PARAMETERS,
+    MODEL_REACTIONS,
+    REACTION_SPECIES,
     MEASUREMENTS,
     PROTEINS,
     FEATURES,

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from phosflow.models.dynamics.builtin import PREFIX, builtin_files
 from phosflow.schemas.errors import DownloadError, StudyError, suggest
 from phosflow.schemas.study import InputFile, Study
 from phosflow.tasks.plan import Bundle, Plan, Source
@@ -22,6 +23,11 @@ _hashed: dict[Path, tuple[tuple[int, ...], str]] = {}
 
 def stated_path(study_path: Path, file: InputFile) -> Path:
     """Where the study says that a file is, in the form by which studies know that they share it."""
+    if file.path.startswith(PREFIX):
+        files = {PREFIX + name: path for name, path in builtin_files().items()}
+        if file.path not in files:
+            raise StudyError(f"There is no built-in model {file.path!r}. {suggest(file.path, files)}")
+        return files[file.path]
     return (study_path.parent / Path(file.path).expanduser()).resolve()
 
 

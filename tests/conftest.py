@@ -28,6 +28,7 @@ def isolated_settings(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(("PREFECT_", "PHOSFLOW_")):
                 patch.delenv(name)
+        patch.setenv("PHOSFLOW_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         yield
 

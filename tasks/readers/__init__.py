@@ -50,7 +50,9 @@ LAYOUTS: dict[str, tuple[Layout, ...]] = {
 def read_file(content: bytes, role: str, file: InputFile, file_name: str = "") -> Parsed:
     """Raises `InputError` if the file cannot be laid out at all. Faults in its cells are left to validation."""
     if not isinstance(file, TableFile):
-        raise TypeError(f"no reader for {role}")
+        from phosflow.tasks.readers.ode_models import read_model
+
+        return read_model(content, file.encoding)
     if role in NAMED_BY_FILE:
         return plates.read_plate_file(content, role, file, file_name or file.path)
     layouts: dict[Header, Layout] = {layout.header: layout for layout in LAYOUTS[role]}

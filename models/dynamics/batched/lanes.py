@@ -1,0 +1,148 @@
+"""Step control. Each lane holds one run with its own time and step, and takes the next run when it is done.
+
+Lanes never read each other, so a run's result does not depend on its lane or its neighbours.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from phosflow.models.arrays import Floats, Ints
+from phosflow.models.dynamics.batched.assembly import LANES
+from phosflow.models.dynamics.batched.step import (
+    ABSOLUTE,
+    DENSE,
+    DENSE_ERROR,
+    ERROR,
+    IS_ACCEPTED,
+    LENGTH,
+    N_SINGLES,
+    PEAK,
+    PROPOSED,
+    START,
+    STATE,
+)
+from phosflow.models.parallel import kernel
+
+SUCCEEDED, STALLED, EXHAUSTED = range(3)
+FIRST_STEP = 1e-8
+"""As a share of the duration."""
+MARGIN = 1e-14
+"""A step stops this share short of a switch, and the next starts as far past it."""
+
+
+def _define_call(_: Any, function: Any, workspace: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = ir.IntType(8).as_pointer()
+        callee = builder.inttoptr(arguments[0], ir.FunctionType(ir.VoidType(), [address]).as_pointer())
+        builder.call(callee, [builder.inttoptr(arguments[1], address)])
+
+    return types.void(function, workspace), generate
+
+
+_call: Any = intrinsic(_define_call)
+
+
+@kernel(fastmath={"contract"})
+def integrate(
+    step: int,
+    work: Floats,
+    starts: Floats,
+    absolute: Floats,
+    constants: Floats,
+    slots: Ints,
+    switches: Floats,
+    longest: float,
+    max_steps: int,
+    times: Floats,
+    observed: Ints,
+    values: Floats,
+    outcomes: Ints,
+    reached: Floats,
+) -> None:
+    """Fill `values` (runs, times, observed), and for each run its outcome and the time that it reached.
+
+    `starts` and `absolute` are (runs, states), `constants` (runs, slots). Each row of `switches` is sorted and ends
+    in infinity. `step` is the address of the model's code, and `work` its (slots, lanes) workspace.
+    """
+    n_runs, n_states = starts.shape
+    n_observed, end = len(observed), times[-1]
+    counters = np.empty((5, LANES), np.int64)
+    runs, points, passed, n_steps, was_rejected = counters[0], counters[1], counters[2], counters[3], counters[4]
+    polynomial = np.empty((5, n_observed))
+    for lane in range(LANES):
+        runs[lane] = -1
+    next_run = n_busy = 0
+    while True:
+        for lane in range(LANES):
+            if runs[lane] < 0 and next_run < n_runs:
+                run = runs[lane] = next_run
+                next_run, n_busy = next_run + 1, n_busy + 1
+                for state in range(n_states):
+                    work[N_SINGLES + STATE * n_states + state, lane] = starts[run, state]
+                    work[N_SINGLES + PEAK * n_states + state, lane] = 0
+                    work[N_SINGLES + ABSOLUTE * n_states + state, lane] = absolute[run, state]
+                for index in range(len(slots)):
+                    work[slots[index], lane] = constants[run, index]
+                for index in range(n_observed):
+                    values[run, 0, index] = starts[run, observed[index]]
+                points[lane], passed[lane], n_steps[lane], was_rejected[lane] = 1, 0, 0, 0
+                # A condition such as time > 0 holds during the first step.
+                work[START, lane], work[IS_ACCEPTED, lane] = 1e-100 * end, 0
+                work[LENGTH, lane] = min(FIRST_STEP * end, switches[run, 0] / 2)
+        if n_busy == 0:
+            return
+        _call(step, work.ctypes.data)
+        for lane in range(LANES):
+            run = runs[lane]
+            if run < 0:
+                continue
+            time, length = work[START, lane], work[LENGTH, lane]
+            squared_error = (work[ERROR, lane] + work[DENSE_ERROR, lane]) / n_states
+            is_accepted = squared_error <= 1
+            growth = min(max(0.9 * squared_error**-0.1, 0.2), 6.0) if squared_error < np.inf else 0.2
+            if was_rejected[lane]:
+                growth = min(growth, 1.0)
+            was_rejected[lane], work[IS_ACCEPTED, lane] = not is_accepted, is_accepted
+            n_steps[lane] += 1
+            if is_accepted:
+                until = time + length
+                while until >= switches[run, passed[lane]] * (1 - 2 * MARGIN):
+                    until = switches[run, passed[lane]] * (1 + MARGIN)
+                    passed[lane] += 1
+                if until >= end * (1 - 2 * MARGIN):
+                    until = end
+                point = points[lane]
+                if times[point] <= until:
+                    for index in range(n_observed):
+                        first = N_SINGLES + observed[index]
+                        polynomial[0, index] = work[first + STATE * n_states, lane]
+                        polynomial[1, index] = work[first + PROPOSED * n_states, lane] - polynomial[0, index]
+                        for row in range(3):
+                            polynomial[2 + row, index] = work[first + (DENSE + row) * n_states, lane]
+                    while point < len(times) and times[point] <= until:
+                        share = min((times[point] - time) / length, 1.0)
+                        for index in range(n_observed):
+                            bend = polynomial[2, index] + share * (polynomial[3, index] + share * polynomial[4, index])
+                            change = share * (polynomial[1, index] + (1 - share) * bend)
+                            values[run, point, index] = polynomial[0, index] + change
+                        point += 1
+                    points[lane] = point
+                time = until
+            length *= growth
+            outcome = -1
+            if time >= end:
+                outcome = SUCCEEDED
+            elif not is_accepted and length <= max(1e-16 * time, 1e-40 * end):
+                outcome = STALLED
+            elif n_steps[lane] >= max_steps:
+                outcome = EXHAUSTED
+            if outcome >= 0:
+                outcomes[run], reached[run], runs[lane], n_busy = outcome, time, -1, n_busy - 1
+                work[IS_ACCEPTED, lane] = 0
+            else:
+                stop = min(switches[run, passed[lane]], end) * (1 - MARGIN)
+                work[START, lane], work[LENGTH, lane] = time, min(length, longest, stop - time)

@@ -1,0 +1,47 @@
+"""Numbers that sum up the outputs of a run: area, steepest rise, and the time of that rise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from phosflow.models.arrays import Floats
+from phosflow.models.dynamics.runs import Runs
+from phosflow.models.dynamics.simulation import Experiment, Simulated, simulate
+from phosflow.models.errors import ModelError
+
+OF_ALL = ("auc_sum", "maxrate_either", "t_min_either")
+
+
+def feature_names(outputs: Sequence[str]) -> list[str]:
+    """Three for each output and three of all together: nine for two outputs."""
+    return [*(f"{kind}:{output}" for output in outputs for kind in ("auc", "maxrate", "t_maxrate")), *OF_ALL]
+
+
+def output_features(values: Floats, duration: float) -> Floats:
+    """(runs, points, outputs) on an even grid to (runs, features).
+
+    The area is by trapezoids. The rate is the largest difference quotient, and its time the middle of that interval.
+    """
+    step = duration / (values.shape[1] - 1)
+    each = np.empty((len(values), values.shape[2], 3))
+    for index in range(values.shape[2]):
+        course = values[:, :, index]
+        rises = np.diff(course, axis=1)
+        steepest = rises.argmax(axis=1)
+        each[:, index, 0] = (course.sum(axis=1) - (course[:, 0] + course[:, -1]) / 2) * step
+        each[:, index, 1] = rises[np.arange(len(rises)), steepest] / step
+        each[:, index, 2] = (steepest + 0.5) * step
+    together = [each[:, :, 0].sum(axis=1), each[:, :, 1].max(axis=1), each[:, :, 2].min(axis=1)]
+    return np.column_stack([each.reshape(len(values), -1), *together])
+
+
+def simulate_features(experiment: Experiment, outputs: Sequence[str], runs: Runs) -> Simulated:
+    """The values are (runs, features)."""
+    duration = experiment.duration
+    return simulate(experiment, outputs, runs, lambda batch: output_features(batch.values, duration))
+
+
+def feature_index(outputs: Sequence[str], feature: str) -> int:
+    if feature not in (names := feature_names(outputs)):
+        raise ModelError(f"There is no feature {feature!r}. Choose from {', '.join(names)}.")
+    return names.index(feature)

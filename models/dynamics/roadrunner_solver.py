@@ -1,0 +1,91 @@
+"""One run at a time by libRoadRunner (Welsh et al. 2023), which takes any model, events included."""
+
+import re
+import threading
+from functools import lru_cache
+from typing import Any
+
+import libsbml
+import numpy as np
+import roadrunner
+
+from phosflow.models.arrays import Floats
+from phosflow.models.dynamics.model import is_amount
+from phosflow.models.dynamics.problem import MAX_STEPS, Problem, Solution
+from phosflow.models.errors import ModelError
+
+# CVODE needs a tighter tolerance than the batched solver for the same error.
+TIGHTER = 0.01
+_loading = threading.Lock()
+
+
+def _cause(error: RuntimeError) -> str:
+    return re.sub(r"[;,]? (In|at) (virtual |void |static |double |llvm::).*", "", " ".join(str(error).split()))[:300]
+
+
+class _Engine:
+    def __init__(self, problem: Problem) -> None:
+        document = libsbml.readSBMLFromString(problem.sbml)
+        model = document.getModel()
+        with _loading:
+            roadrunner.Logger.setLevel(roadrunner.Logger.LOG_FATAL)
+            try:
+                self.runner = roadrunner.RoadRunner(problem.sbml)
+            except RuntimeError as error:
+                raise ModelError(f"libRoadRunner cannot load the model: {_cause(error)}") from None
+
+        def selection(key: str) -> str:
+            species = model.getSpecies(key)
+            return key if species is None or is_amount(model, species) else f"[{key}]"
+
+        self.problem = problem
+        self.runner.timeCourseSelections = [selection(key) for key in problem.outputs]
+        positions = {key: index for index, key in enumerate(self.runner.model.getGlobalParameterIds())}
+        self.controls = np.array([positions[key] for key in problem.controls], np.int32)
+        rules = {rule.getVariable(): rule.isRate() for rule in model.getListOfRules() if rule.isSetMath()}
+        scaled = [each.getId() for each in model.getListOfSpecies() if each.getId() not in rules]
+        self.scaled = [selection(key) for key in (*scaled, *(key for key, is_rate in rules.items() if is_rate))]
+        self.compartments = {each.getCompartment() for each in model.getListOfSpecies() if not is_amount(model, each)}
+        self.n_states = len(self.runner.integrator.getAbsoluteToleranceVector())
+        self.runner.integrator.relative_tolerance = problem.tolerance * TIGHTER
+        self.runner.integrator.maximum_num_steps = MAX_STEPS
+
+    def start(self, controls: Floats) -> float:
+        """Go back to time 0 with these values, and return the run's absolute tolerance."""
+        model = self.runner.model
+        if len(controls):
+            model.setGlobalParameterInitValues(self.controls, controls)
+        # Events of equal priority fire in random order.
+        model.setRandomSeed(1)
+        self.runner.resetAll()
+        error = float(self.problem.absolute_errors(np.array([[model.getValue(key) for key in self.scaled]], float))[0])
+        # libRoadRunner integrates amounts. It would rescale a single tolerance, and takes a list as it is.
+        volume = min([1, *(model.getValue(key) or 1 for key in self.compartments)])
+        if self.n_states:
+            self.runner.integrator.absolute_tolerance = [error * volume * TIGHTER] * self.n_states
+        return error
+
+
+@lru_cache(maxsize=2)
+def _idle_engines(problem: Problem) -> list[Any]:
+    """Loading takes longer than most runs, so blocks hand their engines on."""
+    return []
+
+
+def solve(problem: Problem, controls: Floats) -> Solution:
+    """`controls` is (runs, controls)."""
+    idle = _idle_engines(problem)
+    try:
+        engine = idle.pop()
+    except IndexError:
+        engine = _Engine(problem)
+    values = np.full((len(controls), problem.points, len(problem.outputs)), np.nan)
+    failures, errors = {}, np.zeros(len(controls))
+    for run, row in enumerate(controls):
+        try:
+            errors[run] = engine.start(row)
+            values[run] = engine.runner.simulate(0, problem.duration, problem.points)
+        except RuntimeError as error:
+            failures[run] = _cause(error)
+    idle.append(engine)
+    return Solution(values, failures, errors)
