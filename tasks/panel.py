@@ -1,4 +1,4 @@
-"""Turn a dataset into a complete matrix of features and cues by observations, counting what that costs."""
+"""Turn a dataset into a complete matrix of features by observations, counting what that costs."""
 
 from dataclasses import dataclass, replace
 
@@ -8,11 +8,9 @@ import polars as pl
 from phosflow.models.arrays import Bools, Floats
 from phosflow.models.preprocessing import divided, group_means, to_linear, to_log2
 from phosflow.models.scaling import is_constant
-from phosflow.schemas.analyses.network import Network
 from phosflow.schemas.errors import AnalysisError, listing, suggest
-from phosflow.schemas.inputs import TREATMENTS
 from phosflow.schemas.panel import PanelAnalysis
-from phosflow.tasks.design import acting_cues, observations
+from phosflow.tasks.design import observations
 from phosflow.tasks.inputs import Inputs, Matrix
 from phosflow.tasks.results import Results
 
@@ -144,24 +142,8 @@ def usable_rows(
     return is_usable, filled[~is_flat]
 
 
-def prepare_panel(parameters: PanelAnalysis, inputs: Inputs, results: Results) -> Panel:
-    matrix, transform = prepare_samples(parameters, inputs, results)
+def panel_of(parameters: PanelAnalysis, matrix: Matrix, transform: str, results: Results) -> Panel:
+    """From what `prepare_samples` gives, or from some of its samples."""
     rows, values = replicate_means(parameters, matrix, results)
     is_usable, filled = usable_rows(parameters, values, matrix.features, results)
     return Panel(matrix.features.filter(is_usable).to_list(), filled, ~np.isnan(values[is_usable]), rows, transform)
-
-
-def prepare_cues(parameters: Network, inputs: Inputs, panel: Panel, results: Results) -> tuple[list[str], Floats]:
-    """The cues that vary, and their 0/1 values: (cues, observations)."""
-    treatments = inputs.table("dataset", TREATMENTS)
-    for agent in parameters.onset_min:
-        if agent not in treatments["agent"]:
-            raise AnalysisError(f"onset_min: {agent!r} is no agent. {suggest(agent, treatments['agent'])}")
-    onset = pl.col("agent").replace_strict(parameters.onset_min, default=pl.col("start_min"), return_dtype=pl.Float64)
-    agents, is_acting = acting_cues(panel.observations, treatments.with_columns(start_min=onset))
-    varies = ~is_constant(is_acting.astype(float))
-    results.note_each("cues that act always or never, dropped", np.array(agents)[~varies])
-    agents = [agent for agent, is_kept in zip(agents, varies, strict=True) if is_kept]
-    shared = set(agents) & set(panel.features)
-    results.note_each("cues named like a feature, renamed 'NAME (cue)'", sorted(shared))
-    return [f"{agent} (cue)" if agent in shared else agent for agent in agents], is_acting[varies].astype(float)

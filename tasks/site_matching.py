@@ -32,7 +32,7 @@ def measured_sites(inputs: Inputs, slot: str, features: pl.Series, results: Resu
     return pl.concat([mapped, own.join(mapped, "feature", how="anti")])
 
 
-def _check_organisms(measured: pl.DataFrame, prior: pl.DataFrame, results: Results) -> tuple[bool, bool]:
+def check_organisms(measured: pl.DataFrame, prior: pl.DataFrame, results: Results) -> tuple[bool, bool]:
     """Whether both organisms are known or declared alike, and whether the prior is carried over from another."""
     ours, theirs, allowed = (
         each.drop_nulls().first() for each in (measured["organism"], *prior["organism", "applies_to"])
@@ -65,7 +65,7 @@ def match_sites(measured: pl.DataFrame, prior: pl.DataFrame, results: Results) -
             "No feature has a site to look up in the prior. Add a column `sites` to the data, "
             "or name the features like AKT1_S473."
         )
-    ignores_case, is_foreign = _check_organisms(measured, prior, results)
+    ignores_case, is_foreign = check_organisms(measured, prior, results)
     name = pl.col("site").str.to_uppercase() if ignores_case else pl.col("site")
     known = (
         prior.drop_nulls("site").select("site", name=name, place=_place("substrate_accession", "substrate")).unique()

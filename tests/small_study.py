@@ -32,7 +32,7 @@ def study(lab, **replaced):
     return {
         "name": "small",
         "datasets": {"d": dataset(lab, **replaced)},
-        "analyses": {"net": {"kind": "network", "dataset": "d"}},
+        "analyses": {"net": {"kind": "network", "method": "dionesus", "dataset": "d"}},
     }
 
 

@@ -24,7 +24,9 @@ UNION ALL SELECT run_id FROM latest.run_inputs WHERE input_id NOT IN (SELECT ver
 
 def new_study(lab, seed, name="study"):
     lab.write(f"{name}.csv", wide(np.random.default_rng(seed).normal(size=(150, 12))))
-    analyses = {f"n{each}": {"kind": "network", "dataset": "d", "components": each} for each in (1, 2, 3)}
+    analyses = {
+        f"n{each}": {"kind": "network", "method": "dionesus", "dataset": "d", "components": each} for each in (1, 2, 3)
+    }
     entry = {"measurements": {"path": f"{name}.csv", "scale": "log2"}}
     return lab.write(f"{name}.yaml", {"name": name, "datasets": {"d": entry}, "analyses": analyses})
 

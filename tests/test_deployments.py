@@ -81,7 +81,7 @@ def server(tmp_path_factory):
 def two_studies_and_a_changed_file(lab):
     """Only `small` is scheduled, so only an event can bring `other` up to date. Its study file is gone."""
     lab.run(study(lab))
-    analyses = {"net": {"kind": "network", "dataset": "d", "components": 2}}
+    analyses = {"net": {"kind": "network", "method": "dionesus", "dataset": "d", "components": 2}}
     other = lab.write("other.yaml", {"name": "other", "datasets": {"d": dataset(lab)}, "analyses": analyses})
     lab.run(other)
     other.unlink()
@@ -174,7 +174,12 @@ def test_serve_does_the_same_and_ctrl_c_stops_all_of_it(lab):
 def test_only_passing_faults_are_retried_and_findings_become_artifacts(lab, server):
     definition = study(lab)
     definition["datasets"]["bad"] = dataset(lab, "bad_", measurements=MEASUREMENTS.replace("6.25", "oops"))
-    definition["analyses"]["hopeless"] = {"kind": "network", "dataset": "d", "loading_controls": ["x"]}
+    definition["analyses"]["hopeless"] = {
+        "kind": "network",
+        "method": "dionesus",
+        "dataset": "d",
+        "loading_controls": ["x"],
+    }
     lab.write("study.yaml", definition)
     script = """if True:
         import phosflow, phosflow.tasks.analyses.network as network
@@ -221,7 +226,8 @@ def test_two_dask_workers_give_the_same_rows_when_one_is_killed(lab, server):
 
     lab.write("m.parquet", wide(np.random.default_rng(0).normal(size=(12_000, 90))))
     analyses = {
-        f"n{each}": {"kind": "network", "dataset": "d", "components": each, "max_parents": 3} for each in (2, 3)
+        f"n{each}": {"kind": "network", "method": "dionesus", "dataset": "d", "components": each, "max_parents": 3}
+        for each in (2, 3)
     }
     lab.run(
         {

@@ -13,7 +13,11 @@ def run_network(lab, table, scale="log2", samples=None, treatments=None, control
         if sheet is not None:
             dataset[role] = lab.write(f"{role}.csv", sheet).name
     lab.run(
-        {"name": "s", "datasets": {"d": dataset}, "analyses": {"n": {"kind": "network", "dataset": "d"} | parameters}}
+        {
+            "name": "s",
+            "datasets": {"d": dataset},
+            "analyses": {"n": {"kind": "network", "method": "dionesus", "dataset": "d"} | parameters},
+        }
     )
     return lab.sql(EDGES, ["n"])
 
@@ -139,7 +143,7 @@ def test_zero_fill_is_the_papers_mode(lab):
 def test_large_panels_keep_the_best_parents_and_top_k_selects(lab):
     found = run_network(lab, wide(noise(520, 12)), top_k=7)
     assert found.height == 520 * 50
-    assert notes(lab)["edges past the best 50 parents of a target (max_parents), left out"] > 0
+    assert notes(lab)["edges that are not among their target's best parents (max_parents), left out"] > 0
     selected = lab.sql("SELECT confidence FROM latest.edge_confidences WHERE is_selected")["confidence"]
     assert sorted(selected) == sorted(found["confidence"])[-7:]
 

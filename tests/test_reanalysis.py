@@ -26,8 +26,8 @@ def two_studies(lab):
     lab.run(study(lab))
     own = dataset(lab, "own_", measurements=MEASUREMENTS.replace("0.5\n", "0.25\n"))
     analyses = {
-        "shared": {"kind": "network", "dataset": "same", "components": 2},
-        "apart": {"kind": "network", "dataset": "own"},
+        "shared": {"kind": "network", "method": "dionesus", "dataset": "same", "components": 2},
+        "apart": {"kind": "network", "method": "dionesus", "dataset": "own"},
     }
     lab.run(
         lab.write("other.yaml", {"name": "other", "datasets": {"same": dataset(lab), "own": own}, "analyses": analyses})
@@ -93,7 +93,14 @@ def test_a_schedule_picks_up_new_studies_and_files_that_match(lab):
     write_columns("plates/a.csv", 1, 2, 3, 4)
     lab.write("plates/~$a.csv", "an editor's lock")
     entry = {"measurements": {"path": "plates/*.csv", "scale": "log2"}}
-    lab.write("s.yaml", {"name": "s", "datasets": {"d": entry}, "analyses": {"n": {"kind": "network", "dataset": "d"}}})
+    lab.write(
+        "s.yaml",
+        {
+            "name": "s",
+            "datasets": {"d": entry},
+            "analyses": {"n": {"kind": "network", "method": "dionesus", "dataset": "d"}},
+        },
+    )
     lab.write("broken.yaml", "name: [")
     assert tick(lab) == {
         "s": {"d": "ingested", "n": "computed"},

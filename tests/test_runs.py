@@ -21,8 +21,8 @@ def three(lab):
     definition = study(lab)
     definition["datasets"]["e"] = dataset(lab, "e_", measurements=MEASUREMENTS.replace("0.5\n", "0.25\n"))
     definition["analyses"] |= {
-        "no_cues": {"kind": "network", "dataset": "d", "cues": False},
-        "other": {"kind": "network", "dataset": "e"},
+        "no_cues": {"kind": "network", "method": "dionesus", "dataset": "d", "cues": False},
+        "other": {"kind": "network", "method": "dionesus", "dataset": "e"},
     }
     assert computed(lab.run(definition)) == {"net", "no_cues", "other"}
     return definition
@@ -93,7 +93,7 @@ def test_studies_share_versions_and_runs_whatever_their_names(lab):
     second = {
         "name": hostile,
         "datasets": {"<b>": dataset(lab)},
-        "analyses": {'"': {"kind": "network", "dataset": "<b>"}},
+        "analyses": {'"': {"kind": "network", "method": "dionesus", "dataset": "<b>"}},
     }
     assert lab.run(lab.write("second.yaml", second))['"'].id == first["net"].id
     assert lab.count("runs") == 1
@@ -124,7 +124,11 @@ def test_frames_stand_for_files(lab):
     entry = {"measurements": {"frame": frame, "scale": "log2"}} | {
         role: lab.folder / f"{role}.csv" for role in ("samples", "treatments")
     }
-    definition = {"name": "py", "datasets": {"d": entry}, "analyses": {"net": {"kind": "network", "dataset": "d"}}}
+    definition = {
+        "name": "py",
+        "datasets": {"d": entry},
+        "analyses": {"net": {"kind": "network", "method": "dionesus", "dataset": "d"}},
+    }
     assert phosflow.run(definition, warehouse=lab.warehouse, direct=True)["net"].status == "computed"
     assert phosflow.run(definition, warehouse=lab.warehouse)["net"].status == "reused"
     assert lab.count("(SELECT DISTINCT source, target, confidence FROM edge_confidences)") * 2 == lab.count(

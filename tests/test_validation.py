@@ -99,7 +99,7 @@ def test_a_rejection_keeps_the_earlier_version_and_spares_other_datasets(lab):
         "absent": {"contrasts": "nowhere.csv"},
         "e": dataset(lab, "e_", measurements=MEASUREMENTS.replace("6.25", "6")),
     }
-    definition["analyses"]["other"] = {"kind": "network", "dataset": "e"}
+    definition["analyses"]["other"] = {"kind": "network", "method": "dionesus", "dataset": "e"}
     with pytest.raises(phosflow.RunError, match=r"nowhere\.csv: there is no such file") as raised:
         lab.run(definition)
     assert statuses(raised.value.summary) == {

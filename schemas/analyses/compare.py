@@ -11,7 +11,7 @@ PAIR = (text("first_network", "An analysis."), text("second_network", "One that 
 
 NETWORK_OVERLAPS = Table(
     "network_overlaps",
-    "The overlap of the selected edges of each pair of networks.",
+    "The overlap of the selected edges, or the `top_k` best, of each pair of networks.",
     (
         *PAIR,
         integer("n_first", "Selected edges of the first."),
@@ -57,13 +57,61 @@ LOGIC_OVERLAPS = Table(
     key=("first_network", "second_network"),
 )
 
+EDGE_DIFFERENCES = Table(
+    "edge_differences",
+    "For each pair of networks, the edges that only one selects, or that they give opposite signs.",
+    (
+        *PAIR,
+        text("source", "The node that acts."),
+        text("target", "The node that is acted on."),
+        text("difference", "`first_only`, `second_only` or `sign`."),
+        number("first_confidence", "Its confidence in the first."),
+        number("second_confidence", "Its confidence in the second."),
+    ),
+    key=("first_network", "second_network", "source", "target"),
+)
+
+NETWORK = text("network", "The analysis; with `by_cell_line`, followed by `/` and the line.")
+
+EDGE_LABELS = Table(
+    "edge_labels",
+    "Each selected edge between features, checked against the prior.",
+    (
+        NETWORK,
+        text("source", "The node that acts."),
+        text("target", "The node that is acted on."),
+        text("label", "`known`, `new`, `same_protein`, or `not_covered` where the prior lacks one of the proteins."),
+    ),
+    key=("network", "source", "target"),
+)
+
+NETWORK_ACCURACY = Table(
+    "network_accuracy",
+    "Each network against the prior, over the ordered pairs of features on different proteins.",
+    (
+        NETWORK,
+        integer("n_pairs", "Pairs of features."),
+        integer("n_known_pairs", "Those that the prior joins."),
+        integer("n_selected", "Selected edges among the pairs."),
+        integer("n_known", "Those that are known."),
+        number("enrichment", "How many times more are known than chance would give.", optional=True),
+        number("p", "The exact hypergeometric chance of that many."),
+        number("auroc", "The area under the ROC curve of the confidences, with the prior as truth.", optional=True),
+        number("aupr", "Their average precision. Chance gives n_known_pairs / n_pairs.", optional=True),
+    ),
+    key=("network",),
+)
+
 
 class Compare(Analysis):
     version = 1
-    tables = (NETWORK_OVERLAPS, LOGIC_CORES, LOGIC_OVERLAPS)
+    tables = (NETWORK_OVERLAPS, EDGE_DIFFERENCES, EDGE_LABELS, NETWORK_ACCURACY, LOGIC_CORES, LOGIC_OVERLAPS)
     stores_names = True
 
-    networks: tuple[Name, ...] = Field(min_length=2, max_length=100)
+    networks: tuple[Name, ...] = Field(min_length=1, max_length=100)
+    top_k: int | None = Field(None, ge=1)
+    prior: Name | None = None
+    directed: bool = True
 
     @field_validator("networks")
     @classmethod
@@ -74,4 +122,11 @@ class Compare(Analysis):
 
     def uses(self) -> list[Use]:
         with_edges = tuple(kind for kind in kinds() if EDGE_CONFIDENCES in parameters_of(kind).tables)
-        return [Use(f"networks.{place}", name, with_edges) for place, name in enumerate(self.networks)]
+        uses = [Use(f"networks.{place}", name, with_edges) for place, name in enumerate(self.networks)]
+        if self.prior:
+            uses.append(Use("prior", self.prior, ("prior",)))
+            uses += [
+                Use(f"datasets.{place}", name, ("dataset",), optional=("measurements", "sites"), behind=True)
+                for place, name in enumerate(self.networks)
+            ]
+        return uses

@@ -6,14 +6,53 @@ import polars as pl
 
 from phosflow.models.logic.comparison import Anatomy, dissect
 from phosflow.models.overlap import overlap_p
-from phosflow.schemas.analyses.compare import LOGIC_CORES, LOGIC_OVERLAPS, NETWORK_OVERLAPS, Compare
+from phosflow.schemas.analyses.compare import EDGE_DIFFERENCES, LOGIC_CORES, LOGIC_OVERLAPS, NETWORK_OVERLAPS, Compare
 from phosflow.schemas.analyses.logic import LOGIC_NODES
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.tasks.inputs import Inputs
+from phosflow.tasks.known_edges import check_against_prior
 from phosflow.tasks.results import Results
 
 ENDS = ["source", "target"]
+MOST_NETWORKS = 100
+
+
+def _networks(parameters: Compare, inputs: Inputs, place: int) -> dict[str, pl.DataFrame]:
+    """An analysis's edges by name: one network, or one for each cell line."""
+    name = parameters.networks[place]
+    edges = inputs.table(
+        f"networks.{place}", EDGE_CONFIDENCES, [*ENDS, "confidence", "sign", "is_selected", "cell_line"]
+    )
+    if parameters.top_k:
+        edges = edges.sort("confidence", *ENDS, descending=[True, False, False]).with_columns(
+            is_selected=(pl.int_range(pl.len()).over("cell_line") < parameters.top_k) & (pl.col("confidence") > 0)
+        )
+    if not edges["is_selected"].any():
+        raise AnalysisError(f"{name} selects no edge, so there is nothing to compare. Give `top_k`.")
+    parts = edges.sort("cell_line", maintain_order=True).partition_by("cell_line", as_dict=True)
+    return {name if line is None else f"{name}/{line}": part for (line,), part in parts.items()}
+
+
+def _add_differences(names: tuple[str, str], first: pl.DataFrame, second: pl.DataFrame, results: Results) -> None:
+    ours, theirs = pl.col("is_selected").fill_null(False), pl.col("is_selected_right").fill_null(False)
+    difference = (
+        pl.when(ours & ~theirs)
+        .then(pl.lit("first_only"))
+        .when(theirs & ~ours)
+        .then(pl.lit("second_only"))
+        .when(ours & (pl.col("sign") != pl.col("sign_right")))
+        .then(pl.lit("sign"))
+    )
+    rows = first.join(second, ENDS, how="full", coalesce=True).select(
+        *ENDS,
+        first_network=pl.lit(names[0]),
+        second_network=pl.lit(names[1]),
+        difference=difference,
+        first_confidence=pl.col("confidence").fill_null(0),
+        second_confidence=pl.col("confidence_right").fill_null(0),
+    )
+    results.add(EDGE_DIFFERENCES, rows.drop_nulls("difference").sort(ENDS))
 
 
 def run(parameters: Compare, inputs: Inputs) -> Results:
@@ -21,13 +60,18 @@ def run(parameters: Compare, inputs: Inputs) -> Results:
     edges, anatomies = {}, {}
     for place, name in enumerate(parameters.networks):
         slot = f"networks.{place}"
-        edges[name] = inputs.table(slot, EDGE_CONFIDENCES, [*ENDS, "is_selected"])
-        if not edges[name]["is_selected"].any():
-            raise AnalysisError(f"{name} selects no edge, so there is nothing to compare. Loosen its threshold.")
-        if inputs.run(slot)["kind"] == "logic":
+        edges |= (networks := _networks(parameters, inputs, place))
+        if (kind := inputs.run(slot)["kind"]) == "logic":
             anatomies[name] = _anatomy(edges[name], inputs.table(slot, LOGIC_NODES))
+        if parameters.prior and kind == "network":
+            check_against_prior(networks, inputs, place, parameters.directed, results)
+        elif parameters.prior:
+            results.note(f"{name} is of kind {kind}, and only those of kind network are checked against the prior")
+    if not 1 + (parameters.prior is None) <= len(edges) <= MOST_NETWORKS:
+        raise AnalysisError(f"There are {len(edges)} networks. List 2 to {MOST_NETWORKS}, or one and a `prior`.")
 
-    for first, second in combinations(parameters.networks, 2):
+    for first, second in combinations(edges, 2):
+        _add_differences((first, second), edges[first], edges[second], results)
         backgrounds = [edges[name] for name in (first, second) if name in anatomies]
         overlap = _overlap(edges[first], edges[second], backgrounds)
         results.add(NETWORK_OVERLAPS, [{"first_network": first, "second_network": second} | overlap])
@@ -63,7 +107,7 @@ def _overlap(first: pl.DataFrame, second: pl.DataFrame, backgrounds: list[pl.Dat
         "n_first": ours.height,
         "n_second": theirs.height,
         "n_shared": shared.height,
-        "jaccard": shared.height / (ours.height + theirs.height - shared.height),
+        "jaccard": shared.height / max(ours.height + theirs.height - shared.height, 1),
         "n_possible": possible,
         "n_expected": open_ours * open_theirs / max(possible, 1),
         "p": overlap_p(open_shared, open_ours, open_theirs, possible),

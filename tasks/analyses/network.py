@@ -3,85 +3,109 @@
 import numpy as np
 import polars as pl
 
-from phosflow.models.dionesus import condition_folds, cross_validated_q2, infer_edges
-from phosflow.models.threshold import elbow
-from phosflow.schemas.analyses.network import ELIMINATED_EDGES, NETWORK_FITS, NETWORK_NODES, Network
-from phosflow.schemas.errors import AnalysisError
+from phosflow.models.arrays import Floats
+from phosflow.models.dionesus import condition_folds, cross_validated_q2
+from phosflow.models.networks.extensions import find_interactions
+from phosflow.models.networks.inference import infer_network, stability
+from phosflow.schemas.analyses.network import EDGE_INTERACTIONS, ELIMINATED_EDGES, NETWORK_FITS, NETWORK_NODES, Network
 from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.tasks.inputs import Inputs
-from phosflow.tasks.panel import prepare_cues, prepare_panel
+from phosflow.tasks.network_inputs import Prepared, prepare_networks
 from phosflow.tasks.results import Results
-
-ALL_EDGES_UP_TO_NODES = 500
-PARENTS_ON_LARGE_PANELS = 50
-MAX_EDGES = 50_000_000
 
 
 def run(parameters: Network, inputs: Inputs) -> Results:
     results = Results()
-    panel = prepare_panel(parameters, inputs, results)
-    cues, cue_values = prepare_cues(parameters, inputs, panel, results)
-    variables, n_features = np.vstack([panel.values, cue_values]), len(panel.features)
-    max_parents = parameters.max_parents
-    if max_parents is None and len(variables) > ALL_EDGES_UP_TO_NODES:
-        max_parents = PARENTS_ON_LARGE_PANELS
-    if n_features * min(max_parents or len(variables), len(variables)) > MAX_EDGES:
-        raise AnalysisError(f"The network could have over {MAX_EDGES:,} edges. Lower max_parents.")
+    for prepared in prepare_networks(parameters, inputs, results):
+        _add_network(parameters, prepared, results)
+    return results
 
-    found = infer_edges(
-        variables,
-        n_features,
-        components=parameters.components,
-        refit=parameters.refit,
-        max_parents=max_parents,
-    )
-    results.note(f"edges past the best {max_parents} parents of a target (max_parents), left out", found.n_past_cap)
-    folds = condition_folds(panel.observations["condition"].rank("dense").to_numpy(), parameters.seed)
-    q2 = cross_validated_q2(variables, folds, panel.is_observed, components=parameters.components)
+
+def _q2(parameters: Network, prepared: Prepared, results: Results) -> Floats:
+    experiment, panel = prepared.experiment, prepared.panel
+    if parameters.method != "dionesus" or parameters.lags:
+        return np.full(len(panel.features), np.nan)
+    folds = condition_folds(experiment.conditions, parameters.seed)
+    q2 = cross_validated_q2(experiment.variables, folds, panel.is_observed, components=parameters.components)
     if np.isnan(q2).all():
         results.note("there are too few conditions to cross-validate, so no target has a Q2")
     results.note_each("targets predicted no better than by their mean (Q2 <= 0)", np.array(panel.features)[q2 <= 0])
+    return q2
 
+
+def _add_network(parameters: Network, prepared: Prepared, results: Results) -> None:
+    panel, experiment, n_cues = prepared.panel, prepared.experiment, len(prepared.cues)
+    found, q2 = infer_network(experiment, prepared.method), _q2(parameters, prepared, results)
+    results.note("edges that are not among their target's best parents (max_parents), left out", found.n_left_out)
+    if (found.same_time_weight or 0) > 0.5:
+        cause = "signalling is faster than the sampling" if experiment.has_time else "there is no time course"
+        results.note(f"{cause}, so an edge between features has a direction only where `is_directed` says so")
+    if not found.is_selected.any():
+        results.note("no edge is told apart from chance, so none is selected (top_k selects regardless)")
+    loading_sd = found.loading_sd * prepared.ln_per_unit
+    if loading_sd:
+        results.note(f"a loading error of about {loading_sd:.0%} between samples was removed (correct_loading)")
+
+    line = pl.lit(prepared.cell_line, pl.String)
     nodes = pl.DataFrame(
         {
-            "node": panel.features + cues,
-            "node_type": ["feature"] * n_features + ["cue"] * len(cues),
-            "q2": np.pad(q2, (0, len(cues)), constant_values=np.nan),
-            "n_filled": np.pad((~panel.is_observed).sum(axis=1), (0, len(cues))),
+            "node": prepared.nodes,
+            "node_type": ["feature"] * len(panel.features) + ["cue"] * n_cues,
+            "q2": np.pad(q2, (0, n_cues), constant_values=np.nan),
+            "n_filled": np.pad((~panel.is_observed).sum(axis=1), (0, n_cues)),
         }
-    )
-    pairs = pl.DataFrame(
-        {
-            "source": nodes["node"].gather(found.source),
-            "target": nodes["node"].gather(found.target),
-            "confidence": found.confidence,
-            "sign": np.sign(found.coefficient),
-            "source_type": nodes["node_type"].gather(found.source),
-            "target_type": "feature",
-            "coefficient": found.coefficient,
-            "vip_first": found.vip_first,
-            "target_q2": q2[found.target],
-        }
-    )
-    edges = pairs.filter(pl.col("confidence") > 0).sort("confidence", descending=True, maintain_order=True)
-    if edges.is_empty():
-        raise AnalysisError("No variable is correlated with any feature, so there is no edge.")
-    confidence = edges["confidence"].to_numpy()
-    n_selected = min(parameters.top_k or int((confidence >= elbow(confidence)).sum()), edges.height)
-
-    results.add(EDGE_CONFIDENCES, edges.with_columns(is_selected=pl.int_range(pl.len()) < n_selected))
-    results.add(ELIMINATED_EDGES, pairs.filter(confidence=0).select("source", "target", "vip_first"))
+    ).with_columns(cell_line=line)
+    columns = {
+        "source": nodes["node"].gather(found.source),
+        "target": nodes["node"].gather(found.target),
+        "confidence": found.confidence,
+        "sign": np.where(found.sign == 0, np.nan, found.sign),
+        "is_selected": found.is_selected,
+        "source_type": nodes["node_type"].gather(found.source),
+        "target_type": "feature",
+        "target_q2": q2[found.target],
+        "stability": stability(experiment, prepared.method, found, parameters.resamples)
+        if parameters.resamples
+        else None,
+    }
+    pairs = pl.DataFrame(columns | found.details).with_columns(cell_line=line)
+    results.add(EDGE_CONFIDENCES, pairs.filter(pl.col("confidence") > 0))
+    if "vip_first" in found.details:
+        results.add(ELIMINATED_EDGES, pairs.filter(confidence=0).select("source", "target", "vip_first", "cell_line"))
     results.add(NETWORK_NODES, nodes)
     fit = {
         "method": parameters.method,
         "transform": panel.transform,
         "n_observations": panel.observations.height,
-        "n_features": n_features,
-        "n_cues": len(cues),
-        "n_edges": edges.height,
-        "n_selected": n_selected,
-        "threshold": confidence[n_selected - 1],
+        "n_features": len(panel.features),
+        "n_cues": n_cues,
+        "n_edges": int((found.confidence > 0).sum()),
+        "n_selected": int(found.is_selected.sum()),
+        "threshold": found.confidence[found.is_selected].min() if found.is_selected.any() else None,
         "mean_q2": q2.mean(),
+        "same_time_weight": found.same_time_weight,
+        "loading_sd": loading_sd if prepared.method.corrects_loading else None,
+        "cell_line": prepared.cell_line,
     }
     results.add(NETWORK_FITS, [fit])
-    return results
+    if parameters.interactions:
+        _add_interactions(parameters, prepared, results)
+
+
+def _add_interactions(parameters: Network, prepared: Prepared, results: Results) -> None:
+    found = find_interactions(
+        prepared.experiment, components=parameters.components, lags=parameters.lags, seed=parameters.seed
+    )
+    names = prepared.nodes
+    rows = [
+        {
+            "target": names[each.target],
+            "first_source": names[each.first],
+            "second_source": names[each.second],
+            "coefficient": each.coefficient,
+            "q2_gain": each.q2_gain,
+            "cell_line": prepared.cell_line,
+        }
+        for each in found
+    ]
+    results.add(EDGE_INTERACTIONS, rows)

@@ -35,6 +35,10 @@ def run(parameters: Targets, inputs: Inputs) -> Results:
     if fits.is_empty():
         raise AnalysisError(f"Targets are ranked by VIP. Add pls_vip to the `methods` of {parameters.response}.")
     fit = fits.row(0, named=True)
+    if inputs.run("network")["parameters"]["by_cell_line"]:
+        raise AnalysisError(
+            f"{parameters.network} is a network for each cell line. Choose one there, with `cell_line`."
+        )
     nodes = inputs.table("network", NETWORK_NODES, ["node", "node_type", "q2"])
     singles = inputs.table("response", SINGLE_PREDICTORS)
     if set(nodes["node"]).isdisjoint(singles["feature"]):

@@ -1,0 +1,105 @@
+"""What a network method is given, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phosflow.models.arrays import Bools, Floats, Ints
+from phosflow.models.errors import ModelError
+from phosflow.models.parallel import map_blocks, slices
+
+# With fewer steps than this, a regression across time has nothing to choose by.
+FEWEST_STEPS = 6
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Pairs of consecutive observations of one series, ordered by series and time."""
+
+    before: Ints
+    after: Ints
+    minutes: Floats
+    cues: Floats
+    """(cues, steps): what acts between the two."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    values: Floats
+    """(features, observations), with no gap."""
+    cues: Floats
+    """(cues, observations)"""
+    conditions: Ints
+    """(observations,): a label that the observations of one series share."""
+    steps: Steps
+
+    def __post_init__(self) -> None:
+        if len(self.values) + len(self.cues) < 2 or self.values.shape[1] < 3:
+            raise ModelError("A network needs at least 2 variables and 3 observations.")
+
+    @property
+    def has_time(self) -> bool:
+        return len(self.steps.after) >= FEWEST_STEPS
+
+    @property
+    def variables(self) -> Floats:
+        """The nodes: features, then cues."""
+        return np.vstack([self.values, self.cues])
+
+    def only(self, is_kept: Bools) -> "Experiment":
+        """The experiment with some of its observations, and the steps between those."""
+        steps, index = self.steps, np.cumsum(is_kept) - 1
+        stays = is_kept[steps.before] & is_kept[steps.after]
+        kept = Steps(index[steps.before[stays]], index[steps.after[stays]], steps.minutes[stays], steps.cues[:, stays])
+        return Experiment(self.values[:, is_kept], self.cues[:, is_kept], self.conditions[is_kept], kept)
+
+    def with_values(self, values: Floats) -> "Experiment":
+        return replace(self, values=values)
+
+
+def time_series(values: Floats, times: Floats, cues: Floats | None = None) -> Experiment:
+    """An experiment from arrays of (variables, series, times). A cue's value holds until the next time."""
+    _, n_series, n_times = values.shape
+    flat_cues = np.zeros((0, n_series * n_times)) if cues is None else cues.reshape(len(cues), -1).astype(float)
+    before = np.arange(n_series * n_times).reshape(n_series, n_times)[:, :-1].ravel()
+    steps = Steps(before, before + 1, np.tile(np.diff(times), n_series).astype(float), flat_cues[:, before])
+    return Experiment(values.reshape(len(values), -1), flat_cues, np.repeat(np.arange(n_series), n_times), steps)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """For each feature, its candidate parents. The arrays are (features, candidates), and a pair left out has 0."""
+
+    sources: Ints
+    confidence: Floats
+    sign: Floats | None = None
+    is_supported: Bools | None = None
+    """Where the method can tell an edge from chance."""
+    is_directed: Bools | None = None
+    same_time_weight: float | None = None
+
+
+def score_each_target(
+    experiment: Experiment, score: Callable[[int, Ints], tuple[Floats, Floats]], most: int | None, label: str
+) -> Scores:
+    """`score(target, others)` gives confidence and sign for each other node. The `most` best are kept."""
+    n_features, nodes = len(experiment.values), np.arange(len(experiment.values) + len(experiment.cues))
+
+    def score_block(block: slice) -> Floats:
+        rows = []
+        for target in range(block.start, block.stop):
+            others = np.delete(nodes, target)
+            found = np.array([others, *score(target, others)])
+            rows.append(found[:, best_columns(found[1:2], most or len(others))[0]])
+        return np.array(rows)
+
+    found = np.vstack(map_blocks(score_block, slices(n_features, max(1, n_features // 64)), label))
+    return Scores(found[:, 0].astype(np.int64), found[:, 1], found[:, 2])
+
+
+def best_columns(scores: Floats, most: int) -> Ints:
+    """For each row, the columns of its `most` highest scores, in rising order of column."""
+    if most >= scores.shape[1]:
+        return np.tile(np.arange(scores.shape[1]), (len(scores), 1))
+    return np.sort(np.argpartition(scores, -most, axis=1)[:, -most:], axis=1)
