@@ -11,7 +11,7 @@ import numpy as np
 
 from phosflow.models.arrays import Floats
 from phosflow.models.dynamics.features import feature_index, simulate_features
-from phosflow.models.dynamics.knockouts import require_baseline
+from phosflow.models.dynamics.knockouts import SILENT, require_baseline
 from phosflow.models.dynamics.runs import Binding, Runs
 from phosflow.models.dynamics.simulation import Experiment, Report
 from phosflow.models.errors import ModelError
@@ -104,7 +104,7 @@ def screen_drugs(
     features = simulated.values.reshape(len(names), len(treatments), -1)
     values = features[:, :, column]
     baseline = require_baseline(values[0, 0], feature, simulated.report.failures.get(0), "of the untreated wild type")
-    inhibition = 1 - values / np.where(values[:, :1] > 1e-16 * baseline, values[:, :1], np.nan)
+    inhibition = 1 - values / np.where(values[:, :1] > SILENT * baseline, values[:, :1], np.nan)
     excess, place = np.full(values.shape, np.nan), {each: index for index, each in enumerate(treatments)}
     for index, treatment in enumerate(treatments):
         if len(treatment) == 2:

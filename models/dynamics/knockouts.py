@@ -1,14 +1,16 @@
 """Remove species, alone or in pairs, and score what becomes of a feature of the outputs (after Kosmidis et al.)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from phosflow.models.arrays import Bools, Floats
 from phosflow.models.dynamics.features import feature_index, simulate_features
+from phosflow.models.dynamics.model import Model
 from phosflow.models.dynamics.runs import Runs
 from phosflow.models.dynamics.simulation import Experiment, Report
 from phosflow.models.errors import ModelError
@@ -51,6 +53,14 @@ def require_baseline(value: float, feature: str, failure: str | None, which: str
     return float(value)
 
 
+def removing(model: Model, is_removed: Mapping[str, ArrayLike], mode: Mode) -> Runs:
+    """The runs that lack each species where its flag is true."""
+    if mode != "initial_only":
+        return Runs(clamped=is_removed) if mode == "clamp" else Runs(blocked=is_removed)
+    model.require(is_removed)
+    return Runs(factors={name: np.logical_not(flags) for name, flags in is_removed.items()})
+
+
 def knock_out(
     experiment: Experiment,
     outputs: Sequence[str],
@@ -69,12 +79,7 @@ def knock_out(
     for run, names in enumerate(removed, 1):
         for name in names:
             is_removed[name][run] = True
-    if mode == "initial_only":
-        experiment.model.require(species)
-        runs = Runs(factors={name: ~flags for name, flags in is_removed.items()})
-    else:
-        runs = Runs(clamped=is_removed) if mode == "clamp" else Runs(blocked=is_removed)
-    simulated = simulate_features(experiment, outputs, runs)
+    simulated = simulate_features(experiment, outputs, removing(experiment.model, is_removed, mode))
     values, report = simulated.values[:, column], simulated.report
     baseline = require_baseline(values[0], feature, report.failures.get(0), "with nothing removed")
     return Knockouts(removed, values[1:], baseline, report)

@@ -40,8 +40,6 @@ class _Engine:
 
         self.problem = problem
         self.runner.timeCourseSelections = [selection(key) for key in problem.outputs]
-        positions = {key: index for index, key in enumerate(self.runner.model.getGlobalParameterIds())}
-        self.controls = np.array([positions[key] for key in problem.controls], np.int32)
         rules = {rule.getVariable(): rule.isRate() for rule in model.getListOfRules() if rule.isSetMath()}
         scaled = [each.getId() for each in model.getListOfSpecies() if each.getId() not in rules]
         self.scaled = [selection(key) for key in (*scaled, *(key for key, is_rate in rules.items() if is_rate))]
@@ -53,8 +51,8 @@ class _Engine:
     def start(self, controls: Floats) -> float:
         """Go back to time 0 with these values, and return the run's absolute tolerance."""
         model = self.runner.model
-        if len(controls):
-            model.setGlobalParameterInitValues(self.controls, controls)
+        for key, value in zip(self.problem.controls, controls.tolist(), strict=True):
+            model.setValue(f"init({key})", value)
         # Events of equal priority fire in random order.
         model.setRandomSeed(1)
         self.runner.resetAll()

@@ -156,6 +156,9 @@ class Job:
             for results, failures in map_blocks(work, parts, label):
                 self.report.failures.update(failures)
                 yield from results
+        if len(self.report.failures) == n_runs:
+            which = "The run" if n_runs == 1 else f"All {n_runs:,} runs"
+            raise ModelError(f"{which} failed to integrate: {self.report.failures[0]}. Check the settings and rates.")
 
 
 def simulate(
@@ -166,18 +169,11 @@ def simulate(
 ) -> Simulated:
     """The outputs of each run, or only what `reduce` keeps of them: an array with a row for each run of a batch."""
     job = Job(experiment, outputs, runs)
-    n_runs, values = job.report.n_runs, None
+    n_runs, values = job.report.n_runs, np.empty(0)
     if reduce is None and n_runs * experiment.points * len(outputs) > MAX_KEPT_VALUES:
         raise ModelError(f"The runs would give over {MAX_KEPT_VALUES:,} values. Keep less of each with `reduce`.")
     for rows, part in job.reduced(lambda batch: (batch.runs, reduce(batch) if reduce else batch.values)):
-        if values is None:
+        if not len(values):
             values = np.full((n_runs, *part.shape[1:]), np.nan)
         values[rows] = part
-    if values is None:
-        raise ModelError(all_failed(job.report))
     return Simulated(values, job.report)
-
-
-def all_failed(report: Report) -> str:
-    which = "The run" if report.n_runs == 1 else f"All {report.n_runs:,} runs"
-    return f"{which} failed to integrate: {next(iter(report.failures.values()))}. Check the settings and rate laws."

@@ -1,0 +1,51 @@
+"""`kind: encoding`: which feature of the outputs tells most about the input."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from phosflow.schemas.analysis import Name
+from phosflow.schemas.dynamics import SIMULATION_FAILURES, SIMULATION_JOBS, Levels, OfOutputs, expanded
+from phosflow.schemas.table import Table, integer, number, text
+
+FEATURE = text("feature", "`auc:ID`, `maxrate:ID`, `t_maxrate:ID`, `auc_sum`, `maxrate_either` or `t_min_either`.")
+
+OUTPUT_FEATURES = Table(
+    "output_features",
+    "The features of the outputs at each level of the input.",
+    (number("level", "The input's level."), FEATURE, number("value", "Without noise.")),
+    key=("level", "feature"),
+)
+
+FEATURE_INFORMATION = Table(
+    "feature_information",
+    "The mutual information between the input and each feature.",
+    (
+        FEATURE,
+        number("noise", "The relative error with which the feature is taken to be measured."),
+        number("information", "In nats, with that noise: the mean over the repeats."),
+        number("information_sd", "Its standard deviation over the repeats."),
+        integer("rank", "1 carries the most."),
+        number("noise_free_information", "Without noise. It reflects the estimator and the levels, not the model."),
+    ),
+    key=("feature",),
+)
+
+
+class Encoding(OfOutputs):
+    version = 1
+    tables = (OUTPUT_FEATURES, FEATURE_INFORMATION, SIMULATION_JOBS, SIMULATION_FAILURES)
+
+    input: Name
+    levels: Levels
+    noise: float = Field(0.05, ge=0, le=10)
+    estimator: Literal["ksg1", "ksg2"] = "ksg1"
+    neighbours: int = Field(5, ge=1, le=100)
+    repeats: int = Field(5, ge=1, le=100)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if len(expanded(self.levels)) <= self.neighbours:
+            raise ValueError(f"mutual information needs more levels than `neighbours` ({self.neighbours}). Add some.")
+        self.refuse_set_input(self.input)
+        return self

@@ -1,0 +1,39 @@
+"""`kind: simulate`: a model's trajectories."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from phosflow.schemas.analysis import Name
+from phosflow.schemas.dynamics import SIMULATION_FAILURES, SIMULATION_JOBS, Levels, Names, OfModel
+from phosflow.schemas.table import Table, number, text
+
+TRAJECTORIES = Table(
+    "trajectories",
+    "Simulated values over time.",
+    (
+        text("species", "The model's id."),
+        number("time", "In the model's unit."),
+        number("value", "An amount or a concentration, as `model_species.is_amount` says."),
+        number("level", "The input's level. NULL without `levels`.", optional=True),
+    ),
+    key=("species", "time", "level"),
+)
+
+
+class Simulate(OfModel):
+    version = 1
+    tables = (TRAJECTORIES, SIMULATION_JOBS, SIMULATION_FAILURES)
+
+    species: Names | None = None
+    input: Name | None = None
+    levels: Levels | None = None
+    knock_out: Names | None = None
+    mode: Literal["clamp", "initial_only", "block_reactions"] = "clamp"
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if (self.input is None) != (self.levels is None):
+            raise ValueError("input and levels go together. Give both, or neither.")
+        self.refuse_set_input(self.input)
+        return self
