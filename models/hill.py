@@ -15,7 +15,7 @@ from phosflow.models.parallel import kernel
 HILL_BOUNDS = (0.1, 10.0)
 MARGIN = float(np.log(100))
 """How far past the tested doses ln EC50 may lie."""
-START_SLOPES = (0.5, 1.5, 4.0, 10.0)
+START_SLOPES = (0.1, 0.5, 1.5, 4.0, 10.0)
 GRID_STEP = 0.35
 MAX_GRID = 60
 MAX_STEPS = 200
@@ -117,8 +117,10 @@ def fit_hill(x: Floats, y: Floats, offsets: Ints, low: Floats, high: Floats, bes
     for c in range(len(best)):
         doses, values = x[offsets[c] : offsets[c + 1]], y[offsets[c] : offsets[c + 1]]
         share, least = np.empty(len(doses)), np.inf
-        first, last = low[c, 2] + MARGIN - 1, high[c, 2] - MARGIN + 1
         for slope in START_SLOPES:
+            # A shallow curve is seen from far outside the tested doses, a steep one only from nearby.
+            inset = 0.0 if slope == START_SLOPES[0] else MARGIN - 1
+            first, last = low[c, 2] + inset, high[c, 2] - inset
             n_grid = min(int((last - first) / max(GRID_STEP, 1.2 / slope)) + 2, MAX_GRID)
             start, lowest = first, np.inf
             at[3] = np.log(slope)

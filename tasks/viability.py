@@ -25,7 +25,7 @@ def read_viability(inputs: Inputs, slot: str, results: Results, hours: float | N
     elif hours is not None:
         raise AnalysisError("`hours` chooses among plates, and the dataset has none. Remove it.")
     else:
-        rows, value = inputs.table(slot, VIABILITY, COLUMNS).sort(COLUMNS), pl.col("viability")
+        rows, value = _sorted(inputs.table(slot, VIABILITY, COLUMNS)), pl.col("viability")
         match inputs.scale(slot, "viability"):
             case "percent":
                 rows = rows.with_columns(value / 100)
@@ -36,6 +36,11 @@ def read_viability(inputs: Inputs, slot: str, results: Results, hours: float | N
     if (rows["viability"].abs() > LARGEST_FRACTION).any():
         raise AnalysisError("Some viability is over a million times the control's. Is `scale` right?")
     return rows.with_columns(is_acting=is_acting("agent", control), is_acting_2=is_acting("agent_2", control))
+
+
+def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sums then do not depend on a file's order. Empty columns are spared, which matters in a large screen."""
+    return rows.with_columns(rows.select(name for name in COLUMNS if rows[name].count()).sort(pl.all()))
 
 
 def _from_plates(wells: pl.DataFrame, hours: float | None, results: Results) -> pl.DataFrame:
@@ -49,7 +54,7 @@ def _from_plates(wells: pl.DataFrame, hours: float | None, results: Results) -> 
     if hours:
         results.note("wells treated for another time, left out", int(wells["hours"].ne_missing(hours).sum()))
         wells = wells.filter(hours=hours)
-    return wells.select(COLUMNS).sort(COLUMNS)
+    return _sorted(wells.select(COLUMNS))
 
 
 def _over_controls(rows: pl.DataFrame, control: str | None, results: Results) -> pl.DataFrame:

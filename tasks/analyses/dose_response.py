@@ -28,6 +28,7 @@ def run(parameters: DoseResponse, inputs: Inputs) -> Results:
     results = Results()
     points = _points(read_viability(inputs, "dataset", results, parameters.hours), results)
     names = points.select(pl.struct(CURVE).rle()).unnest(CURVE[0]).unnest("value").rename({"len": "n_points"})
+    names = names.cast(dict.fromkeys(CURVE, pl.String))
     offsets = np.append(0, names["n_points"].cum_sum())
     curves = fit_curves(points["dose_um"].to_numpy(), points["viability"].to_numpy(), offsets)
     fits = _described(names, curves, parameters)
@@ -50,6 +51,10 @@ def _labels(curves: pl.DataFrame) -> pl.Series:
 def _points(rows: pl.DataFrame, results: Results) -> pl.DataFrame:
     """Each drug by itself, with its rows at dose 0, sorted by curve and dose."""
     results.note("rows with two drugs, left out", rows.filter("is_acting", "is_acting_2").height)
+    # As codes, the names of a large screen take a fraction of the memory in every sort and join.
+    agents = pl.Enum(pl.concat([rows["agent"].unique(), rows["agent_2"].unique()]).drop_nulls().unique().sort())
+    lines = pl.Enum(rows["cell_line"].unique().drop_nulls().sort())
+    rows = rows.drop("condition").cast({"agent": agents, "agent_2": agents, "cell_line": lines})
     dosed = single_agents(rows).drop("partner")
     results.note("rows without a dose, left out", dosed["dose_um"].null_count())
     if (dosed := dosed.drop_nulls("dose_um")).is_empty():
@@ -117,7 +122,6 @@ def _driver_levels(parameters: DoseResponse, inputs: Inputs, results: Results) -
         parameters.driver, matrix.features, measured_sites(inputs, slot, matrix.features, results)
     )
     values = to_log2(matrix.values[matrix.features.is_in(features).to_numpy()], matrix.scale)
-    # Features differ in abundance, so a gap in one must not read as a change of level.
     cells = pl.DataFrame({"feature": np.repeat(features, values.shape[1]), "value": values.ravel()}).hstack(
         pl.concat([matrix.samples.select("cell_line", "condition")] * len(features))
     )
@@ -126,6 +130,7 @@ def _driver_levels(parameters: DoseResponse, inputs: Inputs, results: Results) -
     elif control := inputs.control(slot):
         cells = cells.filter(condition=control)
     cells = cells.drop_nans("value").drop_nulls("cell_line")
+    # Features differ in abundance, so a gap in one must not read as a change of level.
     centred = pl.col("value") - pl.col("value").mean().over("feature") + pl.col("value").mean()
     results.note_each("features whose mean is the driver's level", features)
     return cells.with_columns(level=centred).group_by("cell_line").agg(pl.col("level").mean()).sort("cell_line")

@@ -1,0 +1,92 @@
+"""Nested stepwise PLS-VIP beside the same procedure on scikit-learn, the melanoma analysis, and `explore` at scale."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import yaml
+from harness import SHARED, one_core, show, time_call, time_study
+from sklearn.cross_decomposition import PLSRegression
+
+import phosflow
+from phosflow.models.response import INNER_FOLDS, draw_folds, fit_response, unnested_q2
+from phosflow.models.stepwise import Stepwise
+
+COMPONENTS = (1, 2, 3, 4, 5)
+
+
+def peer_candidates(x, y, is_test):
+    """Each candidate's predictions of the test rows, smallest model first. `x` is (rows, predictors)."""
+    predictions = np.empty((x.shape[1], len(COMPONENTS), is_test.sum()))
+    for place, components in enumerate(COMPONENTS):
+        columns = list(range(x.shape[1]))
+        while columns:
+            model = PLSRegression(min(components, len(columns))).fit(x[~is_test][:, columns], y[~is_test])
+            predictions[len(columns) - 1, place] = model.predict(x[is_test][:, columns])
+            explained = model.y_loadings_[0] ** 2 * (model.x_scores_**2).sum(axis=0)
+            del columns[(model.x_weights_**2 @ explained).argmin()]
+    return predictions.reshape(-1, is_test.sum())
+
+
+def peer_nested(x, y):
+    predicted = np.empty(len(y))
+    for is_test in draw_folds(len(y), 10, 0) == np.arange(10)[:, None]:
+        inner_x, inner_y = x[~is_test], y[~is_test]
+        errors = sum(
+            ((peer_candidates(inner_x, inner_y, is_out) - inner_y[is_out]) ** 2).sum(axis=1)
+            for is_out in draw_folds(len(inner_y), INNER_FOLDS, 0) == np.arange(INNER_FOLDS)[:, None]
+        )
+        predicted[is_test] = peer_candidates(x, y, is_test)[errors.argmin()]
+    return predicted
+
+
+def against_scikit_learn():
+    values = np.loadtxt(SHARED / "data/skmel133/expr.csv", delimiter=",")
+    x, y = values[:, :82], values[:, 86]
+    ours, fit = time_call(lambda: fit_response(x.T, y, Stepwise(COMPONENTS)))
+    theirs, predicted = time_call(lambda: peer_nested(x, y), repeats=1)
+    if not np.allclose(fit.predicted, predicted, atol=1e-8):
+        sys.exit("The nested predictions differ from scikit-learn's.")
+    show("Nested stepwise PLS-VIP, 89 x 82: scikit-learn", theirs)
+    show("  phosflow", ours)
+    show("  times as fast (at least 50)", f"{theirs.cpu / ours.cpu:.0f}")
+    show("  nested Q2 (over 0.6)", f"{fit.q2:.3f}")
+
+
+def on_noise():
+    generator = np.random.default_rng(0)
+    draws = [(generator.normal(size=(180, 30)), generator.normal(size=30)) for _ in range(20)]
+    nested = np.median([fit_response(x, y, Stepwise()).q2 for x, y in draws])
+    unnested = np.median([unnested_q2(x, y, Stepwise()) for x, y in draws])
+    show("Noise, 30 x 180: median nested Q2 (below 0.1), and un-nested", f"{nested:.2f}, {unnested:.2f}")
+
+
+def whole_studies(folder):
+    study = SHARED / "studies/skmel133/targets.yaml"
+    time_study(study, folder / "warm.duckdb")
+    show("The melanoma study, whole", time_study(study, folder / "melanoma.duckdb"))
+    seconds = phosflow.sql("SELECT seconds FROM runs WHERE kind = 'response'", warehouse=folder / "melanoma.duckdb")
+    show("  its response analysis (under 20 s)", f"{seconds.item():.1f} s wall")
+
+    generator = np.random.default_rng(0)
+    values = generator.normal(size=(50_000, 4)) @ generator.normal(size=(4, 60)) + generator.normal(size=(50_000, 60))
+    wide = pl.DataFrame(values, orient="row").with_columns(feature=pl.format("P{}_S1", pl.int_range(pl.len())))
+    wide.select("feature", pl.exclude("feature")).write_parquet(folder / "wide.parquet")
+    content = {
+        "name": "wide",
+        "datasets": {"data": {"measurements": {"path": "wide.parquet", "scale": "log2"}}},
+        "analyses": {"overview": {"kind": "explore", "dataset": "data"}},
+    }
+    (folder / "wide.yaml").write_text(yaml.safe_dump(content))
+    show(
+        "explore on 50,000 features x 60 samples, with ingest", time_study(folder / "wide.yaml", folder / "wide.duckdb")
+    )
+
+
+if __name__ == "__main__":
+    with one_core(), tempfile.TemporaryDirectory() as scratch:
+        against_scikit_learn()
+        on_noise()
+        whole_studies(Path(scratch))
