@@ -52,10 +52,11 @@ def read(content, role="plates", name="p1.csv"):
         bare(NUMBERS, "\t"),
         "Barcode: p1\n\n" + bare(NUMBERS) + "\nEnd\n",
         "Well,Value\n" + bare((f"{'abcdefgh'[i // 12]}{i % 12 + 1:02}", i + 0.5) for i in range(96)),
+        "well;signal\n" + bare(((f"{'ABCDEFGH'[i // 12]}{i % 12 + 1}", f"{i},5") for i in range(96)), ";"),
         workbook((3, 2), Sheet1=NUMBERS),
         workbook(p1=NUMBERS, notes=[["by Ann"]]),
     ],
-    ids=["labelled", "semicolons", "bare", "barcode", "table", "indented", "sheets"],
+    ids=["labelled", "semicolons", "bare", "barcode", "table", "table_of_semicolons", "indented", "sheets"],
 )
 def test_layouts_give_the_same_wells(content):
     rows = read(content)
@@ -79,6 +80,8 @@ def test_a_map_without_labels_keeps_its_place_in_the_sheet():
         ("plates", labelled(NUMBERS).replace("13.5", "13,5"), "no column number"),
         ("plates", "well,signal\nZ99,1\n", "no well"),
         ("plates", "", "No plate"),
+        ("plates", labelled(NUMBERS).replace(",3,", ",x,", 1), "'x' is among"),
+        ("plates", bare([["124.488"] * 12] * 8, ";"), "thousands separator"),
         ("plates", b"PK\x03\x04 cut", "cannot be read"),
         ("plate_maps", labelled([["a", "a"]], "agent") + labelled([[1, ""]], "dose_um"), "'A2' have an agent and no"),
         ("plate_maps", labelled([["a", "a"]], "agent") + labelled([[1, 2]], "Dose (nM)"), "unknown unit"),
@@ -155,7 +158,7 @@ def test_envision_wells_equal_the_reference(lab, shared):
         "SELECT well_type, dose_um FROM latest.plate_wells WHERE plate = '201904197a' AND well IN ('A2', 'A3') ORDER BY well"
     )
     assert first.rows() == [("unmapped", None), ("treated", 10)]
-    assert lab.count("latest.dose_response_fits WHERE direction = 'falling'") == 12
+    assert lab.count("latest.dose_response_fits WHERE n_points = 73 AND effect < -0.4") == 12
     assert lab.count("latest.synergy_scores WHERE n_wells = 9") == 12
 
 

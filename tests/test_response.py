@@ -65,7 +65,11 @@ def test_the_planted_mediator_ranks_first(lab, seed, effect, action, arrow):
     assert controls.str.starts_with("IDLE").all()
     assert lab.sql("SELECT DISTINCT drivers FROM latest.drug_target_summaries").item() == "EGFR_Y1086;EGFR_Y1173"
     evidence = lab.sql("SELECT * FROM latest.protein_evidence WHERE protein = 'STAT1'").row(0, named=True)
-    assert (evidence["n_kinds"], evidence["target_rank"], evidence["target_action"]) == (2, 1, action)
+    assert (evidence["target_rank"], evidence["target_action"], evidence["phenotype"]) == (1, action, "viability")
+    selected = "latest.edge_confidences WHERE analysis = 'net' AND is_selected AND {} = 'STAT1_Y701'"
+    n_parents, n_children = (lab.count(selected.format(end)) for end in ("target", "source"))
+    assert (evidence["n_network_parents"] or 0, evidence["n_network_children"] or 0) == (n_parents, n_children)
+    assert evidence["n_kinds"] == 1 + (n_parents + n_children > 0)
 
 
 def test_a_cue_s_children_are_told_apart(lab):

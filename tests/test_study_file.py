@@ -16,7 +16,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] *
             "datasets.d.measurements: unknown key 'scal'",
         ),
         ("name: s\ndatasets: {d: {measurements: {path: m, scale: log}}}", "'log2', 'log10' or 'ln', not 'log'"),
-        ("name: s\ndatasets: {d: {samples: s.csv}}", "needs measurements, contrasts or viability"),
+        ("name: s\ndatasets: {d: {samples: s.csv}}", "needs measurements, contrasts, viability or plates"),
         ("datasets: {}", "name: this key is required"),
         (DATASET + "analyses: {n: {kind: netwrk}}", "Did you mean 'network'?"),
         (DATASET + "analyses: {n: {kind: network, dataset: d, component: 2}}", "Did you mean 'components'?"),

@@ -14,6 +14,7 @@ from string import ascii_uppercase
 
 from phosflow.schemas.errors import InputError, suggest
 from phosflow.schemas.study import TableFile
+from phosflow.tasks.readers.cells import EITHER_MARK
 from phosflow.tasks.readers.formats import SEPARATORS, decoded
 from phosflow.tasks.readers.grid import plain
 
@@ -44,14 +45,29 @@ def load_sheets(content: bytes, file: TableFile) -> dict[str, Rows]:
         return _workbook(content, file)
     text = decoded(content, file.encoding)
     # A decimal comma can be as frequent as the separator, so the comma is the last resort.
-    lines = text.splitlines()
-    others = {each: sum(line.count(each) >= 3 for line in lines) for each in SEPARATORS if each != ","}
-    separator = max(others, key=others.__getitem__) if max(others.values()) >= 2 else ","
+    lines = [line for line in text.splitlines() if any(map(line.count, SEPARATORS))]
+    others = {each: sum(each in line for line in lines) for each in SEPARATORS if each != ","}
+    separator = max(others, key=others.__getitem__) if 2 * max(others.values()) > len(lines) else ","
     try:
         rows = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-        return {"": [[cell.strip() for cell in row] for row in rows]}
+        cells = [[cell.strip() for cell in row] for row in rows]
     except csv.Error as error:
         raise InputError(f"The file is no table: {error}.", "Export it again, as CSV or a workbook.") from None
+    if separator == ";" and not file.decimal:
+        _refuse_grouping_points(cells)
+    return {"": cells}
+
+
+def _refuse_grouping_points(rows: Rows) -> None:
+    """Where semicolons separate, points often group thousands, and counts have no decimals to show it."""
+    for row in rows:
+        marked = [cell for cell in row if NUMBER.fullmatch(cell) and not cell.isdecimal()]
+        if len(marked) > 5 and all(re.fullmatch(EITHER_MARK, cell) and "." in cell for cell in marked):
+            raise InputError(
+                f"{marked[0]!r} may have a decimal mark or a thousands separator, and the file does not show which.",
+                'State the decimal mark in the study, as `decimal: ","` or `decimal: "."`.',
+                rows.index(row) + 1,
+            )
 
 
 def _check_size(n_bytes: int) -> None:
@@ -89,8 +105,10 @@ def _cell(text: str | None, number: float | None) -> str:
 
 
 def _whole(cell: str) -> int:
-    found = re.fullmatch(r"(\d{1,2})([.,]0+)?", cell)
-    return int(found[1]) if found else 0
+    """A column number, or 0."""
+    is_number = re.fullmatch(r"\d{1,2}([.,]\d+)?([eE]\+?0*[01])?", cell)
+    number = float(cell.replace(",", ".")) if is_number else 0.0
+    return int(number) if number.is_integer() else 0
 
 
 def _row_letter(row: list[str], place: int) -> str | None:
@@ -106,10 +124,15 @@ def _labelled_at(rows: Rows, top: int) -> Block | None:
         return None
     left = next(place for place, cell in enumerate(first[1]) if cell)
     numbers = [_whole(cell) for cell in header[left + 1 :]]
-    numbers = numbers[: numbers.index(0)] if 0 in numbers else numbers
+    while numbers and not numbers[-1]:
+        numbers.pop()
+    if 0 in numbers and _row_letter(first[1], left) and sum(map(bool, numbers)) > 2 * numbers.count(0):
+        cell = header[left + 1 + numbers.index(0)]
+        raise InputError(f"{cell!r:.40} is among a grid's column numbers.", "Number every column.", top + 1)
     if (
         not _row_letter(first[1], left)
         or len(numbers) < 2
+        or 0 in numbers
         or numbers != sorted(set(numbers))
         or numbers[-1] > MAX_COLUMNS
     ):
