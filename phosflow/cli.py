@@ -205,6 +205,28 @@ def runs(
 
 
 @app.command()
+def export(
+    name: Annotated[str, typer.Argument(help="An analysis, a run's id, a table of `latest`, or a query.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A file; for CSV, Parquet and SVG also a folder.")],
+    style: Annotated[
+        Literal["csv", "parquet", "xlsx", "excel", "graphml", "cytoscape", "svg"] | None,
+        typer.Option("--format", help="Default: by the output's ending."),
+    ] = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this table or figure of the analysis.")
+    ] = None,
+    selected: Annotated[bool, typer.Option("--selected", help="Only the selected edges.")] = False,
+    exact: Annotated[bool, typer.Option("--exact", help="CSV: leave text that looks like a formula as it is.")] = False,
+    warehouse: Warehouse = None,
+) -> None:
+    """Write results as files for other programs."""
+    from phosflow.tasks import exports
+
+    for path in exports.export(locate(warehouse), name, output, style, table, selected=selected, exact=exact):
+        print(text.printable(str(path)))
+
+
+@app.command()
 def diff(
     first: Annotated[str, typer.Argument(help="A run's id, or a current analysis.")],
     second: Annotated[str, typer.Argument(help="Another.")],

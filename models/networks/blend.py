@@ -166,9 +166,9 @@ def _reversed(values: Floats, sources: Ints) -> Floats:
 def infer_blend(experiment: Experiment, seed: int = 0) -> Scores:
     """Score each feature's candidate parents. Values are best given as square roots of intensities.
 
-    An edge is supported if L passes one half and a strict lag agrees, or if same-time evidence prevails (w > 1/2) and D does. Its direction
-    is supported if it leaves a cue, or if the lags support it and, where same-time evidence prevails, the reverse's
-    does not.
+    An edge is supported if L passes one half and a strict lag agrees, or if same-time evidence prevails (w > 1/2)
+    and D passes one half. Its direction is supported if it leaves a cue, or if the lags support it and, where
+    same-time evidence prevails, not its reverse.
     """
     n_features, same_time = len(experiment.values), _SameTime(experiment)
     at_once = _Regression(same_time.plain[:n_features], same_time.plain, None)

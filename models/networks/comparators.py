@@ -79,7 +79,7 @@ def _mutual_information(outputs: Floats, predictors: Floats) -> Floats:
 
 def _context_likelihood(information: Floats) -> Floats:
     """CLR: each value as a z-score in its row and in its column, with a feature and itself left out."""
-    is_own = np.eye(*information.shape, dtype=bool)
+    is_own = np.eye(len(information), information.shape[1]) > 0
     masked, squares = np.ma.array(information, mask=is_own), np.zeros(information.shape)
     for axis in (0, 1):
         z = (masked - masked.mean(axis=axis, keepdims=True)) / masked.std(axis=axis, keepdims=True)

@@ -81,11 +81,11 @@ def find_interactions(
     fitted = [np.ascontiguousarray(x[:, train]) for (_, x), train in zip(scaled, trainings, strict=True)]
 
     def of_target(target: int) -> list[Interaction]:
-        others, gains, found = np.delete(np.arange(len(predictors)), target), [], {}
+        others, gains = np.delete(np.arange(len(predictors)), target), []
         for train, (y, x), x_train in zip(trainings, scaled, fitted, strict=True):
             vip, _ = _vip(x_train, others, y[target, train], components, False)
             parents = np.sort(others[np.argsort(-vip, kind="stable")[:SHORTLIST]]).tolist()
-            found = {}
+            found: dict[tuple[int, int] | None, tuple[float, float]] = {}
             for pair in (None, *combinations(parents, 2)):
                 design = np.vstack([np.ones(len(train)), x[parents], *([x[pair[0]] * x[pair[1]]] if pair else [])]).T
                 weights = np.linalg.lstsq(design[train], y[target, train])[0]

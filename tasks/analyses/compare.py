@@ -57,7 +57,8 @@ def _add_differences(names: tuple[str, str], first: pl.DataFrame, second: pl.Dat
 
 def run(parameters: Compare, inputs: Inputs) -> Results:
     results = Results()
-    edges, anatomies = {}, {}
+    edges: dict[str, pl.DataFrame] = {}
+    anatomies = {}
     for place, name in enumerate(parameters.networks):
         slot = f"networks.{place}"
         edges |= (networks := _networks(parameters, inputs, place))

@@ -74,7 +74,7 @@ def _read(parameters: Predict, inputs: Inputs, results: Results) -> _Data:
     logs, rows = prepared.dosed, prepared.panel.observations
     if len(logs.values) > MAX_FEATURES or not prepared.cues or rows["condition"].n_unique() < FEWEST_CONDITIONS:
         raise AnalysisError(
-            f"Prediction needs cues, {FEWEST_CONDITIONS} conditions to be checked on, and at most {MAX_FEATURES:,} features."
+            f"Prediction needs cues, {FEWEST_CONDITIONS} conditions, and at most {MAX_FEATURES:,} features."
         )
     if prepared.method.corrects_loading:
         logs, _ = without_loading(logs, is_log=prepared.method.is_log)
@@ -194,7 +194,7 @@ def _add_accuracy(data: _Data, seed: int, results: Results) -> None:
     observed = np.vstack([np.where(data.prepared.panel.is_observed, data.logs.values, np.nan), data.viability])
     summed = _sum_of_singles(data, observed, results)
     trials = {"all": {"network": _left_out(data, np.ones(observed.shape[1], dtype=bool), seed)}}
-    if (is_summed := ~np.isnan(summed).all(axis=0)).any():
+    if (is_summed := (~np.isnan(summed)).sum(axis=0) > 0).any():
         trials["combinations"] = {"network": _left_out(data, is_summed, seed), "sum_of_singles": summed}
     for conditions, models in trials.items():
         is_scored = ~np.isnan(observed + sum(models.values()))
@@ -211,5 +211,6 @@ def _add_accuracy(data: _Data, seed: int, results: Results) -> None:
                 results.add(PREDICTION_ACCURACY, [row])
                 if model == "network" and q2 <= 0:
                     results.note(
-                        f"DISTRUST: on {conditions} left-out conditions, the {node_type} is predicted no better than by the mean"
+                        f"DISTRUST: on {conditions} left-out conditions, "
+                        f"the {node_type} is predicted no better than by the mean"
                     )
