@@ -264,16 +264,16 @@ def demo(
     folder: Annotated[Path, typer.Argument(help="Where to write the study.")] = Path("phosflow-demo"),
     warehouse: Warehouse = None,
 ) -> None:
-    """Write a simulated study, run it and print the findings."""
+    """Write a simulated study, run it, print how much of its truth was recovered, and write its report."""
     from phosflow import api
-    from phosflow.tasks.demo import demo_findings, write_demo
+    from phosflow.tasks.demo.files import write_demo
+    from phosflow.tasks.demo.findings import demo_findings
 
     path = locate(warehouse)
     study = write_demo(folder)
     api.run(study, warehouse=path, direct=True)
     print(demo_findings(path))
-    _notice(f"The study is {study}, and its results are in {path}. Try:")
-    _notice('  phosflow sql "SELECT * FROM latest.network_nodes"')
+    _notice(f"The study is {study}, and its results are in {path}.")
 
 
 def main() -> None:

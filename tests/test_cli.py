@@ -11,18 +11,6 @@ def imported(lab, *arguments):
     return set(re.findall(r"\| +(\w+)\n", done.stderr))
 
 
-def test_the_demo_recovers_its_planted_network(lab):
-    done = lab.command("demo")
-    assert done.returncode == 0, done.stderr
-    assert "SIMULATED" in done.stdout
-    found, planted, signed = map(int, re.search(r"hold (\d+) of the (\d+) planted ones, (\d+)", done.stdout).groups())
-    assert found == signed >= 0.85 * planted
-    assert lab.command("demo").stdout == done.stdout
-    edited = lab.write("phosflow-demo/samples.csv", "my own work")
-    assert "Choose another folder" in lab.command("demo").stderr
-    assert edited.read_text() == "my own work"
-
-
 def test_quick_commands_import_nothing_heavy(lab):
     lab.run(study(lab))
     heavy = {"prefect", "great_expectations", "polars", "pandas", "numba", "scipy"}

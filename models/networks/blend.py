@@ -29,9 +29,9 @@ EARLIER_SHARE, LATER_SHARE = 0.15, 0.25
 EXPECTED_PARENTS = 2
 CUE_PRIOR = 0.3
 HUB_ROUNDS = 3
-# A cue starts from a far higher prior, so more is asked of it.
 STRICT_SUPPORT = 0.2
-SUPPORT = {"feature": 0.5, "cue": 0.9}
+# More is asked of a cue, which starts from a far higher prior, and of evidence that has no order in time.
+SUPPORT = {"feature": 0.5, "cue": 0.9, "same_time": 0.9}
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ def infer_blend(experiment: Experiment, seed: int = 0) -> Scores:
     """Score each feature's candidate parents. Values are best given as square roots of intensities.
 
     An edge is supported if L passes one half and a strict lag agrees, or if same-time evidence prevails (w > 1/2)
-    and D passes one half. Its direction is supported if it leaves a cue, or if the lags support it and, where
+    and D passes 0.9. Its direction is supported if it leaves a cue, or if the lags support it and, where
     same-time evidence prevails, not its reverse.
     """
     n_features, same_time = len(experiment.values), _SameTime(experiment)
@@ -179,7 +179,7 @@ def infer_blend(experiment: Experiment, seed: int = 0) -> Scores:
     sign, is_cue = np.sign(correlation), sources >= n_features
     enough = np.where(is_cue, SUPPORT["cue"], SUPPORT["feature"])
     if not experiment.has_time:
-        return Scores(sources, correlation**4 * direct**0.25, sign, direct > enough, is_cue, 1.0)
+        return Scores(sources, correlation**4 * direct**0.25, sign, direct > SUPPORT["same_time"], is_cue, 1.0)
 
     lagged, slope = _probabilities(across, sources, seed, 1 + HUB_ROUNDS)
     weight = _same_time_weight(experiment, sources, lagged)
@@ -190,7 +190,7 @@ def infer_blend(experiment: Experiment, seed: int = 0) -> Scores:
         sources,
         lagged ** (1 - weight) * np.abs(correlation) ** (4 * weight),
         np.where((is_lagged | (not is_fast)) & (slope != 0), np.sign(slope), sign),
-        is_lagged | (is_fast & (direct > enough)),
+        is_lagged | (is_fast & (direct > SUPPORT["same_time"])),
         is_cue | (is_lagged & ~(is_fast & (_reversed(lagged, sources) > 0.5))),
         weight,
     )

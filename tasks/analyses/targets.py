@@ -90,7 +90,9 @@ def _trusted_edges(min_confidence: float | None, nodes: pl.DataFrame, inputs: In
         return edges.filter(confidence >= min_confidence).select(columns)
     edges = edges.join(nodes.select("q2", target="node"), "target", how="left", maintain_order="left")
     is_noise = (pl.col("q2") <= 0).fill_null(False)
-    is_best = (confidence == confidence.max().over("target")) & (confidence > 0) & pl.col("q2").is_not_null()
+    # A method without a Q2 shows that a feature is predictable by selecting some parent for it.
+    is_predictable = pl.col("q2").is_not_null() | pl.col("is_selected").any().over("target")
+    is_best = (confidence == confidence.max().over("target")) & (confidence > 0) & is_predictable
     results.note(
         "selected edges into features with a Q2 of 0 or less, not followed",
         edges.filter("is_selected", is_noise).height,

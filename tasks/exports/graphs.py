@@ -39,7 +39,9 @@ def graph_of(edges: pl.DataFrame, nodes: pl.DataFrame | None) -> Graph:
     ).unique("id", keep="first", maintain_order=True)
     # With a network for each cell line, a node has several rows, and they are no attributes of it.
     if nodes is not None and nodes["node"].is_unique().all():
-        ends = ends.select("id").join(nodes.rename({"node": "id"}), "id", how="left", maintain_order="left")
+        ends = ends.select("id").join(
+            nodes.rename({"node": "id"}), "id", how="full", coalesce=True, maintain_order="left_right"
+        )
     return Graph(_attributes(ends.with_columns(name="id")), _attributes(edges))
 
 

@@ -1,0 +1,1 @@
+"""The built-in study: one simulated experiment, and how much of its truth each family of methods recovers."""
