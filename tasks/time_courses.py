@@ -43,7 +43,7 @@ def time_courses(matrix: Matrix, chosen: Sequence[str] | None, results: Results)
     if not courses:
         raise AnalysisError(f"No condition was measured at {MIN_TIMES} times or more. Give the samples a `time_min`.")
     results.note_each(f"conditions with fewer than {MIN_TIMES} times, left out", short)
-    is_complete = np.isfinite(np.vstack(list(courses.values()))).all(axis=0)
+    is_complete = np.asarray(np.isfinite(np.vstack(list(courses.values()))).all(axis=0))
     results.note_each("features with a gap in a time course, left out", features.filter(~is_complete))
     return TimeCourses(
         features.filter(is_complete).to_list(), {key: one[:, is_complete] for key, one in courses.items()}

@@ -15,6 +15,10 @@ from phosflow.models.errors import ModelError
 NINE = {"x2", "x3", "x4", "x5", "x14", "x26", "x41", "x47", "x55"}
 SERIES = "first: -> A; k1; second: -> Y; k2 * A; A = 0; Y = 0; k1 = 1; k2 = 1"
 SBML = '<sbml xmlns="http://www.sbml.org/sbml/level3/version2/core" level="3" version="2"><model>{}</model></sbml>'
+SQUARE = (
+    '<assignmentRule variable="a{0}"><math xmlns="http://www.w3.org/1998/Math/MathML">'
+    "<apply><times/><ci>a{1}</ci><ci>a{1}</ci></apply></math></assignmentRule>"
+)
 
 
 def study(model, **analyses):
@@ -30,7 +34,10 @@ def study(model, **analyses):
         (SBML.format('<comp:externalModelDefinition comp:source="other.xml"/>'), "external model"),
         (SBML.format("<apply>" * 5000 + "</apply>" * 5000), "levels deep"),
         (SBML.format("<species/>" * 5001), "limit of 5,000"),
-        ("a0 = 1\n" + "".join(f"a{i + 1} := a{i} * a{i}\n" for i in range(40)), "Written out"),
+        (
+            SBML.format(f"<listOfRules>{''.join(SQUARE.format(i + 1, i) for i in range(40))}</listOfRules>"),
+            "Written out",
+        ),
         ("x' = -delay(x, 1); x = 1", "delay function"),
         ("A -> B; k * A; A = 1; B = 0", "'k' has no initial value"),
         ("<html></html>", "not <sbml>"),
@@ -131,7 +138,7 @@ def test_measured_time_courses_give_their_planted_groups(lab):
     sheet = [{"sample": f"{name}{step}", "condition": name, "time_min": step} for name in "ab" for step in range(8)]
     lab.write("s.csv", pl.DataFrame(sheet))
     datasets = {"d": {"measurements": {"path": "m.csv", "scale": "log2"}, "samples": "s.csv"}}
-    analyses = {"g": {"kind": "dynamic_clusters", "dataset": "d", "shuffles": 50, "setting": "converged", "power": 2}}
+    analyses = {"g": {"kind": "dynamic_clusters", "dataset": "d", "shuffles": 50}}
     assert "'gap'" in lab.run({"name": "s", "datasets": datasets, "analyses": analyses})["g"].notes[0]
     groups = lab.sql("FROM latest.cluster_assignments WHERE condition IS NULL")
     found = groups.select(pl.col("item").str.head(4), "cluster").unique()

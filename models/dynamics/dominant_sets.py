@@ -114,6 +114,14 @@ def _replicate(matrix: Floats, weights: Floats, on_weights: bool, stop_at: float
     return value
 
 
+def _linked(has_edge: Bools, is_member: Bools, heaviest: int) -> Bools:
+    """The members that the heaviest can reach. Unrelated groups of one size tie, and the iteration never parts them."""
+    reached = np.arange(len(is_member)) == heaviest
+    while (more := has_edge[reached].any(axis=0) & is_member & ~reached).any():
+        reached |= more
+    return np.asarray(reached)
+
+
 def dominant_sets(matrix: Floats, setting: Setting, negligible: float = 1e-200) -> Grouping:
     """Group the items of a symmetric similarity matrix. A weight that falls below `negligible` is 0 for good."""
     whole = float(matrix.mean())
@@ -123,6 +131,9 @@ def dominant_sets(matrix: Floats, setting: Setting, negligible: float = 1e-200) 
         part = np.ascontiguousarray(matrix[remaining][:, remaining])
         weighted = _replicate(part, weights, setting.stop_on == "weights", setting.stop_at, negligible)
         is_member = weights >= min(setting.threshold, weights.max())
+        is_member = (
+            _linked(matrix[remaining][:, remaining] > 0, is_member, int(weights.argmax())) if weighted else is_member
+        )
         members, remaining = remaining[is_member], remaining[~is_member]
         membership[members] = weights[is_member]
         found.append((float(matrix[members][:, members].mean()), weighted, members))

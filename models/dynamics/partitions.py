@@ -16,7 +16,7 @@ def variation_from(first: Ints, others: Ints) -> Floats:
 
     def log_sizes(labels: Ints) -> Floats:
         codes = labels + (labels.max() + 1) * np.arange(len(labels))[:, None]
-        return np.log(np.bincount(codes.ravel())[codes])
+        return np.asarray(np.log(np.bincount(codes.ravel())[codes]))
 
     joint = log_sizes(others * (first.max() + 1) + first)
     return np.asarray(((log_sizes(first[None]) - joint) + (log_sizes(others) - joint)).mean(axis=1))

@@ -30,7 +30,7 @@ class _Engine:
         with _loading:
             roadrunner.Logger.setLevel(roadrunner.Logger.LOG_FATAL)
             try:
-                self.runner = roadrunner.RoadRunner(problem.sbml)
+                self.runner: Any = roadrunner.RoadRunner(problem.sbml)
             except RuntimeError as error:
                 raise ModelError(f"libRoadRunner cannot load the model: {_cause(error)}") from None
 
@@ -56,7 +56,9 @@ class _Engine:
         # Events of equal priority fire in random order.
         model.setRandomSeed(1)
         self.runner.resetAll()
-        error = float(self.problem.absolute_errors(np.array([[model.getValue(key) for key in self.scaled]], float))[0])
+        error = float(
+            self.problem.absolute_errors(np.array([[model.getValue(key) for key in self.scaled]], np.float64))[0]
+        )
         # libRoadRunner integrates amounts. It would rescale a single tolerance, and takes a list as it is.
         volume = min([1, *(model.getValue(key) or 1 for key in self.compartments)])
         if self.n_states:

@@ -22,7 +22,7 @@ class Robustness:
     variation: Floats
     """(noise levels, draws): the VI to `grouping`; NaN where the run failed."""
     ceiling: Floats
-    """The same for each draw's labels in random order."""
+    """The same for the labels of `grouping` in random order."""
     report: Report
 
 
@@ -63,8 +63,7 @@ def noise_robustness(
 
     def compared(batch: Batch) -> Floats:
         labels = np.array([grouped(*run).labels for run in zip(batch.values, batch.absolute_errors, strict=True)])
-        pairs = zip(batch.runs, labels, strict=True)
-        mixed = np.array([np.random.default_rng([seed, run, 1]).permutation(each) for run, each in pairs])
+        mixed = np.array([np.random.default_rng([seed, run, 1]).permutation(grouping.labels) for run in batch.runs])
         return np.column_stack([variation_from(grouping.labels, each) for each in (labels, mixed)])
 
     factors = noisy_factors(np.repeat(noise, draws), len(constants), np.random.default_rng(seed))

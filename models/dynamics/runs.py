@@ -128,6 +128,19 @@ class _Editor:
             return value
         return (libsbml.AST_DIVIDE if given_amount else libsbml.AST_TIMES, value, species.getCompartment())
 
+    def restate_species(self) -> None:
+        """A stated concentration must hold whatever size its compartment is given. libRoadRunner keeps the amount."""
+        for species in self.model.getListOfSpecies():
+            size = self.model.getInitialAssignment(species.getCompartment()) or self.model.getRule(
+                species.getCompartment()
+            )
+            if (
+                size is not None
+                and species.id in self.described.quantities
+                and self.described.quantities[species.id].role != "rule"
+            ):
+                self.start_at(species.id, self.initial(species.id))
+
     def refuse_rule(self, target: str, verb: str) -> None:
         if self.described.quantities[target].role == "rule":
             raise ModelError(f"{target!r} is defined by a rule and cannot be {verb}. Change what the rule reads.")
@@ -214,6 +227,8 @@ def controlled(model: Model, *changes: Runs) -> Controlled:
         for removed, remove in removals:
             for target, values in removed.items():
                 remove(target, editor.control(target, np.logical_not(values)))
+    if editor.controls:
+        editor.restate_species()
     lengths = {column.size for column in editor.controls.values()} - {1}
     if len(lengths) > 1:
         raise ModelError(f"The changes disagree on the number of runs: {sorted(lengths)}.")

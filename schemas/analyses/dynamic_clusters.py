@@ -1,6 +1,6 @@
 """`kind: dynamic_clusters`: groups of species, or of measured features, whose time courses have one shape."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -131,6 +131,12 @@ class DynamicClusters(Simulating, Grouping):
     shuffles: int = Field(1000, ge=0, le=10_000)
     level_shuffles: int = Field(100, ge=0, le=10_000)
     representatives: Literal["mean_profile", "membership"] = "mean_profile"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _converge_on_measurements(cls, given: Any) -> Any:
+        """`coarse` was fitted to one simulated model, and stops too soon to part a few clean groups."""
+        return {"setting": "converged"} | given if isinstance(given, dict) and given.get("dataset") else given
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -38,6 +38,8 @@ class Encoding(OfOutputs):
 
     input: Name
     levels: Levels
+    tolerance: float = Field(1e-8, ge=1e-12, le=1e-3)
+    """Tighter than elsewhere: the time of a flat maximum moves with a small error."""
     noise: float = Field(0.05, ge=0, le=10)
     estimator: Literal["ksg1", "ksg2"] = "ksg1"
     neighbours: int = Field(5, ge=1, le=100)

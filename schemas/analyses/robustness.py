@@ -18,7 +18,7 @@ NOISE_ROBUSTNESS = Table(
         integer("n_draws", "Draws that could be simulated."),
         number("vi_mean", "The mean VI to the grouping without noise."),
         number("vi_sd", "Its standard deviation.", optional=True),
-        number("vi_shuffled", "The mean VI when each draw's labels are put in random order: the ceiling."),
+        number("vi_shuffled", "The mean VI to its own labels in random order: the ceiling."),
     ),
     key=("noise",),
 )

@@ -48,8 +48,13 @@ def _simulated(parameters: DynamicClusters, inputs: Inputs, setting: Setting, re
     experiment = experiment_of(parameters, parameters.duration or 0, inputs)
     species, levels = grouped_species(parameters, experiment.model, parameters.input), expanded(parameters.levels or ())
     job = Job(experiment, species, Runs(set={str(parameters.input): levels}))
-    options = {"shuffles": parameters.level_shuffles, "seed": parameters.seed}
-    group = partial(group_courses, setting=setting, tolerance=parameters.tolerance, **options)
+    group = partial(
+        group_courses,
+        setting=setting,
+        tolerance=parameters.tolerance,
+        shuffles=parameters.level_shuffles,
+        seed=parameters.seed,
+    )
 
     def parts() -> Iterator[Grouped]:
         yield from job.reduced(lambda batch: group(zip(batch.runs, batch.values, batch.absolute_errors, strict=True)))
@@ -63,8 +68,13 @@ def _measured(parameters: DynamicClusters, inputs: Inputs, setting: Setting, res
     require_groupable(len(found.features))
     if len(found.courses) > MAX_COURSES:
         raise AnalysisError(f"Every pair of conditions is compared, so there may be {MAX_COURSES:,} at most.")
-    options = {"shuffles": parameters.level_shuffles, "seed": parameters.seed}
-    group = partial(group_courses, setting=setting, tolerance=MEASURED_ROUND_OFF, **options)
+    group = partial(
+        group_courses,
+        setting=setting,
+        tolerance=MEASURED_ROUND_OFF,
+        shuffles=parameters.level_shuffles,
+        seed=parameters.seed,
+    )
     blocks = [[(index, values, 0.0)] for index, values in enumerate(found.courses.values())]
     parts = map_blocks(group, blocks, "Grouping")
     return _Source(found.features, "feature", pl.Series("condition", list(found.courses)), parts)
@@ -148,6 +158,8 @@ def run(parameters: DynamicClusters, inputs: Inputs) -> Results:
     results.note_each(
         "profiles that are flat in some run, and count as zeros there", pl.Series(source.items).filter(is_flat)
     )
+    n_whole = sum(bool((each.grouping.labels == 1).all()) for each in found.courses)
+    results.note("groupings with a single group; the setting `converged` divides further", n_whole)
     _add_groupings(source, courses, found, results)
     _add_comparisons(source, courses, found, parameters.between, results)
     _add_panel(source, found, results)

@@ -76,8 +76,10 @@ def test_the_solvers_agree_on_every_function():
     laws = [f"{name}(X)" for name in names.split()] + ["X^2.5 / (1 + X^2.5)", "2^X", "min(X, 0.4)", "arccosh(1 + X)"]
     text = "\n".join(f"x{i}' = -0.1 * {law.replace('X', f'x{i}')}; x{i} = 0.5" for i, law in enumerate(laws))
     model = load_model(text)
-    first, second = (simulate(Experiment(model, 1, 11, solver=each), model.species).values for each in SOLVERS)
-    assert peak_error(first, second) < 1e-5
+    first, second = (
+        simulate(Experiment(model, 1, 11, solver=each, tolerance=1e-8), model.species).values for each in SOLVERS
+    )
+    assert peak_error(first, second) < 1e-6
 
 
 @pytest.mark.parametrize("solver", [*SOLVERS, "auto"])
@@ -192,6 +194,5 @@ def test_the_sbml_test_suite(shared, solver):
             is_refused = row["tier"] == "dae_delay" and ("algebraic rule" in outcome or "delay function" in outcome)
             if not (outcome == "passed" or is_refused or outcome.startswith("The batched solver does not take")):
                 unexpected[row["case"]] = outcome
-    print(solver, n_passed)
     assert not unexpected
     assert n_passed >= {"roadrunner": 144, "batched": 100}[solver]
