@@ -16,6 +16,8 @@ from phosflow.models.errors import ModelError
 
 # CVODE needs a tighter tolerance than the batched solver for the same error.
 TIGHTER = 0.01
+# Asked for an absolute error below this share of the largest value, CVODE chases round-off and barely advances.
+ROUND_OFF = 1e-21
 _loading = threading.Lock()
 
 
@@ -56,9 +58,10 @@ class _Engine:
         # Events of equal priority fire in random order.
         model.setRandomSeed(1)
         self.runner.resetAll()
-        error = float(
-            self.problem.absolute_errors(np.array([[model.getValue(key) for key in self.scaled]], np.float64))[0]
-        )
+        initial = np.array([[model.getValue(key) for key in self.scaled]], np.float64)
+        error = float(self.problem.absolute_errors(initial)[0])
+        if self.problem.absolute_tolerance is None:
+            error = max(error, ROUND_OFF * np.abs(initial).max(initial=0))
         # libRoadRunner integrates amounts. It would rescale a single tolerance, and takes a list as it is.
         volume = min([1, *(model.getValue(key) or 1 for key in self.compartments)])
         if self.n_states:

@@ -102,6 +102,14 @@ def test_a_run_does_not_depend_on_its_neighbours(solver):
     assert forward[1:].max(axis=1).min() > 1e5
 
 
+def test_a_long_sum_on_a_fine_grid_equals_its_terms():
+    model = builtin_model("egf_mapk")
+    experiment, runs = Experiment(model, 10, 30_001, solver="batched"), Runs(set={"EGF": np.linspace(5, 5000, 32)})
+    terms = [name for name in model.dynamic_species if "pShc" in name]
+    total = simulate(experiment, ["total_pShc"], runs).values[:, :, 0]
+    np.testing.assert_allclose(total, simulate(experiment, terms, runs, lambda batch: batch.values.sum(axis=2)).values)
+
+
 def test_the_solver_follows_the_model_and_the_size_of_the_job():
     plain, with_event = load_model(CHAIN), load_model(CHAIN + "; at (time > 1): A = 9")
     many = Runs(set={"base": np.linspace(1, 2, 1500)})
@@ -144,6 +152,13 @@ def test_curated_models_match_their_references(shared, solver, number):
     reference = pl.read_parquet(f"{stem}_reference.parquet")
     experiment = Experiment(load_model(stem.with_suffix(".xml").read_text()), reference["time"][-1], 101, solver=solver)
     assert peak_error(simulate(experiment, reference.columns[1:]).values[0], reference.to_numpy()[:, 1:]) < 1e-4
+
+
+def test_a_tight_tolerance_works_on_a_model_of_mixed_units(shared):
+    stem = shared / "data/sbml_models/BIOMD0000000255"
+    experiment = Experiment(load_model(stem.with_suffix(".xml").read_text()), 7200, 101, tolerance=1e-8)
+    expected = pl.read_parquet(f"{stem}_reference.parquet", columns=["c59"]).to_numpy()
+    assert peak_error(simulate(experiment, ["c59"]).values[0], expected) < 1e-6
 
 
 def test_the_builtin_model_is_the_curated_one(shared):

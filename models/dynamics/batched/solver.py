@@ -15,6 +15,7 @@ from phosflow.models.dynamics.batched.expressions import TIME, NotBatchableError
 from phosflow.models.dynamics.batched.lanes import EXHAUSTED, STALLED, integrate
 from phosflow.models.dynamics.batched.step import LENGTH, TOLERANCE, StepCode, write_step
 from phosflow.models.dynamics.problem import MAX_STEPS, Problem, Solution
+from phosflow.models.parallel import slices
 
 CAUSES = {
     STALLED: "the step size fell to nothing, or a rate became undefined",
@@ -22,6 +23,7 @@ CAUSES = {
 }
 # Where time switches a rate in a way that cannot be foreseen, no step is longer than this share of the duration.
 LONGEST_BLIND_STEP = 1e-3
+MAX_WORKING_VALUES = 20_000_000
 _preparing = threading.Lock()
 
 
@@ -57,6 +59,21 @@ def _workspace(n_slots: int) -> Floats:
 def solve(problem: Problem, controls: Floats) -> Solution:
     """`controls` is (runs, controls)."""
     prepared = prepare(problem)
+    graph, outputs = prepared.equations.graph, prepared.equations.outputs
+    # One output that is a sum of many species takes an array for each of them, and for each partial sum.
+    n_arrays = sum(bool(graph.variables[node]) for node in graph.below(outputs))
+    size = max(1, MAX_WORKING_VALUES // (problem.points * max(n_arrays, 1)))
+    if size >= len(controls):
+        return _solve_part(problem, prepared, controls)
+    parts = {rows.start: _solve_part(problem, prepared, controls[rows]) for rows in slices(len(controls), size)}
+    return Solution(
+        np.concatenate([part.values for part in parts.values()]),
+        {first + run: cause for first, part in parts.items() for run, cause in part.failures.items()},
+        np.concatenate([part.absolute_errors for part in parts.values()]),
+    )
+
+
+def _solve_part(problem: Problem, prepared: Prepared, controls: Floats) -> Solution:
     equations, graph, n_runs = prepared.equations, prepared.equations.graph, len(controls)
 
     def table(nodes: list[int], given: dict[int, Any]) -> Floats:
