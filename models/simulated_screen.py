@@ -75,8 +75,8 @@ def _levels(conditions: list[Condition], generator: np.random.Generator) -> dict
     }
     factors = {constant: left[name] for name, kinase in KINASES.items() for constant in kinase.constants}
     minutes = Experiment(builtin_model("egf_mapk"), TIMES[-1], TIMES[-1] + 1, {"EGF": EGF}, solver="roadrunner")
-    totals = simulate(minutes, [kinase.total for kinase in KINASES.values()], Runs(factors=factors)).values
-    totals = dict(zip(KINASES, np.maximum(totals / totals[0].max(axis=0), 0).transpose(2, 0, 1), strict=True))
+    courses = simulate(minutes, [kinase.total for kinase in KINASES.values()], Runs(factors=factors)).values
+    totals = dict(zip(KINASES, np.maximum(courses / courses[0].max(axis=0), 0).transpose(2, 0, 1), strict=True))
     # ERK's inhibitor also keeps it from being phosphorylated, so with EGFR's it shows at the kinase's own site.
     totals["MAPK1"] = totals["MAPK1"] * left["MAPK1"][:, None]
     levels = {kinase.site: totals[name] for name, kinase in KINASES.items()}

@@ -205,6 +205,20 @@ def runs(
 
 
 @app.command()
+def report(
+    study: Annotated[str, typer.Argument(help="A study file, or a stored study's name.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")] = Path(
+        "report.html"
+    ),
+    warehouse: Warehouse = None,
+) -> None:
+    """Write a study's current results as one page that works offline."""
+    from phosflow.tasks.report import write_report
+
+    print(text.printable(str(write_report(locate(warehouse), study, output))))
+
+
+@app.command()
 def export(
     name: Annotated[str, typer.Argument(help="An analysis, a run's id, a table of `latest`, or a query.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A file; for CSV, Parquet and SVG also a folder.")],

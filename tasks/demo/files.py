@@ -37,7 +37,7 @@ analyses:
   states: {{kind: gmm, contrasts: changes, method: p_value}}
   routes: {{kind: logic, gmm: states, prior: kinases, conditions: [EGFRi_1, RAFi_1, MEKi_1, ERKi_1]}}
   # From a mechanistic model: which species move together, and which the output cannot do without.
-  groups: {{kind: dynamic_clusters, model: mapk, duration: 60, input: EGF, levels: [5, 20, 100, 500, 5000], shuffles: 200}}
+  groups: {{kind: dynamic_clusters, model: mapk, duration: 60, input: EGF, levels: [5, 20, 100, 500, 5000]}}
   removals: {{kind: knockouts, model: mapk, duration: 60, set: {{EGF: 10}}, outputs: [total_ERK_PP]}}
 """
 
