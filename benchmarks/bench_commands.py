@@ -1,4 +1,4 @@
-"""Every kind of analysis and every command, as users call them: `bench_commands.py [small] [usual] [large] [interfaces]`."""
+"""Every kind of analysis and every command, as users call them. Arguments choose among the sizes and `interfaces`."""
 
 import os
 import sys
@@ -21,7 +21,7 @@ def command(*arguments, warehouse):
 
 
 def around(name, wall, warehouse):
-    """The seconds of start-up, loading and storing, and the rows that were moved. Loading is that of all it may read."""
+    """The seconds of start-up, loading and storing, and the rows moved. Loading is that of all it may read."""
     run = phosflow.sql("FROM latest.runs WHERE analysis = ?", [name], warehouse=warehouse).row(0, named=True)
     ids = {}
     for slot, role, input_id in phosflow.sql(

@@ -1,6 +1,7 @@
 """Read and check a study file."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -89,7 +90,12 @@ def _describe(problem: Any) -> str:
 
 
 def load_study(path: Path) -> Study:
-    content = _parse_yaml(_read(path), path)
+    return _study_of(_read(path), path)
+
+
+@lru_cache(maxsize=4)
+def _study_of(text: bytes, path: Path) -> Study:
+    content = _parse_yaml(text, path)
     if not isinstance(content, dict):
         raise StudyError(f"{path} is no study file: it should be YAML with a `name`, `datasets` and `analyses`.")
     return checked_study(content, str(path))
