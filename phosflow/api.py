@@ -20,7 +20,7 @@ from phosflow.warehouse.query import Parameters, query_frame
 if TYPE_CHECKING:
     import polars as pl
 
-__all__ = ["PhosflowError", "RunError", "ingest", "reanalyse", "run", "runs", "sql"]
+__all__ = ["PhosflowError", "RunError", "ingest", "reanalyse", "report", "run", "runs", "sql"]
 
 
 def run(
@@ -104,6 +104,13 @@ def ingest(
         parts["measurements"] = {"frame": measurements, "scale": scale}
     with as_study_file({"name": study, "datasets": {dataset: parts}}) as path:
         return succeeded([update_study(path, locate(warehouse), plain_steps(), is_whole=False)])[0][dataset]
+
+
+def report(study: str | os.PathLike[str], output: str | os.PathLike[str], *, warehouse: Location = None) -> Path:
+    """Write what is current of a study as one HTML file. `study` is a study file, or a stored study's name."""
+    from phosflow.tasks.report import write_report
+
+    return write_report(locate(warehouse), os.fspath(study), Path(output))
 
 
 def sql(query: str, parameters: Parameters = None, *, warehouse: Location = None) -> pl.DataFrame:

@@ -80,6 +80,10 @@ def export(
     style = {"excel": "xlsx"}.get(style or "", style) or BY_SUFFIX.get(output.suffix.lower())
     if style not in BY_SUFFIX.values():
         raise PhosflowError(f"Give --format, or an output that ends in {', '.join(BY_SUFFIX)}.")
+    if style == "svg":
+        from phosflow.tasks.report.svg import write_figures
+
+        return write_figures(warehouse, name, output, table)
     tables = _tables(warehouse, name)
     if table and table not in tables:
         raise PhosflowError(f"{name} has no rows in {table!r}. {suggest(table, tables)}")

@@ -1,0 +1,17 @@
+"""`phosflow report`: what is current of a study, as one HTML file that needs no network."""
+
+from functools import partial
+from pathlib import Path
+
+from phosflow.schemas.errors import PhosflowError
+from phosflow.tasks.exports import write_whole
+from phosflow.tasks.report.page import render_page
+from phosflow.tasks.report.study import read_study
+
+
+def write_report(warehouse: Path, study: str, output: Path) -> Path:
+    """`study` is a stored study's name, or a study file. Returns the file written."""
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise PhosflowError(f"The report is a web page. Give an output that ends in .html, not {output}.")
+    page = render_page(read_study(warehouse, study))
+    return write_whole(output, partial(Path.write_bytes, data=page.encode()))

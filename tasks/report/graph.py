@@ -1,0 +1,149 @@
+"""The figure of a graph, to pan, zoom, search and filter by confidence."""
+
+import math
+
+import polars as pl
+
+from phosflow.tasks.report import layout
+from phosflow.tasks.report.charts import BLUE, GREEN, INK, ORANGE, PINK, RED, SKY, Spec, colours, data, layer, names
+
+MOST_EDGES, MOST_NODES, LONGEST_LABEL = 250, 130, 28
+ROLES = {
+    "cue": (ORANGE, "diamond"),
+    "drug target": (ORANGE, "diamond"),
+    "driver": (INK, "cross"),
+    "kinase": (GREEN, "square"),
+    "feature": (SKY, "circle"),
+    "site": ("#d5d9de", "circle"),
+    "site, up": (RED, "triangle-up"),
+    "site, down": (SKY, "triangle-down"),
+    "phenotype": (PINK, "square"),
+}
+EFFECTS = {"activates": RED, "inhibits": BLUE, "no sign": "#8a9099"}
+# Each head is drawn about the target's centre, pointing up at it, and is then turned.
+ARROW, BAR = "M0,1L-0.5,2.3L0.5,2.3Z", "M-0.7,1.15H0.7V1.5H-0.7Z"
+PASSES = "datum.confidence == null || datum.confidence >= cutoff"
+LEGEND = "An arrow activates and a bar inhibits; a dashed edge has no supported direction."
+
+
+def surest(edges: pl.DataFrame) -> pl.DataFrame:
+    """The most confident edges, as many as stay legible."""
+    edges = edges.sort("confidence", "source", "target", descending=[True, False, False]).head(MOST_EDGES)
+    seen: set[str] = set()
+    for count, ends in enumerate(edges.select("source", "target").iter_rows()):
+        seen.update(ends)
+        if len(seen) > MOST_NODES:
+            return edges.head(count)
+    return edges
+
+
+def nodes_of(edges: pl.DataFrame) -> pl.DataFrame:
+    """Each node, with its type as its role."""
+    ends = [edges.select(node=end, role=f"{end}_type") for end in ("source", "target")]
+    return pl.concat(ends).unique("node", keep="first", maintain_order=True)
+
+
+def by_role(nodes: pl.DataFrame) -> Spec:
+    used = {role: style for role, style in ROLES.items() if role in nodes["role"]}
+    return {
+        "fill": colours("role", "Node", {role: colour for role, (colour, _) in used.items()}),
+        "shape": names("role", "Node", scale={"domain": list(used), "range": [shape for _, shape in used.values()]}),
+    }
+
+
+def _found(*fields: str) -> str:
+    return " || ".join(f"indexof(lower(datum.{field}), lower(search)) >= 0" for field in fields)
+
+
+def _placed(edges: pl.DataFrame, places: layout.Places) -> pl.DataFrame:
+    ends = [(*places[source], *places[target]) for source, target in edges.select("source", "target").iter_rows()]
+    return edges.select(
+        "source",
+        "target",
+        "confidence",
+        effect=pl.col("sign").replace_strict({1: "activates", -1: "inhibits"}, default="no sign"),
+        directed=pl.col("is_directed").fill_null(True),
+        angle=pl.Series([math.degrees(math.atan2(x2 - x, y2 - y)) % 360 for x, y, x2, y2 in ends]),
+    ).hstack(pl.DataFrame(ends, ["x", "y", "x2", "y2"], orient="row"))
+
+
+def graph_figure(
+    edges: pl.DataFrame,
+    nodes: pl.DataFrame,
+    style: Spec,
+    *,
+    roots: list[str] | None = None,
+    weaker: pl.DataFrame | None = None,
+) -> Spec:
+    """`edges` has `source`, `target`, `confidence`, `sign` and `is_directed`; one with no confidence always shows.
+
+    `nodes` has `node`, perhaps a `label`, and what `style` encodes. `weaker` edges appear as the filter is lowered.
+    With `roots`, nodes lie in columns by their distance from those.
+    """
+    label = pl.col("label" if "label" in nodes.columns else "node")
+    tips = nodes.columns
+    short = pl.when(label.str.len_chars() > LONGEST_LABEL).then(label.str.head(LONGEST_LABEL - 1) + "…")
+    nodes = nodes.with_columns(text=short.otherwise(label), key=pl.concat_str("node", label, separator=" "))
+    pairs = edges.select("source", "target").rows()
+    if roots is None:
+        places, height = layout.by_closeness(pairs, dict(nodes.select("node", "text").iter_rows()))
+    else:
+        places, height = layout.by_distance(pairs, roots)
+    nodes = nodes.filter(pl.col("node").is_in(list(places)))
+    nodes = nodes.hstack(pl.DataFrame([places[node] for node in nodes["node"]], ["x", "y"], orient="row"))
+    nodes = nodes.with_columns(aside=~pl.col("node").is_in(edges["source"].implode()) & (roots is not None))
+    links = _placed(edges if weaker is None else pl.concat([edges, weaker]), places)
+
+    def axis(field: str, size: int) -> Spec:
+        return {"field": field, "type": "quantitative", "axis": None, "scale": {"domain": [0, size], "nice": False}}
+
+    at = {"x": axis("x", layout.WIDTH), "y": axis("y", height)}
+    effects = {effect: colour for effect, colour in EFFECTS.items() if effect in links["effect"]}
+    colour = colours("effect", "Edge", effects) | ({"legend": None} if list(effects) == ["no sign"] else {})
+    faded = {"condition": {"test": _found("source", "target"), "value": 0.7}, "value": 0.06}
+    lit = {"condition": {"test": _found("key"), "value": 1}, "value": 0.3}
+    lines = layer(
+        {"type": "rule", "strokeWidth": 1.2},
+        tips=("source", "target", "effect", "confidence"),
+        **at,
+        x2={"field": "x2"},
+        y2={"field": "y2"},
+        color=colour,
+        opacity=faded,
+        strokeDash={"condition": {"test": "datum.directed", "value": [1, 0]}, "value": [4, 3]},
+    )
+    heads = layer(
+        {"type": "point", "filled": True, "size": 190, "strokeWidth": 0},
+        "datum.directed",
+        x=axis("x2", layout.WIDTH),
+        y=axis("y2", height),
+        angle={"field": "angle", "type": "quantitative", "scale": None},
+        shape={"condition": {"test": "datum.effect == 'inhibits'", "value": BAR}, "value": ARROW},
+        color=colour | {"legend": None},
+        opacity=faded,
+    )
+    dots = layer(
+        {"type": "point", "size": 130, "stroke": INK, "strokeWidth": 0.6}, tips=tips, **at, opacity=lit, **style
+    )
+    dots["params"] = [{"name": "view", "select": "interval", "bind": "scales"}]
+    dots["params"][0]["select"] = {"type": "interval", "zoom": "wheel![event.shiftKey || event.ctrlKey]"}
+    beside = {"align": "datum.aside ? 'left' : 'center'", "dx": "datum.aside ? 10 : 0", "dy": "datum.aside ? 0 : -14"}
+    text = {"type": "text", "fontSize": 11, "color": INK} | {key: {"expr": rule} for key, rule in beside.items()}
+    halo = {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round", "strokeOpacity": 0.85}
+    labels = [layer(mark, **at, text={"field": "text"}, opacity=lit) for mark in (text | halo, text)]
+    controls: list[Spec] = [{"name": "search", "value": "", "bind": {"input": "search", "name": "Find a node "}}]
+    controls.append({"name": "cutoff", "value": 0})
+    if len(known := links["confidence"].drop_nulls().to_numpy()):
+        start = edges["confidence"].fill_null(known.max()).to_numpy().min()
+        low, start, high = (math.floor(value * 1000) / 1000 for value in (known.min(), start, known.max()))
+        slider = {"input": "range", "min": low, "max": high, "step": 0.001, "name": "Least confidence "}
+        controls[-1] |= {"value": start} | ({"bind": slider} if high > low else {})
+    return {
+        "width": layout.WIDTH,
+        "height": height,
+        "params": controls,
+        "layer": [
+            {"data": data(links), "transform": [{"filter": PASSES}], "layer": [lines, heads]},
+            {"data": data(nodes), "layer": [dots, *labels]},
+        ],
+    }

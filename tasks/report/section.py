@@ -1,0 +1,62 @@
+"""What the report says and shows of one run. `sections/<kind>.py` fills it; without one, it has only tables."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+
+import polars as pl
+
+from phosflow.tasks.report.charts import Spec, finished
+from phosflow.tasks.report.run import Run
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    title: str
+    caption: str
+    spec: Spec
+    """Vega-Lite with its data. The page and the SVG export both draw this."""
+
+
+@dataclass
+class Section:
+    title: str
+    findings: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    ranked: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """Tables with their most telling rows first. The first is shown open."""
+
+    def draw(self, name: str, title: str, spec: Spec, *caption: str) -> None:
+        self.figures.append(Figure(name, title, " ".join(filter(None, caption)), finished(spec)))
+
+
+def section_of(run: Run) -> Section:
+    section = Section(run.kind.replace("_", " ").capitalize())
+    if find_spec(module := f"phosflow.tasks.report.sections.{run.kind}"):
+        import_module(module).fill(section, run)
+    return section
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def named(names: Iterable[object], most: int = 5) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    every = [str(name) for name in names]
+    *first, last = (every if len(every) <= most else [*every[:most], f"{len(every) - most:,} more"]) or ["none"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def left_out(shown: int, total: int, what: str, rule: str) -> str:
+    """The sentence of a caption that counts what did not fit."""
+    return f"Shown: {shown:,} of {total:,} {what}, {rule}; {total - shown:,} are left out." if shown < total else ""
+
+
+def first_groups(frame: pl.DataFrame, column: str, most: int) -> pl.DataFrame:
+    """The rows of the first `most` values of a column."""
+    return frame.filter(pl.col(column).is_in(frame[column].unique(maintain_order=True).head(most).implode()))
