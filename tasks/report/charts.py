@@ -53,7 +53,8 @@ def data(frame: pl.DataFrame) -> Spec:
 
 
 def number(field: str, title: str | None, axis: Spec | None = None, **scale: Any) -> Spec:
-    channel = {"field": field, "type": "quantitative", "title": _plain(title), "scale": {"zero": False} | scale}
+    scale = scale if scale.get("type") == "log" else {"zero": False} | scale
+    channel = {"field": field, "type": "quantitative", "title": _plain(title), "scale": scale}
     return channel | ({"axis": axis} if axis else {})
 
 
@@ -122,8 +123,14 @@ def panels(frame: pl.DataFrame, by: str, layers: list[Spec], columns: int = 4, f
         "columns": min(columns, len(order)),
         "spec": {"layer": layers, "width": width, "height": height},
         "resolve": {"scale": dict.fromkeys(free, "independent"), "axis": dict.fromkeys("xy", "independent")},
+        "config": {"legend": TEXT | {"orient": "bottom"}},
     }
 
 
 def finished(spec: Spec) -> Spec:
-    return spec | {"config": CONFIG, "background": "white", "padding": 8}
+    return spec | {"config": CONFIG | spec.get("config", {}), "background": "white", "padding": 8}
+
+
+def in_order_of(values: pl.Series) -> Spec:
+    """A scale of categories, where the rows cannot give the order."""
+    return {"domain": [_plain(value) for value in values.unique(maintain_order=True)]}

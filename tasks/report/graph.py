@@ -7,11 +7,12 @@ import polars as pl
 from phosflow.tasks.report import layout
 from phosflow.tasks.report.charts import BLUE, GREEN, INK, ORANGE, PINK, RED, SKY, Spec, colours, data, layer, names
 
-MOST_EDGES, MOST_NODES, LONGEST_LABEL = 250, 130, 28
+MOST_EDGES, MOST_NODES, LONGEST_LABEL = 250, 130, 26
 ROLES = {
     "cue": (ORANGE, "diamond"),
     "drug target": (ORANGE, "diamond"),
     "driver": (INK, "cross"),
+    "ranked target": (GREEN, "triangle-up"),
     "kinase": (GREEN, "square"),
     "feature": (SKY, "circle"),
     "site": ("#d5d9de", "circle"),
@@ -22,7 +23,7 @@ ROLES = {
 EFFECTS = {"activates": RED, "inhibits": BLUE, "no sign": "#8a9099"}
 # Each head is drawn about the target's centre, pointing up at it, and is then turned.
 ARROW, BAR = "M0,1L-0.5,2.3L0.5,2.3Z", "M-0.7,1.15H0.7V1.5H-0.7Z"
-PASSES = "datum.confidence == null || datum.confidence >= cutoff"
+PASSES = "datum.confidence == null || datum.confidence >= cutoff && (!datum.weaker || cutoff < threshold)"
 LEGEND = "An arrow activates and a bar inhibits; a dashed edge has no supported direction."
 
 
@@ -67,6 +68,18 @@ def _placed(edges: pl.DataFrame, places: layout.Places) -> pl.DataFrame:
     ).hstack(pl.DataFrame(ends, ["x", "y", "x2", "y2"], orient="row"))
 
 
+def _controls(links: pl.DataFrame) -> list[Spec]:
+    """The search box, and the filter, which starts at the threshold."""
+    cutoff: Spec = {"name": "cutoff", "value": 0}
+    if len(known := links["confidence"].drop_nulls().to_numpy()):
+        start = links.filter(~pl.col("weaker"))["confidence"].fill_null(known.max()).to_numpy().min()
+        low, cutoff["value"], high = (math.floor(value * 1000) / 1000 for value in (known.min(), start, known.max()))
+        if high > low:
+            cutoff["bind"] = {"input": "range", "min": low, "max": high, "step": 0.001, "name": "Least confidence "}
+    search = {"name": "search", "value": "", "bind": {"input": "search", "name": "Find a node "}}
+    return [search, cutoff, {"name": "threshold", "value": cutoff["value"]}]
+
+
 def graph_figure(
     edges: pl.DataFrame,
     nodes: pl.DataFrame,
@@ -82,7 +95,9 @@ def graph_figure(
     """
     label = pl.col("label" if "label" in nodes.columns else "node")
     tips = nodes.columns
-    short = pl.when(label.str.len_chars() > LONGEST_LABEL).then(label.str.head(LONGEST_LABEL - 1) + "…")
+    short = pl.when(label.str.len_chars() > LONGEST_LABEL).then(
+        label.str.head(8) + "…" + label.str.tail(LONGEST_LABEL - 9)
+    )
     nodes = nodes.with_columns(text=short.otherwise(label), key=pl.concat_str("node", label, separator=" "))
     pairs = edges.select("source", "target").rows()
     if roots is None:
@@ -93,6 +108,7 @@ def graph_figure(
     nodes = nodes.hstack(pl.DataFrame([places[node] for node in nodes["node"]], ["x", "y"], orient="row"))
     nodes = nodes.with_columns(aside=~pl.col("node").is_in(edges["source"].implode()) & (roots is not None))
     links = _placed(edges if weaker is None else pl.concat([edges, weaker]), places)
+    links = links.with_columns(weaker=pl.int_range(pl.len()) >= edges.height)
 
     def axis(field: str, size: int) -> Spec:
         return {"field": field, "type": "quantitative", "axis": None, "scale": {"domain": [0, size], "nice": False}}
@@ -119,29 +135,26 @@ def graph_figure(
         y=axis("y2", height),
         angle={"field": "angle", "type": "quantitative", "scale": None},
         shape={"condition": {"test": "datum.effect == 'inhibits'", "value": BAR}, "value": ARROW},
-        color=colour | {"legend": None},
+        color=colour,
         opacity=faded,
     )
     dots = layer(
-        {"type": "point", "size": 130, "stroke": INK, "strokeWidth": 0.6}, tips=tips, **at, opacity=lit, **style
+        {"type": "point", "size": 130, "invalid": None, "stroke": INK, "strokeWidth": 0.6},
+        tips=tips,
+        **at,
+        opacity=lit,
+        **style,
     )
-    dots["params"] = [{"name": "view", "select": "interval", "bind": "scales"}]
-    dots["params"][0]["select"] = {"type": "interval", "zoom": "wheel![event.shiftKey || event.ctrlKey]"}
+    moves = {"type": "interval", "zoom": "wheel![event.shiftKey || event.ctrlKey]"}
+    dots["params"] = [{"name": "view", "select": moves, "bind": "scales"}]
     beside = {"align": "datum.aside ? 'left' : 'center'", "dx": "datum.aside ? 10 : 0", "dy": "datum.aside ? 0 : -14"}
     text = {"type": "text", "fontSize": 11, "color": INK} | {key: {"expr": rule} for key, rule in beside.items()}
     halo = {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round", "strokeOpacity": 0.85}
     labels = [layer(mark, **at, text={"field": "text"}, opacity=lit) for mark in (text | halo, text)]
-    controls: list[Spec] = [{"name": "search", "value": "", "bind": {"input": "search", "name": "Find a node "}}]
-    controls.append({"name": "cutoff", "value": 0})
-    if len(known := links["confidence"].drop_nulls().to_numpy()):
-        start = edges["confidence"].fill_null(known.max()).to_numpy().min()
-        low, start, high = (math.floor(value * 1000) / 1000 for value in (known.min(), start, known.max()))
-        slider = {"input": "range", "min": low, "max": high, "step": 0.001, "name": "Least confidence "}
-        controls[-1] |= {"value": start} | ({"bind": slider} if high > low else {})
     return {
         "width": layout.WIDTH,
         "height": height,
-        "params": controls,
+        "params": _controls(links),
         "layer": [
             {"data": data(links), "transform": [{"filter": PASSES}], "layer": [lines, heads]},
             {"data": data(nodes), "layer": [dots, *labels]},

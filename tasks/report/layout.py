@@ -6,7 +6,7 @@ import numpy as np
 from phosflow.models.arrays import Floats
 
 WIDTH, MARGIN, ROW = 900, 50, 17
-LETTER, LABEL_HEIGHT = 6.2, 34
+LETTER, LABEL_HEIGHT = 6.6, 34
 
 Places = dict[str, tuple[float, float]]
 
@@ -15,11 +15,12 @@ def _apart(points: Floats, widths: Floats, corner: Floats) -> Floats:
     """Nudge nodes until their labels no longer cover each other, as far as there is room."""
     needed = np.stack([(widths[:, None] + widths) / 2 + 8, np.full((len(points),) * 2, LABEL_HEIGHT)], axis=-1)
     points = points + np.random.default_rng(0).normal(0, 0.5, points.shape)
+    edge = np.column_stack([widths / 2 + 12, np.full(len(points), MARGIN / 2)])
     for _ in range(200):
         offsets = points[:, None] - points
         distance = (((offsets / needed) ** 4).sum(axis=-1) ** 0.25)[..., None]
         push = offsets / np.maximum(distance, 1e-9) * np.maximum(1.1 - distance, 0)
-        points = np.clip(points + 0.3 * push.sum(axis=1), MARGIN * 0.8, corner - MARGIN * 0.8)
+        points = np.clip(points + 0.3 * push.sum(axis=1), edge, corner - edge)
     return points
 
 
@@ -51,13 +52,15 @@ def by_distance(edges: list[tuple[str, str]], roots: list[str]) -> tuple[Places,
         tops += waiting
         depths |= dict.fromkeys(waiting, 0 if starts is roots else 1)
         for node in waiting:
-            children[node] = sorted(set(graph[node]) - depths.keys())
+            children[node] = sorted(set(graph[node]) - depths.keys(), key=lambda each: (graph.out_degree(each), each))
             depths |= dict.fromkeys(children[node], depths[node] + 1)
             waiting += children[node]
     rows: dict[str, float] = {}
     leaves: list[str] = []
 
     def place(node: str) -> float:
+        if graph.out_degree(node) and leaves[-1:] != [""]:
+            leaves.append("")  # Its label stands above it, and needs a row.
         if not children[node]:
             leaves.append(node)
         rows[node] = float(np.mean([place(child) for child in children[node]] or [len(leaves) - 0.5]))

@@ -36,7 +36,7 @@ class Record:
     def warnings(self) -> list[str]:
         return [
             self.stored.without_folders(
-                f"Validation of {row['file_name'] or self.names[row['version_id']]} warned in "
+                f"A check of {row['file_name'] or self.names[row['version_id']]} warned in "
                 f"{counted(row['n_failures'], 'place')}: {row['message']}"
             )
             for row in self._failed()

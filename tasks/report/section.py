@@ -10,6 +10,9 @@ import polars as pl
 from phosflow.tasks.report.charts import Spec, finished
 from phosflow.tasks.report.run import Run
 
+ALPHA = 0.05
+"""The adjusted p up to which the report calls something a change."""
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -48,7 +51,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def named(names: Iterable[object], most: int = 5) -> str:
     """`a, b and c`, or `a, b and 7 more`."""
     every = [str(name) for name in names]
-    *first, last = (every if len(every) <= most else [*every[:most], f"{len(every) - most:,} more"]) or ["none"]
+    *first, last = (every if len(every) <= most + 1 else [*every[:most], f"{len(every) - most:,} more"]) or ["none"]
     return f"{', '.join(first)} and {last}" if first else last
 
 
@@ -60,3 +63,8 @@ def left_out(shown: int, total: int, what: str, rule: str) -> str:
 def first_groups(frame: pl.DataFrame, column: str, most: int) -> pl.DataFrame:
     """The rows of the first `most` values of a column."""
     return frame.filter(pl.col(column).is_in(frame[column].unique(maintain_order=True).head(most).implode()))
+
+
+def evenly(total: int, most: int) -> list[int]:
+    """At most `most` places from the first of `total` to the last."""
+    return sorted({round(step * (total - 1) / (most - 1)) for step in range(most)}) if total else []

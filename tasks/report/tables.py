@@ -9,7 +9,7 @@ from phosflow.schemas.analyses import parameters_of
 from phosflow.schemas.table import Table
 from phosflow.tasks.report.charts import plain_rows
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import Section, left_out
+from phosflow.tasks.report.section import Section, counted, left_out
 
 MOST_ROWS, MOST_ROWS_UNRANKED = 5000, 500
 
@@ -21,9 +21,16 @@ class Listing:
     frame: pl.DataFrame
     is_open: bool = False
     meanings: dict[str, str] = field(default_factory=dict)
+    n_left_out: int = 0
+
+    @property
+    def size(self) -> str:
+        return f"{self.frame.height:,} of " * bool(self.n_left_out) + counted(
+            self.frame.height + self.n_left_out, "row"
+        )
 
     def for_script(self) -> dict[str, Any]:
-        # A float's five digits would turn an infinite value into a missing one.
+        # JSON has no infinity, so a column that holds one goes as text.
         endless = [
             name for name, kind in self.frame.schema.items() if kind.is_float() and self.frame[name].is_infinite().any()
         ]
@@ -32,13 +39,13 @@ class Listing:
         return {"columns": columns, "rows": plain_rows(frame)}
 
 
-def declared(table: Table, frame: pl.DataFrame, most: int, rule: str, is_open: bool = False) -> Listing:
+def _declared(table: Table, frame: pl.DataFrame, most: int, rule: str, is_open: bool) -> Listing:
     """A table of the warehouse, without the columns that are empty."""
     cut = left_out(min(most, frame.height), frame.height, "rows", rule)
     caption = f"{table.doc} {cut}{' Sort and search cover the rows shown; phosflow export writes all.' * bool(cut)}"
     shown = frame.select(name for name in frame.columns if frame[name].null_count() < frame.height).head(most)
     meanings = {column.name: column.doc.replace("`", "") for column in table.columns}
-    return Listing(table.name, caption.replace("`", "").strip(), shown, is_open, meanings)
+    return Listing(table.name, caption.replace("`", "").strip(), shown, is_open, meanings, frame.height - shown.height)
 
 
 def listings_of(run: Run, section: Section, cells: int) -> list[Listing]:
@@ -51,5 +58,5 @@ def listings_of(run: Run, section: Section, cells: int) -> list[Listing]:
         room = cells // (2 if is_first else 2 * len(order)) // len(tables[name].columns)
         most = max(20, min(room, MOST_ROWS if is_ranked else MOST_ROWS_UNRANKED))
         rule = "the first in this order" if is_ranked else "the first stored"
-        listings.append(declared(tables[name], section.ranked.get(name, run[name]), most, rule, is_first))
+        listings.append(_declared(tables[name], section.ranked.get(name, run[name]), most, rule, is_first))
     return listings

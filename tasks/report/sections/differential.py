@@ -1,0 +1,99 @@
+"""Volcano plots."""
+
+import polars as pl
+
+from phosflow.tasks.report.charts import BLUE, GREY, RED, colours, guide, largest, layer, number, panels
+from phosflow.tasks.report.run import Run
+from phosflow.tasks.report.section import ALPHA, Section, counted, first_groups, left_out, named
+
+MOST_CONTRASTS, MOST_POINTS = 12, 12_000
+CHANGED = pl.col("adj_p") <= ALPHA
+VARIANCE = {
+    "technical": "Only injections are replicated, so the p-values reflect technical variance alone and overstate the "
+    "evidence. Repeat the experiment before you trust a change.",
+    "none": "Nothing is replicated, so the changes have no tests.",
+}
+
+
+def _volcanoes(section: Section, sites: pl.DataFrame, contrasts: pl.DataFrame) -> None:
+    shown = first_groups(contrasts, "contrast", MOST_CONTRASTS).sort("time_min", "contrast").select("contrast")
+    every = shown.join(sites, on="contrast", maintain_order="left_right")
+    tested = every.drop_nulls(["log2_fc", "p"]).with_columns(y=-pl.col("p").clip(1e-300).log10())
+    # Points hide each other where they are dense, so thinning keeps one in each cell of a grid, and the outline.
+    points, cells = tested, 400
+    while points.height > MOST_POINTS:
+        cell = [(pl.col(axis) / largest(tested[axis]) * cells).round() for axis in ("log2_fc", "y")]
+        points = tested.filter(pl.struct("contrast", *cell, CHANGED).is_first_distinct())
+        cells = cells * 3 // 4
+    rank = pl.col("p").rank("ordinal").over("contrast", pl.col("log2_fc") > 0)
+    change = pl.when(~CHANGED).then(pl.lit("not significant")).when(pl.col("log2_fc") > 0).then(pl.lit("up"))
+    label = pl.when(CHANGED, rank == 1).then("feature")
+    points = points.select(
+        "contrast", "feature", "log2_fc", "y", "adj_p", change=change.otherwise(pl.lit("down")), label=label
+    )
+    limit = largest(points["log2_fc"]) * 1.05
+    at = {
+        "x": number("log2_fc", "log₂ fold change", domain=[-limit, limit]),
+        "y": number("y", "-log₁₀ p", domain=[0, largest(points["y"]) * 1.1]),
+    }
+    colour = colours("change", f"Adjusted p ≤ {ALPHA}", {"up": RED, "down": BLUE, "not significant": GREY})
+    text = {
+        "type": "text",
+        "fontSize": 10,
+        "dy": -8,
+        "limit": 100,
+        "align": {"expr": "datum.log2_fc > 0 ? 'left' : 'right'"},
+    }
+    layers = [
+        layer({"type": "circle", "size": 18, "opacity": 0.7}, tips=("feature", "log2_fc", "adj_p"), **at, color=colour),
+        layer(text | {"color": "black"}, "datum.label != null", **at, text={"field": "label"}),
+        guide(x=0),
+    ]
+    section.draw(
+        "volcano",
+        "Volcano plots",
+        panels(points, "contrast", layers, columns=3 if shown.height <= 9 else 4),
+        "The most significant rise and fall are named.",
+        left_out(shown.height, contrasts.height, "comparisons", "those with the most changes"),
+        left_out(points.height, tested.height, "tests", "one for each spot where points cover each other"),
+        f"Without a test, as when seen on one side only, and not drawn: {every.height - tested.height:,}."
+        * (every.height > tested.height),
+    )
+
+
+def fill(section: Section, run: Run) -> None:
+    section.title = "Changed features"
+    sites = run["differential_sites"].sort("p", pl.col("log2_fc").abs(), descending=[False, True], nulls_last=True)
+    fit = run.only("differential_fits")
+    contrasts = (
+        sites.group_by("contrast")
+        .agg(pl.col("time_min").first(), n=CHANGED.sum())
+        .sort("n", "contrast", descending=[True, False])
+    )
+    if sites["p"].count():
+        changed = sites.filter(CHANGED)["feature"].n_unique()
+        most = named(
+            (f"{name} ({n:,})" for name, n in contrasts.filter(pl.col("n") > 0).head(3)["contrast", "n"].rows())
+        )
+        section.findings.append(
+            f"{changed:,} of {counted(sites['feature'].n_unique(), 'feature')} change at an adjusted p of {ALPHA} or "
+            f"less in {'any of ' * (contrasts.height > 1)}{counted(contrasts.height, 'comparison')}"
+            + (f", most in {most}." if changed and contrasts.height > 1 else ".")
+        )
+        _volcanoes(section, sites, contrasts)
+    if one_sided := sites.filter(pl.col("presence") != "both")["feature"].n_unique():
+        section.findings.append(
+            f"Seen on only one side of a comparison, and so without a fold change: {counted(one_sided, 'feature')}."
+        )
+    if fit["variance_source"] in VARIANCE:
+        section.doubts.append(VARIANCE[fit["variance_source"]])
+    section.ranked["differential_sites"] = sites
+    normalized = run.parameters["normalize"].replace("_", "-")
+    section.methods.append(
+        f"Changes were estimated by a moderated linear model as in limma (Ritchie et al. 2015), "
+        f"{'without' if normalized == 'none' else f'after {normalized}'} normalisation"
+        + (f", adjusting for {named(fit['covariates'].split(';'), 20)}" if fit["covariates"] else "")
+        + (f", with a correlation of {fit['block_correlation']:.2f} within blocks" if fit["block_correlation"] else "")
+        + (", less the protein's own change where it was measured" if sites["is_protein_corrected"].any() else "")
+        + ("; p-values were adjusted by Benjamini-Hochberg within each comparison." if sites["p"].count() else ".")
+    )

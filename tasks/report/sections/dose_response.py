@@ -1,0 +1,100 @@
+"""Dose-response curves with their points."""
+
+import numpy as np
+import polars as pl
+
+from phosflow.tasks.report.charts import BLUE, GREY, INK, PALETTE, chart, colours, layer, names, number, panels
+from phosflow.tasks.report.run import Run
+from phosflow.tasks.report.section import ALPHA, Section, counted, evenly, left_out, named
+
+MOST_CURVES, MOST_DOTS = 16, 4000
+CURVE = pl.concat_str("agent", "cell_line", separator=" in ", ignore_nulls=True).alias("curve")
+LINES = {"Hill curve": BLUE, "no effect: the mean": GREY}
+DOSES = {"format": "~g", "tickCount": 4}
+
+
+def _curves(section: Section, run: Run, fits: pl.DataFrame) -> None:
+    best = MOST_CURVES // 2
+    shown = pl.concat([fits.head(best), (rest := fits[best:])[evenly(rest.height, best)]])
+    points = run["dose_response_points"].with_columns(CURVE).filter(pl.col("curve").is_in(shown["curve"].implode()))
+    parts = []
+    for fit in shown.iter_rows(named=True):
+        parts.append(points.filter(pl.col("dose_um") > 0, curve=fit["curve"]).select("curve", "dose_um", "viability"))
+        doses = np.geomspace(fit["min_dose_um"], fit["max_dose_um"], 60)
+        if fit["is_responsive"]:
+            line = fit["e_inf"] + (fit["e0"] - fit["e_inf"]) / (1 + (doses / fit["ec50_um"]) ** fit["hill"])
+        else:
+            line = np.full_like(doses, parts[-1]["viability"].to_numpy().mean())
+        kind = "Hill curve" if fit["is_responsive"] else "no effect: the mean"
+        parts.append(pl.DataFrame({"curve": fit["curve"], "dose_um": doses, "fit": line, "line": kind}))
+    frame = pl.concat(parts, how="diagonal")
+    x, title = number("dose_um", "Dose (µM)", DOSES, type="log", nice=False, padding=6), "Viability (fraction)"
+    dots = {"type": "circle", "color": INK, "size": 24}
+    layers = [
+        layer("line", "datum.fit != null", x=x, y=number("fit", title, zero=True), color=colours("line", None, LINES)),
+        layer(dots, "datum.viability != null", ("dose_um", "viability"), x=x, y=number("viability", title, zero=True)),
+    ]
+    controls = points.filter(~pl.col("is_anchor"), dose_um=0).height
+    section.draw(
+        "curves",
+        "Dose-response curves",
+        panels(frame, "curve", layers, free="x"),
+        "Each point is one measurement.",
+        f"Not drawn: {counted(controls, 'point')} at dose 0, which a log axis cannot hold." * bool(controls),
+        left_out(shown.height, fits.height, "curves", f"the {best} strongest, then evenly to the weakest"),
+    )
+
+
+def _potency(section: Section, responsive: pl.DataFrame) -> None:
+    measured = responsive.filter(~pl.col("is_extrapolated"))
+    if measured.height < 2:
+        return
+    shown = measured.head(MOST_DOTS).select("curve", "agent", "ec50_um", "e_max")
+    style = {"color": names("agent", "Drug")} if shown["agent"].n_unique() <= len(PALETTE) else {}
+    x, y = (
+        number("ec50_um", "EC50 (µM)", DOSES, type="log"),
+        number("e_max", "Viability at the highest dose (fraction)"),
+    )
+    section.draw(
+        "potency",
+        "Potency and efficacy",
+        chart(shown, {"type": "circle", "size": 40}, x=x, y=y, **style),
+        "Each point is a curve. The lower left is potent and effective.",
+        left_out(
+            shown.height, responsive.height, "curves with an effect", "the strongest whose EC50 is within the doses"
+        ),
+    )
+
+
+def fill(section: Section, run: Run) -> None:
+    section.title = "Dose-response"
+    ordered = run["dose_response_fits"].sort(~pl.col("is_responsive"), "is_extrapolated", "auc", maintain_order=True)
+    section.ranked["dose_response_fits"] = ordered
+    fits = ordered.with_columns(CURVE)
+    responsive = fits.filter("is_responsive")
+    potent = responsive.filter(~pl.col("is_extrapolated"), direction="falling").head(3)
+    best = named(f"{curve} (EC50 {dose:.2g} µM)" for curve, dose in potent["curve", "ec50_um"].rows())
+    section.findings.append(
+        f"{responsive.height:,} of {counted(fits.height, 'dose-response curve')} show an effect"
+        + (f". By area under the curve, the strongest with a measured EC50 are {best}." if potent.height else ".")
+    )
+    driven = (
+        run["driver_dependence"]
+        .filter(pl.col("adj_p") <= ALPHA, pl.col("rho") > 0)["agent"]
+        .unique(maintain_order=True)
+    )
+    if run["driver_dependence"].height:
+        section.findings.append(
+            f"Drugs that work significantly better in cell lines with more of the driver: {named(driven)}."
+        )
+    if outside := responsive.filter("is_extrapolated").height:
+        section.doubts.append(
+            f"The EC50 of {counted(outside, 'curve')} lies outside the tested doses, and is an extrapolation."
+        )
+    if fits.height:
+        _curves(section, run, fits)
+    _potency(section, responsive)
+    section.methods.append(
+        "Viability was fitted by Hill curves with least squares. A curve shows an effect if an F-test against a flat line "
+        f"gives p of at most {run.parameters['alpha']:g} and viability moves by at least {run.parameters['min_effect']:g}."
+    )

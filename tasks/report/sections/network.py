@@ -1,0 +1,121 @@
+"""A network inferred from the data, and where its threshold lies."""
+
+import numpy as np
+import polars as pl
+
+from phosflow.tasks.report.charts import BLUE, GREY, colours, data, guide, layer, number
+from phosflow.tasks.report.graph import LEGEND, by_role, graph_figure, nodes_of, surest
+from phosflow.tasks.report.run import Run
+from phosflow.tasks.report.section import Section, counted, left_out, named
+
+MOST_NETWORKS, MOST_WEAKER, CURVE_POINTS = 6, 400, 250
+METHODS = {
+    "blend": "phosflow's default, time-aware method",
+    "dionesus": "DIONESUS (Ciaccio et al. 2015), with {components} PLS components",
+    "spearman": "Spearman's correlation",
+    "genie3": "random forests of {trees} trees as in GENIE3 (Huynh-Thu et al. 2010)",
+    "tigress": "stability selection as in TIGRESS (Haury et al. 2012)",
+    "inferelator": "an elastic net as in the Inferelator (Greenfield et al. 2010)",
+}
+
+
+def _curve(section: Section, edges: pl.DataFrame, suffix: str, where: str, measure: str) -> None:
+    edges = edges.sort("confidence", descending=True).with_row_index("rank", 1)
+    n_selected = int(edges["is_selected"].sum())
+    ranks = np.union1d(
+        np.array([spaced(1, edges.height, CURVE_POINTS) for spaced in (np.geomspace, np.linspace)]).round(),
+        np.clip([n_selected, n_selected + 1], 1, edges.height),
+    )
+    points = edges[ranks.astype(int) - 1].select(
+        "rank",
+        "source",
+        "target",
+        "confidence",
+        edge=pl.when("is_selected").then(pl.lit("selected")).otherwise(pl.lit("not selected")),
+    )
+    colour = colours("edge", None, {"selected": BLUE, "not selected": GREY})
+    at = {
+        "x": number("rank", "Rank of the edge", type="log" if edges.height > 50 * n_selected else "linear", nice=False),
+        "y": number("confidence", measure),
+    }
+    layers = [layer({"type": "circle", "size": 18, "opacity": 1}, tips=points.columns, **at, color=colour)]
+    threshold = edges.filter("is_selected")["confidence"].to_list()[-1:]
+    section.draw(
+        f"confidence{suffix}",
+        f"Confidence of the edges{where}",
+        {"data": data(points), "layer": layers + [guide(y=value) for value in threshold]},
+        *(
+            f"The dashed line is the threshold, {value:.3g}, which {counted(n_selected, 'edge')} pass."
+            for value in threshold
+        ),
+        left_out(points.height, edges.height, "edges", "spread along the axis"),
+    )
+
+
+def _graph(section: Section, edges: pl.DataFrame, suffix: str, where: str) -> None:
+    selected = edges.filter("is_selected")
+    if selected.is_empty():
+        return
+    shown = surest(selected)
+    nodes = nodes_of(shown)
+    among = pl.all_horizontal(pl.col("source", "target").is_in(nodes["node"].implode()))
+    weaker = edges.filter(among).join(shown, on=["source", "target"], how="anti")
+    weaker = weaker.sort("confidence", "source", "target", descending=True).head(MOST_WEAKER)
+    section.draw(
+        f"network{suffix}",
+        f"Network{where}",
+        graph_figure(shown, nodes, by_role(nodes), weaker=weaker),
+        LEGEND,
+        left_out(shown.height, selected.height, "selected edges", "the most confident"),
+        f"On the page, a lower filter adds up to {weaker.height:,} of the {edges.height - shown.height:,} weaker edges."
+        * bool(weaker.height),
+    )
+
+
+def fill(section: Section, run: Run) -> None:
+    edges, fits = run["edge_confidences"], run["network_fits"].sort("cell_line")
+    section.ranked["edge_confidences"] = edges.sort("confidence", descending=True, maintain_order=True)
+    method = run.parameters["method"]
+    for index, fit in enumerate(fits.head(MOST_NETWORKS).iter_rows(named=True), 1):
+        own = section.ranked["edge_confidences"].filter(pl.col("cell_line").eq_missing(fit["cell_line"]))
+        suffix, where = (f"_{index}", f" in {fit['cell_line']}") if fit["cell_line"] else ("", "")
+        hubs = own.filter("is_selected", source_type="feature")["source"].value_counts()
+        hubs = hubs.sort("count", "source", descending=[True, False]).head(3)
+        section.findings.append(
+            f"The network{where} has {counted(fit['n_selected'], 'selected edge')} among {counted(fit['n_features'], 'feature')}"
+            + (f" and {counted(fit['n_cues'], 'cue')}" if fit["n_cues"] else "")
+            + (
+                f"; the sources with most edges are {named(f'{node} ({n})' for node, n in hubs.iter_rows())}."
+                if hubs.height
+                else "."
+            )
+        )
+        _graph(section, own, suffix, where)
+        if own.height:
+            _curve(section, own, suffix, where, "Confidence (VIP)" if method == "dionesus" else "Confidence")
+    if cut := left_out(MOST_NETWORKS, fits.height, "cell lines' networks", "the first by name"):
+        section.findings.append(cut)
+    between = edges.filter("is_selected", source_type="feature")
+    if between.height and between["is_directed"].is_null().all():
+        section.doubts.append(
+            f"The method {method} does not test direction: an edge between two features is an association, "
+            "whichever way its arrow points."
+        )
+    elif undirected := between.filter(~pl.col("is_directed")).height:
+        section.doubts.append(
+            f"The data do not support the direction of {undirected:,} of the {between.height:,} selected edges between features."
+        )
+    if poor := edges.filter("is_selected", pl.col("target_q2") <= 0).height:
+        section.doubts.append(
+            f"Edges into features that are predicted no better than by their mean: {poor:,} of those selected."
+        )
+    rule = (
+        f"keeping the best {run.parameters['top_k']} edges"
+        if run.parameters["top_k"]
+        else "with an automatic threshold"
+    )
+    transform = fits["transform"][0]
+    section.methods.append(
+        f"A network was inferred from {'untransformed' if transform == 'none' else f'{transform}-transformed'} values "
+        f"by {METHODS.get(method, method).format(**run.parameters)}, {rule}."
+    )
