@@ -44,6 +44,8 @@ def prefect_engine() -> Iterator[None]:
     from phosflow.tasks.progress import showing
 
     ensure_logging_setup()
+    # This line comes as the process exits, after the command's own last word.
+    logging.getLogger("prefect").addFilter(lambda record: not str(record.msg).startswith("Stopping temporary server"))
     # The commands report failures themselves; Prefect would add a traceback for each. Its API still gets them.
     consoles = {
         handler: handler.level

@@ -18,6 +18,7 @@ from phosflow.tasks.study_file import load_study
 from phosflow.tasks.summary import Outcome, Summary, findings, input_notes, run_notes
 from phosflow.warehouse.change import Change
 from phosflow.warehouse.commit import commit, commit_waiting
+from phosflow.warehouse.connection import reading
 from phosflow.warehouse.pointers import Key, Move, effective_moves
 from phosflow.warehouse.reads import State, read_state
 
@@ -181,10 +182,11 @@ class _Execution:
 
     def end_analysis(self, request: Request, ended: Future[str]) -> Outcome:
         try:
-            run_id = ended.result()
-            outcome = Outcome("analysis", request.name, "computed", run_id, [], run_notes(self.plan.warehouse, run_id))
+            outcome = Outcome("analysis", request.name, "computed", ended.result())
         except AnalysisError as failure:
             outcome = Outcome("analysis", request.name, "failed", errors=[str(failure)])
-        self.refresh()
+        with reading(self.plan.warehouse):
+            self.refresh()
+            outcome.notes.extend(run_notes(self.plan.warehouse, outcome.id) if outcome.id else ())
         self.make_current(request.move(outcome.id))
         return outcome

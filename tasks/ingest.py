@@ -25,6 +25,7 @@ from phosflow.tasks.validation.files import file_checks, settle_scale
 from phosflow.tasks.validation.patterns import pattern_checks
 from phosflow.warehouse.change import Change, Record, now
 from phosflow.warehouse.commit import commit
+from phosflow.warehouse.connection import reading
 from phosflow.warehouse.reads import read_state
 
 LONG_READ_BYTES = 5_000_000
@@ -78,7 +79,8 @@ def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Staged]) 
         state = read_state(warehouse, study)
         is_accepted = all(source.version_id in state.accepted for source in bundle.sources.values())
         if is_accepted and bundle.section == "dataset":
-            checks = dataset_checks(warehouse, bundle, bundle.targets(state.accepted))
+            with reading(warehouse):
+                checks = list(dataset_checks(warehouse, bundle, bundle.targets(state.accepted)))
             findings = [finding for check in checks for finding in run_check(check)]
             is_accepted = not has_errors(findings)
             record = _record(bundle.version_id, findings, Results(), role="dataset", options=bundle.members)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from phosflow.schemas.errors import PhosflowError
 from phosflow.schemas.ledger import INPUT_NOTES, RUN_NOTES, VALIDATION_RESULTS
 from phosflow.tasks.text import as_table, printable
+from phosflow.warehouse.connection import reading
 from phosflow.warehouse.reads import read_rows
 
 Status = Literal["ingested", "unchanged", "waiting", "rejected", "computed", "reused", "failed", "skipped"]
@@ -104,8 +105,10 @@ def findings(warehouse: Path, files: dict[str, str | None], severity: str) -> li
 
 
 def input_notes(warehouse: Path, files: dict[str, str | None]) -> list[str]:
-    notes = [f"{files[row['version_id']]}: {_note(row)}" for row in read_rows(warehouse, INPUT_NOTES, list(files))]
-    return notes + [f"warning: {line}" for line in findings(warehouse, files, "warning")]
+    with reading(warehouse):
+        rows, warnings = read_rows(warehouse, INPUT_NOTES, list(files)), findings(warehouse, files, "warning")
+    notes = [f"{Path(files[row['version_id']] or '').name}: {_note(row)}" for row in rows]
+    return notes + [f"warning: {line}" for line in warnings]
 
 
 def run_notes(warehouse: Path, run_id: str) -> list[str]:

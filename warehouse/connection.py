@@ -20,6 +20,8 @@ POLL_SECONDS = 0.05
 # Threads take turns at the file, or a commit would copy it to get past one of our own readers.
 THREAD_TURN = threading.RLock()
 
+_open: dict[Path, Connection] = {}
+
 
 def literal(value: object) -> str:
     """Text as a SQL string, for the statements that take no parameters."""
@@ -94,12 +96,23 @@ def _is_committing(path: Path) -> bool:
 
 @contextmanager
 def reading(path: Path) -> Iterator[Connection]:
-    """A read-only connection. It waits out a commit, however long, and any other writer for a while."""
+    """A read-only connection. It waits out a commit, however long, and any other writer for a while.
+
+    Opening costs more than most reads, so reads inside this context share its connection.
+    """
     if not path.exists():
         raise WarehouseError(f"There is no warehouse at {path}. Run a study first, or name the file with --warehouse.")
-    with THREAD_TURN, closing(_attach_patiently(path)) as connection:
-        stored_format(connection, path)
-        yield connection
+    with THREAD_TURN:
+        if path in _open:
+            yield _open[path]
+            return
+        with closing(_attach_patiently(path)) as connection:
+            stored_format(connection, path)
+            _open[path] = connection
+            try:
+                yield connection
+            finally:
+                del _open[path]
 
 
 def _attach_patiently(path: Path) -> Connection:
