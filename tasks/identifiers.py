@@ -29,7 +29,7 @@ def first_listed(names: pl.Expr) -> pl.Expr:
 
 
 def organism_names(spellings: pl.Expr) -> pl.Expr:
-    return spellings.str.to_lowercase().replace(SPELLINGS)
+    return spellings.str.to_lowercase().str.strip_suffix(".0").replace(SPELLINGS)
 
 
 def organism_in(*texts: pl.Series) -> str | None:

@@ -35,6 +35,7 @@ def read_contrasts(grid: Grid, parsed: Parsed) -> None:
     has_conditions = bool({"condition", *ALIASES["condition"]} & set(grid.names))
     sheet = read_sheet(grid, CONTRASTS if has_conditions else ONE_CONTRAST, ALIASES, "log2_fc")
     if not has_conditions:
+        grid.refuse_short_rows()
         rows = sheet.rows.with_columns(condition=_named(grid, parsed), column=pl.lit(sheet.headings["log2_fc"]))
         sheet = replace(sheet, table=CONTRASTS, rows=rows, names=("condition",))
     parsed.sheets.append(sheet)

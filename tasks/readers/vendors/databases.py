@@ -11,7 +11,7 @@ from phosflow.tasks.readers.priors import add_pairs, add_records, columns, keep
 MODIFICATION_SIGNS = {"phosphorylation": "1", "dephosphorylation": "-1"}
 PREDICTORS = ["NetworKIN", "MIMP"]
 RESIDUES = {"Ser": "S", "Thr": "T", "Tyr": "Y", "His": "H"}
-RELATION_SIGNS = {"1": "1", "+1": "1", "-1": "-1", "activates": "1", "inhibits": "-1"}
+RELATION_SIGNS = {"activates": "1", "inhibits": "-1"}
 RELATION_SIGNS |= MODIFICATION_SIGNS | {"phosphorylates": "1", "dephosphorylates": "-1"}
 UNSIGNED_RELATIONS = ("pp", "pd", "interacts_with", "controls_phosphorylation_of")
 
@@ -125,10 +125,13 @@ def read_sif(grid: Grid, parsed: Parsed) -> None:
     """A line is a source, a relation and any number of targets."""
     grid.taken.update(range(len(grid.headings)))
     cells = grid.cells.cast({str(index): pl.String for index in range(len(grid.headings))})
+    relation = pl.col("1").str.to_lowercase()
     records = cells.select(
         "row",
         enzyme="0",
-        sign=pl.col("1").str.to_lowercase().replace_strict(RELATION_SIGNS, default=None),
+        sign=pl.when(relation.str.contains(r"\d"))
+        .then(relation)
+        .otherwise(relation.replace_strict(RELATION_SIGNS, default=None)),
         target=pl.concat_list(pl.exclude("row", "0", "1")).list.drop_nulls(),
     )
     add_pairs(grid, parsed, records.explode("target", empty_as_null=True))
@@ -137,7 +140,7 @@ def read_sif(grid: Grid, parsed: Parsed) -> None:
 SIF = Header(
     "lines of SIF",
     lambda cells: (
-        len(cells) > 2 and bool(cells[0]) and any(cells[2:]) and cells[1] in (*RELATION_SIGNS, *UNSIGNED_RELATIONS)
+        len(cells) > 2 and bool(cells[0]) and any(cells[2:]) and cells[1] in ("1", *RELATION_SIGNS, *UNSIGNED_RELATIONS)
     ),
     headings=("source", "relation", "target"),
 )

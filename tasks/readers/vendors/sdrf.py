@@ -14,11 +14,12 @@ UNKNOWN = ("not available", "not applicable")
 def _known(cells: pl.Series) -> pl.Series:
     """Terms are not case-sensitive in SDRF, so each takes the spelling that it first has."""
     text = as_text(cells, optional=True).to_frame("term")
-    lower = pl.col("term").str.to_lowercase()
+    lower = pl.col("term").str.to_lowercase().str.replace_all(r"\s+", " ")
     return text.select(pl.when(~lower.is_in(UNKNOWN)).then(pl.col("term").first().over(lower))).to_series()
 
 
 def read_sdrf(grid: Grid, parsed: Parsed) -> None:
+    grid.refuse_short_rows()
     factors = [_known(grid.cells[str(index)]) for index in grid.take_matching(r"factor value\s*\[.*")]
     varying = [factor for factor in factors if factor.n_unique() > 1] or factors
     rows = grid.cells.select(

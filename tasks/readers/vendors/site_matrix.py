@@ -41,7 +41,7 @@ def _is_mostly_numbers(cells: pl.Series) -> bool:
     """A stray word must not hide a sample: it is left for validation to name."""
     text = cells.cast(pl.String).drop_nulls()
     present = text.filter(~text.str.to_lowercase().is_in(MISSING_NUMBERS))
-    return 2 * present.str.contains(r"^[-+\u2212]?[\d.,][\d., ]*([eE][-+]?\d+)?$").sum() > len(present)
+    return 2 * present.str.contains(r"^[-+\u2212]?[\d.,][\d.,'\s]*([eE][-+]?\d+)?$").sum() > len(present)
 
 
 def read_site_matrix(grid: Grid, parsed: Parsed) -> None:

@@ -160,7 +160,7 @@ class SiteTable:
             Sheet(FEATURES, features.drop("n_values"), is_stored=False),
             Sheet(SAMPLES, samples, names=("sample", "condition")),
         ]
-        parsed.results.add(FEATURES, features.drop("row"))
+        parsed.results.add(FEATURES, features.drop("row").drop_nulls())
         add_sites(parsed.results, sites)
 
     def sample_places(self, columns: dict[int, str]) -> pl.DataFrame:
