@@ -30,7 +30,7 @@ CONFIG = {
     "axis": TEXT | {"grid": False},
     "axisQuantitative": {"tickCount": 6},
     "legend": TEXT,
-    "header": {"labelFontSize": 12, "labelFontWeight": "bold", "labelLimit": 230, "labelPadding": 4, "title": None},
+    "header": {"labelFontSize": 12, "labelFontWeight": "bold", "labelLimit": 290, "labelPadding": 4, "title": None},
     "mark": {"color": BLUE},
     "range": {"category": PALETTE},
 }
@@ -93,7 +93,7 @@ def chart(frame: pl.DataFrame, mark: str | Spec, **encoding: Any) -> Spec:
 def guide(**position: float) -> Spec:
     """A dashed line at an `x` or a `y`, or from there to `x2` and `y2`."""
     rule = {"type": "rule", "color": "#6b727a", "strokeDash": [4, 3]}
-    return {"data": {"values": [{}]}} | layer(rule, **{axis: {"datum": at} for axis, at in position.items()})
+    return {"data": {"values": [{}]}, "mark": rule, "encoding": {axis: {"datum": at} for axis, at in position.items()}}
 
 
 def bars(frame: pl.DataFrame, label: str, value: str, title: str, **encoding: Any) -> Spec:
@@ -123,7 +123,7 @@ def panels(frame: pl.DataFrame, by: str, layers: list[Spec], columns: int = 4, f
         "columns": min(columns, len(order)),
         "spec": {"layer": layers, "width": width, "height": height},
         "resolve": {"scale": dict.fromkeys(free, "independent"), "axis": dict.fromkeys("xy", "independent")},
-        "config": {"legend": TEXT | {"orient": "bottom"}},
+        "config": {"legend": TEXT | {"orient": "bottom"}, "axisYQuantitative": {"labelFlush": True, "minExtent": 36}},
     }
 
 

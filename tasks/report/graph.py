@@ -23,8 +23,8 @@ ROLES = {
 EFFECTS = {"activates": RED, "inhibits": BLUE, "no sign": "#8a9099"}
 # Each head is drawn about the target's centre, pointing up at it, and is then turned.
 ARROW, BAR = "M0,1L-0.5,2.3L0.5,2.3Z", "M-0.7,1.15H0.7V1.5H-0.7Z"
-PASSES = "datum.confidence == null || datum.confidence >= cutoff && (!datum.weaker || cutoff < threshold)"
-LEGEND = "An arrow activates and a bar inhibits; a dashed edge has no supported direction."
+PASSES = "(datum.confidence == null || datum.confidence >= cutoff) && (!datum.weaker || unselected)"
+LEGEND = "An arrow activates and a bar inhibits. Thick edges are surer; dashed ones have no supported direction."
 
 
 def surest(edges: pl.DataFrame) -> pl.DataFrame:
@@ -57,27 +57,32 @@ def _found(*fields: str) -> str:
 
 
 def _placed(edges: pl.DataFrame, places: layout.Places) -> pl.DataFrame:
-    ends = [(*places[source], *places[target]) for source, target in edges.select("source", "target").iter_rows()]
+    # An edge with no direction is drawn from the same end both ways round, so that the dashes coincide.
+    pairs = edges.select("source", "target", "is_directed").iter_rows()
+    ends = [
+        (*places[a], *places[b]) if is_directed is not False or a < b else (*places[b], *places[a])
+        for a, b, is_directed in pairs
+    ]
     return edges.select(
         "source",
         "target",
         "confidence",
         effect=pl.col("sign").replace_strict({1: "activates", -1: "inhibits"}, default="no sign"),
+        width=0.6 + 1.4 * (pl.col("confidence") / pl.col("confidence").max()).fill_nan(None).fill_null(0.5),
         directed=pl.col("is_directed").fill_null(True),
         angle=pl.Series([math.degrees(math.atan2(x2 - x, y2 - y)) % 360 for x, y, x2, y2 in ends]),
     ).hstack(pl.DataFrame(ends, ["x", "y", "x2", "y2"], orient="row"))
 
 
 def _controls(links: pl.DataFrame) -> list[Spec]:
-    """The search box, and the filter, which starts at the threshold."""
+    search = {"name": "search", "value": "", "bind": {"input": "search", "name": "Find a node "}}
     cutoff: Spec = {"name": "cutoff", "value": 0}
     if len(known := links["confidence"].drop_nulls().to_numpy()):
-        start = links.filter(~pl.col("weaker"))["confidence"].fill_null(known.max()).to_numpy().min()
-        low, cutoff["value"], high = (math.floor(value * 1000) / 1000 for value in (known.min(), start, known.max()))
-        if high > low:
-            cutoff["bind"] = {"input": "range", "min": low, "max": high, "step": 0.001, "name": "Least confidence "}
-    search = {"name": "search", "value": "", "bind": {"input": "search", "name": "Find a node "}}
-    return [search, cutoff, {"name": "threshold", "value": cutoff["value"]}]
+        low, high = (math.floor(value * 1000) / 1000 for value in (known.min(), known.max()))
+        slider = {"input": "range", "min": low, "max": high, "step": 0.001, "name": "Least confidence "}
+        cutoff |= {"value": low} | ({"bind": slider} if high > low else {})
+    box = {"bind": {"input": "checkbox", "name": "Edges not selected "}} if links["weaker"].any() else {}
+    return [search, cutoff, {"name": "unselected", "value": False} | box]
 
 
 def graph_figure(
@@ -90,7 +95,7 @@ def graph_figure(
 ) -> Spec:
     """`edges` has `source`, `target`, `confidence`, `sign` and `is_directed`; one with no confidence always shows.
 
-    `nodes` has `node`, perhaps a `label`, and what `style` encodes. `weaker` edges appear as the filter is lowered.
+    `nodes` has `node`, perhaps a `label`, and what `style` encodes. `weaker` edges appear on request.
     With `roots`, nodes lie in columns by their distance from those.
     """
     label = pl.col("label" if "label" in nodes.columns else "node")
@@ -113,19 +118,20 @@ def graph_figure(
     def axis(field: str, size: int) -> Spec:
         return {"field": field, "type": "quantitative", "axis": None, "scale": {"domain": [0, size], "nice": False}}
 
-    at = {"x": axis("x", layout.WIDTH), "y": axis("y", height)}
+    at: Spec = {"x": axis("x", layout.WIDTH), "y": axis("y", height)}
     effects = {effect: colour for effect, colour in EFFECTS.items() if effect in links["effect"]}
     colour = colours("effect", "Edge", effects) | ({"legend": None} if list(effects) == ["no sign"] else {})
     faded = {"condition": {"test": _found("source", "target"), "value": 0.7}, "value": 0.06}
     lit = {"condition": {"test": _found("key"), "value": 1}, "value": 0.3}
     lines = layer(
-        {"type": "rule", "strokeWidth": 1.2},
+        "rule",
         tips=("source", "target", "effect", "confidence"),
         **at,
         x2={"field": "x2"},
         y2={"field": "y2"},
         color=colour,
         opacity=faded,
+        strokeWidth={"field": "width", "type": "quantitative", "scale": None},
         strokeDash={"condition": {"test": "datum.directed", "value": [1, 0]}, "value": [4, 3]},
     )
     heads = layer(

@@ -35,8 +35,8 @@ def _tree(merges: pl.DataFrame, leaves: dict[str, float], along: str, n: int, le
             joints[merge["step"]] = shown[0]
     across = "y" if along == "x" else "x"
     frame = pl.DataFrame(lines, dict.fromkeys((along, across, f"{along}2", f"{across}2"), pl.Float64), orient="row")
-    scales = {along: {"domain": [0, n], "nice": False}, across: {"nice": False}}
-    encoding = {
+    scales: Spec = {along: {"domain": [0, n], "nice": False}, across: {"nice": False}}
+    encoding: Spec = {
         axis: {"field": axis, "type": "quantitative", "axis": None, "scale": scale | {"reverse": along == "y"}}
         for axis, scale in scales.items()
     }

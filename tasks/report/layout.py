@@ -35,7 +35,10 @@ def by_closeness(edges: list[tuple[str, str]], labels: dict[str, str]) -> tuple[
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T
     height = int(np.clip(90 * len(graph) ** 0.5, 240, 900))
     corner = np.array([WIDTH, height], dtype=float)
-    points = MARGIN + (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-3) * (corner - 2 * MARGIN)
+    # Halfway to their ranks, a dense core opens up and islands stop taking the room.
+    shares = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-3)
+    ranks = points.argsort(axis=0).argsort(axis=0) / max(1, len(points) - 1)
+    points = MARGIN + (shares + ranks) / 2 * (corner - 2 * MARGIN)
     points = _apart(points, np.array([LETTER * len(labels[node]) for node in graph]), corner)
     return {node: (x, y) for node, (x, y) in zip(graph, points.tolist(), strict=True)}, height
 

@@ -1,6 +1,7 @@
 """What the sections on ODE models share: names, time courses, the reaction graph and the words on solving."""
 
 from itertools import product
+from typing import Any
 
 import polars as pl
 
@@ -18,7 +19,7 @@ FEATURES = {
     "maxrate": "the fastest rise",
     "maxrate_either": "the fastest rise",
     "t_maxrate": "the time of the fastest rise",
-    "t_min_either": "the earliest time of the fastest rise",
+    "t_min_either": "the earlier time of fastest rise",
 }
 SOLVERS = {
     "batched": "a Rosenbrock method (Rodas5P, Steinebach 2023)",
@@ -47,8 +48,8 @@ def describe_simulation(section: Section, run: Run) -> None:
             )
 
 
-def course_lines(time_title: str, value_title: str, detail: str, **style: Spec) -> Spec:
-    at = {
+def course_lines(time_title: str, value_title: str, detail: str, **style: Any) -> Spec:
+    at: Spec = {
         "x": number("time", time_title, {"tickCount": 4}, nice=False),
         "y": number("value", value_title, {"format": ".3~g", "tickCount": 4}, zero=True),
     }

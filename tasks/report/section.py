@@ -65,6 +65,11 @@ def first_groups(frame: pl.DataFrame, column: str, most: int) -> pl.DataFrame:
     return frame.filter(pl.col(column).is_in(frame[column].unique(maintain_order=True).head(most).implode()))
 
 
+def naturally(column: str) -> pl.Expr:
+    """A key to sort by, in which `t15` comes before `t120`."""
+    return pl.col(column).str.replace_all(r"\d+", "000000000${0}").str.replace_all(r"0*(\d{10})", "${1}")
+
+
 def evenly(total: int, most: int) -> list[int]:
     """At most `most` places from the first of `total` to the last."""
     return sorted({round(step * (total - 1) / (most - 1)) for step in range(most)}) if total else []

@@ -13,11 +13,16 @@ from phosflow.tasks.progress import announce
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Figure, section_of
 from phosflow.tasks.text import printable
+from phosflow.warehouse.connection import reading
 
 
 def as_svg(figure: Figure) -> str:
     """The caption goes with it, since it counts what the figure leaves out."""
-    caption = {"text": figure.title, "subtitle": wrap(printable(figure.caption), 110), "subtitleColor": "#57606a"}
+    caption = {
+        "text": printable(figure.title),
+        "subtitle": wrap(printable(figure.caption), 110),
+        "subtitleColor": "#57606a",
+    }
     title = caption | {"anchor": "start", "orient": "bottom", "offset": 16, "subtitleFontSize": 10}
     return vl_convert.vegalite_to_svg(figure.spec | {"title": title}, allowed_base_urls=[])
 
@@ -27,10 +32,11 @@ def _write(figure: Figure, path: Path) -> Path:
 
 
 def write_figures(warehouse: Path, name: str, output: Path, only: str | None) -> list[Path]:
-    run = Run(warehouse, find_run(warehouse, name))
-    if run.row["error"]:
-        raise PhosflowError(f"The run {run.id} failed, and has no figures: {run.row['error']}")
-    figures = {figure.name: figure for figure in section_of(run).figures}
+    with reading(warehouse):
+        run = Run(warehouse, find_run(warehouse, name))
+        if run.row["error"]:
+            raise PhosflowError(f"The run {run.id} failed, and has no figures: {run.row['error']}")
+        figures = {figure.name: figure for figure in section_of(run).figures}
     if not figures:
         raise PhosflowError(f"{name} has no figures. Export its tables as CSV or Excel.")
     if only and only not in figures:

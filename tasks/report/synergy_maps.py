@@ -13,12 +13,12 @@ def draw_synergy_maps(section: Section, wells: pl.DataFrame, unit: str) -> None:
     wells = wells.select("pair", "dose", "dose_2", "bliss_excess")
     wells = wells.sort(pl.col("bliss_excess").mean().over("pair"), "pair", descending=True)
     shown = first_groups(wells, "pair", MOST_MAPS)
-    doses = {"type": "ordinal", "axis": {"format": ".3~g", "labelOverlap": True}}
+    doses = {"type": "ordinal", "axis": {"format": ",.3~r", "labelOverlap": True}}
     cells = layer(
         "rect",
         tips=shown.columns,
-        x=doses | {"field": "dose", "title": f"First drug ({unit})"},
-        y=doses | {"field": "dose_2", "title": f"Second drug ({unit})", "sort": "descending"},
+        x=doses | {"field": "dose", "title": f"Dose of the first ({unit})"},
+        y=doses | {"field": "dose_2", "title": f"Dose of the second ({unit})", "sort": "descending"},
         color=diverging("bliss_excess", "Bliss excess", max(0.2, largest(shown["bliss_excess"]))),
     )
     section.draw(

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from phosflow.tasks.report.charts import BLUE, GREY, RED, colours, guide, largest, layer, number, panels
+from phosflow.tasks.report.charts import BLUE, GREY, RED, Spec, colours, guide, largest, layer, number, panels
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import ALPHA, Section, counted, first_groups, left_out, named
+from phosflow.tasks.report.section import ALPHA, Section, counted, first_groups, left_out, named, naturally
 
 MOST_CONTRASTS, MOST_POINTS = 12, 12_000
 CHANGED = pl.col("adj_p") <= ALPHA
@@ -16,7 +16,7 @@ VARIANCE = {
 
 
 def _volcanoes(section: Section, sites: pl.DataFrame, contrasts: pl.DataFrame) -> None:
-    shown = first_groups(contrasts, "contrast", MOST_CONTRASTS).sort("time_min", "contrast").select("contrast")
+    shown = first_groups(contrasts, "contrast", MOST_CONTRASTS).sort(naturally("contrast")).select("contrast")
     every = shown.join(sites, on="contrast", maintain_order="left_right")
     tested = every.drop_nulls(["log2_fc", "p"]).with_columns(y=-pl.col("p").clip(1e-300).log10())
     # Points hide each other where they are dense, so thinning keeps one in each cell of a grid, and the outline.
@@ -32,7 +32,7 @@ def _volcanoes(section: Section, sites: pl.DataFrame, contrasts: pl.DataFrame) -
         "contrast", "feature", "log2_fc", "y", "adj_p", change=change.otherwise(pl.lit("down")), label=label
     )
     limit = largest(points["log2_fc"]) * 1.05
-    at = {
+    at: Spec = {
         "x": number("log2_fc", "log₂ fold change", domain=[-limit, limit]),
         "y": number("y", "-log₁₀ p", domain=[0, largest(points["y"]) * 1.1]),
     }
@@ -65,11 +65,7 @@ def fill(section: Section, run: Run) -> None:
     section.title = "Changed features"
     sites = run["differential_sites"].sort("p", pl.col("log2_fc").abs(), descending=[False, True], nulls_last=True)
     fit = run.only("differential_fits")
-    contrasts = (
-        sites.group_by("contrast")
-        .agg(pl.col("time_min").first(), n=CHANGED.sum())
-        .sort("n", "contrast", descending=[True, False])
-    )
+    contrasts = sites.group_by("contrast").agg(n=CHANGED.sum()).sort("n", "contrast", descending=[True, False])
     if sites["p"].count():
         changed = sites.filter(CHANGED)["feature"].n_unique()
         most = named(

@@ -53,7 +53,7 @@ def _potency(section: Section, responsive: pl.DataFrame) -> None:
     style = {"color": names("agent", "Drug")} if shown["agent"].n_unique() <= len(PALETTE) else {}
     x, y = (
         number("ec50_um", "EC50 (µM)", DOSES, type="log"),
-        number("e_max", "Viability at the highest dose (fraction)"),
+        number("e_max", "Viability at the highest dose (fraction)", zero=True),
     )
     section.draw(
         "potency",
@@ -95,6 +95,7 @@ def fill(section: Section, run: Run) -> None:
         _curves(section, run, fits)
     _potency(section, responsive)
     section.methods.append(
-        "Viability was fitted by Hill curves with least squares. A curve shows an effect if an F-test against a flat line "
-        f"gives p of at most {run.parameters['alpha']:g} and viability moves by at least {run.parameters['min_effect']:g}."
+        "Viability was fitted by Hill curves with least squares. A curve shows an effect if an F-test against a "
+        f"flat line gives p of at most {run.parameters['alpha']:g} and "
+        f"viability moves by at least {run.parameters['min_effect']:g}."
     )

@@ -18,7 +18,7 @@ from phosflow.tasks.report.ode_model import (
     with_names,
 )
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import Section, counted, evenly, left_out, named
+from phosflow.tasks.report.section import Section, counted, evenly, left_out, named, naturally
 from phosflow.tasks.simulating import experiment_of
 
 MOST_LINES, MOST_MOVERS, MOST_COURSES, TIMES = 30, 50, 45, 201
@@ -90,7 +90,7 @@ def _map(section: Section, run: Run, by: str, title: str) -> None:
     centre = run["grouping_map"].filter(pl.col(by).is_null()).select(x="consensus_mds_1", y="consensus_mds_2")
     every = pl.concat([points["x", "y"], centre]).to_numpy()
     middle, half = (every.min(axis=0) + every.max(axis=0)) / 2, 0.6 * float(np.ptp(every, axis=0).max()) or 1
-    at = {
+    at: Spec = {
         axis: number(axis, f"MDS coordinate {index} (nats)", domain=[float(mean - half), float(mean + half)])
         for index, (axis, mean) in enumerate(zip("xy", middle, strict=True), 1)
     }
@@ -128,9 +128,10 @@ def _changes(section: Section, run: Run, by: str, title: str, consensus: pl.Data
         return
     movers = moves.sort("n", "item", descending=[True, False]).head(MOST_MOVERS)
     movers = consensus.join(movers, on="item", how="semi", maintain_order="left").select("item")
-    every = run["cluster_assignments"][by].drop_nulls().unique().sort()
+    order = naturally(by) if by == "condition" else pl.col(by)
+    every = run["cluster_assignments"].select(by).drop_nulls().unique().sort(order)[by]
     courses = every.gather(evenly(len(every), MOST_COURSES))
-    groupings = run["cluster_assignments"].filter(pl.col(by).is_in(courses.implode())).sort(by).partition_by(by)
+    groupings = run["cluster_assignments"].filter(pl.col(by).is_in(courses.implode())).sort(order).partition_by(by)
     cells = movers.join(
         pl.concat(_matched(each, consensus) for each in groupings), on="item", maintain_order="left_right"
     )
@@ -174,6 +175,6 @@ def fill(section: Section, run: Run) -> None:
     section.doubts.append(f"The groups depend on the rules that find them: here the setting {rules['setting']}.")
     section.methods.append(
         f"Time courses were grouped as dominant sets (Pavan and Pelillo 2007; after Kosmidis et al.) with the setting "
-        f"{rules['setting']}, in each of {counted(run['grouping_map'].height - 1, by)}, and the groupings compared by their "
-        "variation of information (Meila 2007)."
+        f"{rules['setting']}, in each of {counted(run['grouping_map'].height - 1, by)}, and the groupings "
+        "compared by their variation of information (Meila 2007)."
     )

@@ -7,7 +7,7 @@ from phosflow.tasks.report.ode_model import describe_feature, describe_simulatio
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, evenly, first_groups, left_out
 
-MOST_FEATURES, MOST_PANELS, MOST_LEVELS = 30, 9, 200
+MOST_FEATURES, MOST_PANELS, MOST_LEVELS = 30, 9, 700
 
 
 def fill(section: Section, run: Run) -> None:
@@ -22,15 +22,17 @@ def fill(section: Section, run: Run) -> None:
     )
     section.doubts.append("The information depends on the noise that is assumed and on the levels that were simulated.")
     section.methods.append(
-        f"Mutual information between the input and features of the output was estimated by {settings['estimator']} with "
-        f"{settings['neighbours']} neighbours, over {settings['repeats']} draws of {best['noise']:.0%} noise (after Kosmidis et al.)."
+        f"Mutual information between the input and features of the output was estimated by "
+        f"{settings['estimator']} with {settings['neighbours']} neighbours, over {settings['repeats']} "
+        f"draws of {best['noise']:.0%} noise (after Kosmidis et al.)."
     )
     shown = ranking.head(MOST_FEATURES).select("feature", "information", "information_sd")
     shown = shown.with_columns(
         meaning=pl.Series([describe_feature(run, each).removeprefix("the ") for each in shown["feature"]])
     )
+    shown = shown.unique("meaning", keep="first", maintain_order=True)
     spec = bars(
-        shown.unique("meaning", keep="first", maintain_order=True),
+        shown,
         "meaning",
         "information",
         "Mutual information (nats)",
@@ -41,7 +43,7 @@ def fill(section: Section, run: Run) -> None:
     )
     every = run["output_features"]["level"].unique().sort()
     levels = every.gather(evenly(len(every), MOST_LEVELS))
-    curves = shown.select("feature").join(
+    curves = shown.select("feature", "meaning").join(
         run["output_features"].filter(pl.col("level").is_in(levels.implode())), on="feature", maintain_order="left"
     )
     x = number(
@@ -55,8 +57,8 @@ def fill(section: Section, run: Run) -> None:
     section.draw(
         "features",
         "Features against the input",
-        panels(first_groups(curves, "feature", MOST_PANELS), "feature", [line], columns=3, free="y"),
+        panels(first_groups(curves, "feature", MOST_PANELS), "meaning", [line], columns=3, free="y"),
         "Without noise, the most informative first.",
-        left_out(MOST_PANELS, ranking.height, "features", "the best"),
+        left_out(MOST_PANELS, shown.height, "features", "the best"),
         left_out(len(levels), len(every), "levels", "at even steps"),
     )

@@ -34,9 +34,8 @@ def fill(section: Section, run: Run) -> None:
     section.title = "Overview"
     quality = run["sample_quality"]
     missing = quality["missing_share"].to_numpy().mean()
-    section.findings.append(
-        f"There are {counted(quality.height, 'sample')}, in which {f'{missing:.2%} of' if missing else 'no'} values are missing."
-    )
+    share = f"{missing:.2%} of" if missing else "no"
+    section.findings.append(f"There are {counted(quality.height, 'sample')}, in which {share} values are missing.")
     if (swaps := quality.filter("is_likely_swap")).height:
         section.doubts.append(f"These samples may be swapped or mislabelled: {named(swaps['sample'])}.")
     if (far := quality.filter("is_outlier", ~pl.col("is_likely_swap"))).height:

@@ -4,17 +4,19 @@ import numpy as np
 import polars as pl
 
 from phosflow.tasks.logic_inputs import IS_HIT
-from phosflow.tasks.report.charts import BLUE, GREY, INK, RED, bars, colours, layer, number, panels
+from phosflow.tasks.report.charts import BLUE, GREY, INK, RED, Spec, bars, colours, layer, number, panels
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, evenly, left_out, named
 
 MOST_FITS, MOST_CONDITIONS = 12, 30
 METHODS = {
-    "mixture": "Each feature's fold changes were fitted by Gaussian mixtures of up to {max_components} components, chosen "
-    "by BIC as in mclust (Scrucca et al. 2016), and those with two states overlapping by less than {max_overlap:g} "
-    "were scored as perturbed or control (Terfve et al. 2015).",
-    "p_value": "Features were scored as perturbed or control from their adjusted p-values, at {alpha:g} (Gjerga et al. 2021).",
-    "few_condition": "Features were scored as perturbed or control by the rule for few conditions, at an adjusted p of {alpha:g}.",
+    "mixture": "Each feature's fold changes were fitted by Gaussian mixtures of up to {max_components} components, "
+    "chosen by BIC as in mclust (Scrucca et al. 2016), and those with two states overlapping by less than "
+    "{max_overlap:g} were scored as perturbed or control (Terfve et al. 2015).",
+    "p_value": "Features were scored as perturbed or control from their adjusted p-values, at {alpha:g} "
+    "(Gjerga et al. 2021).",
+    "few_condition": "Features were scored as perturbed or control by the rule for few conditions, at an adjusted p "
+    "of {alpha:g}.",
 }
 
 
@@ -34,7 +36,7 @@ def _mixtures(section: Section, run: Run) -> None:
             }
             parts.append(pl.DataFrame(curve | {"feature": feature, "component": number_}))
         parts.append(points.with_columns(density=0.0))
-    at = {
+    at: Spec = {
         "x": number("log2_fc", "log₂ fold change", {"tickCount": 4}),
         "y": number("density", "Density", {"tickCount": 3}),
     }

@@ -4,13 +4,14 @@ import polars as pl
 
 from phosflow.tasks.report.charts import diverging, in_order_of, largest, layer, names, tiles
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import ALPHA, Section, counted, first_groups, left_out, named
+from phosflow.tasks.report.section import ALPHA, Section, counted, first_groups, left_out, named, naturally
 
 MOST_KINASES, MOST_CONTRASTS, FEW_SUBSTRATES = 40, 45, 5
 
 
 def fill(section: Section, run: Run) -> None:
     scores = run["kinase_activities"].sort(pl.col("score").abs(), descending=True, maintain_order=True)
+    section.title = "Kinases"
     section.ranked["kinase_activities"] = scores
     changed = scores.filter(pl.col("adj_p") <= ALPHA)
     for word, side in (("falls", pl.col("score") < 0), ("rises", pl.col("score") > 0)):
@@ -18,13 +19,14 @@ def fill(section: Section, run: Run) -> None:
         if listed := [
             f"{kinase} (z = {z:.1f} in {where})" for kinase, z, where in best["kinase", "score", "contrast"].rows()
         ]:
-            section.findings.append(f"Kinase activity {word} for {named(listed, 4)}.")
+            section.findings.append(f"Activity {word} for {named(listed, 4)}.")
     n_kinases = scores["kinase"].n_unique()
     if changed.is_empty():
         section.findings.append(f"No kinase changes at an adjusted p of {ALPHA} or less, of {n_kinases:,} scored.")
     if (few := changed.filter(pl.col("n_substrates") < FEW_SUBSTRATES)).height:
         section.doubts.append(
-            f"Scores of {named(few['kinase'].unique(maintain_order=True))} rest on under {FEW_SUBSTRATES} substrates."
+            f"Some scores of {named(few['kinase'].unique(maintain_order=True))} "
+            f"rest on under {FEW_SUBSTRATES} substrates."
         )
     if changed.height:
         section.doubts.append(
@@ -42,7 +44,7 @@ def fill(section: Section, run: Run) -> None:
     if scores.is_empty():
         return
     shown = first_groups(first_groups(scores, "kinase", MOST_KINASES), "contrast", MOST_CONTRASTS)
-    in_order = shown.sort("cell_line", "condition", "time_min")["contrast"].unique(maintain_order=True)
+    in_order = shown.sort("cell_line", naturally("condition"), "time_min")["contrast"].unique(maintain_order=True)
     shown = shown.sort(pl.col("score").mean().over("kinase"), "kinase", descending=True)
     shown = shown.select("kinase", "contrast", "score", "n_substrates", "adj_p")
     dot = {"type": "circle", "size": 28, "color": "black", "stroke": "white", "strokeWidth": 1, "opacity": 1}

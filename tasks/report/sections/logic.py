@@ -23,13 +23,16 @@ def _graph(section: Section, run: Run, roots: list[str]) -> None:
         return
     shown = surest(selected)
     changes = run["logic_sites"].group_by(node="site").agg(pl.col("log2_fc").mean())
-    role = pl.when(pl.col("node").is_in(roots)).then(pl.lit("drug target"))
-    for test, name in (
-        (pl.col("role") == "protein", "kinase"),
-        (pl.col("log2_fc") > 0, "site, up"),
-        (pl.col("log2_fc") < 0, "site, down"),
-    ):
-        role = role.when(test).then(pl.lit(name))  # type: ignore[assignment]
+    role = (
+        pl.when(pl.col("node").is_in(roots))
+        .then(pl.lit("drug target"))
+        .when(role="protein")
+        .then(pl.lit("kinase"))
+        .when(pl.col("log2_fc") > 0)
+        .then(pl.lit("site, up"))
+        .when(pl.col("log2_fc") < 0)
+        .then(pl.lit("site, down"))
+    )
     nodes = nodes_of(shown).join(changes, on="node", how="left", maintain_order="left")
     nodes = nodes.with_columns(
         role=role.otherwise("role"), label=pl.col("node").str.replace("_HUMAN", "", literal=True)
@@ -39,7 +42,8 @@ def _graph(section: Section, run: Run, roots: list[str]) -> None:
         "Routes from the drug's targets",
         graph_figure(shown, nodes, by_role(nodes), roots=roots),
         "From left to right by distance from the targets. An enzyme points at its sites, and a site at the enzyme that "
-        "carries it. Triangles are perturbed sites; grey sites are not measured, or not perturbed.",
+        "carries it. Triangles are perturbed sites, by their mean change; grey sites are not measured, or not "
+        "perturbed.",
         left_out(shown.height, selected.height, "edges of the consensus", "the most confident"),
     )
 
@@ -75,6 +79,7 @@ def fill(section: Section, run: Run) -> None:
     carriers = carriers["source"].value_counts().sort("count", "source", descending=[True, False])
     section.findings.append(
         f"Routes from {named(roots)} explain {fit['n_explained']:,} of {counted(fit['n_perturbed'], 'perturbed site')}"
+        + ", counted once for each set of targets" * (sites["condition"].n_unique() > 1)
         + (f"; the consensus runs through {named(carriers['source'])}." if carriers.height else ".")
     )
     if fit["n_explained"] < fit["n_perturbed"] / 2:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from phosflow.tasks.report.charts import BLUE, GREY, colours, data, guide, layer, number
+from phosflow.tasks.report.charts import BLUE, GREY, Spec, colours, data, guide, layer, number
 from phosflow.tasks.report.graph import LEGEND, by_role, graph_figure, nodes_of, surest
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out, named
@@ -20,7 +20,7 @@ METHODS = {
 
 
 def _curve(section: Section, edges: pl.DataFrame, suffix: str, where: str, measure: str) -> None:
-    edges = edges.sort("confidence", descending=True).with_row_index("rank", 1)
+    edges = edges.sort("confidence", "is_selected", descending=True).with_row_index("rank", 1)
     n_selected = int(edges["is_selected"].sum())
     ranks = np.union1d(
         np.array([spaced(1, edges.height, CURVE_POINTS) for spaced in (np.geomspace, np.linspace)]).round(),
@@ -34,20 +34,24 @@ def _curve(section: Section, edges: pl.DataFrame, suffix: str, where: str, measu
         edge=pl.when("is_selected").then(pl.lit("selected")).otherwise(pl.lit("not selected")),
     )
     colour = colours("edge", None, {"selected": BLUE, "not selected": GREY})
-    at = {
+    at: Spec = {
         "x": number("rank", "Rank of the edge", type="log" if edges.height > 50 * n_selected else "linear", nice=False),
         "y": number("confidence", measure),
     }
     layers = [layer({"type": "circle", "size": 18, "opacity": 1}, tips=points.columns, **at, color=colour)]
-    threshold = edges.filter("is_selected")["confidence"].to_list()[-1:]
+    is_threshold = n_selected > 0 and edges["is_selected"].head(n_selected).all()
+    rule = "Edges are selected by a test of their own, so no one confidence divides them from the rest." * bool(
+        n_selected
+    )
+    if is_threshold:
+        threshold = edges["confidence"][n_selected - 1]
+        layers.append(guide(y=threshold))
+        rule = f"The dashed line is the threshold, {threshold:.3g}, with {counted(n_selected, 'edge')} at or above it."
     section.draw(
         f"confidence{suffix}",
         f"Confidence of the edges{where}",
-        {"data": data(points), "layer": layers + [guide(y=value) for value in threshold]},
-        *(
-            f"The dashed line is the threshold, {value:.3g}, which {counted(n_selected, 'edge')} pass."
-            for value in threshold
-        ),
+        {"data": data(points), "layer": layers},
+        rule,
         left_out(points.height, edges.height, "edges", "spread along the axis"),
     )
 
@@ -59,7 +63,7 @@ def _graph(section: Section, edges: pl.DataFrame, suffix: str, where: str) -> No
     shown = surest(selected)
     nodes = nodes_of(shown)
     among = pl.all_horizontal(pl.col("source", "target").is_in(nodes["node"].implode()))
-    weaker = edges.filter(among).join(shown, on=["source", "target"], how="anti")
+    weaker = edges.filter(among, ~pl.col("is_selected"))
     weaker = weaker.sort("confidence", "source", "target", descending=True).head(MOST_WEAKER)
     section.draw(
         f"network{suffix}",
@@ -67,28 +71,26 @@ def _graph(section: Section, edges: pl.DataFrame, suffix: str, where: str) -> No
         graph_figure(shown, nodes, by_role(nodes), weaker=weaker),
         LEGEND,
         left_out(shown.height, selected.height, "selected edges", "the most confident"),
-        f"On the page, a lower filter adds up to {weaker.height:,} of the {edges.height - shown.height:,} weaker edges."
+        f"The page can add {weaker.height:,} of the {edges.height - selected.height:,} edges that are not selected."
         * bool(weaker.height),
     )
 
 
 def fill(section: Section, run: Run) -> None:
     edges, fits = run["edge_confidences"], run["network_fits"].sort("cell_line")
-    section.ranked["edge_confidences"] = edges.sort("confidence", descending=True, maintain_order=True)
+    section.ranked["edge_confidences"] = edges.sort("is_selected", "confidence", descending=True, maintain_order=True)
     method = run.parameters["method"]
     for index, fit in enumerate(fits.head(MOST_NETWORKS).iter_rows(named=True), 1):
         own = section.ranked["edge_confidences"].filter(pl.col("cell_line").eq_missing(fit["cell_line"]))
         suffix, where = (f"_{index}", f" in {fit['cell_line']}") if fit["cell_line"] else ("", "")
         hubs = own.filter("is_selected", source_type="feature")["source"].value_counts()
         hubs = hubs.sort("count", "source", descending=[True, False]).head(3)
+        sources = [f"{node} ({n})" for node, n in hubs.iter_rows()]
         section.findings.append(
-            f"The network{where} has {counted(fit['n_selected'], 'selected edge')} among {counted(fit['n_features'], 'feature')}"
+            f"The network{where} has {counted(fit['n_selected'], 'selected edge')} among "
+            + counted(fit["n_features"], "feature")
             + (f" and {counted(fit['n_cues'], 'cue')}" if fit["n_cues"] else "")
-            + (
-                f"; the sources with most edges are {named(f'{node} ({n})' for node, n in hubs.iter_rows())}."
-                if hubs.height
-                else "."
-            )
+            + (f"; the sources with most edges are {named(sources)}." if sources else ".")
         )
         _graph(section, own, suffix, where)
         if own.height:
@@ -103,8 +105,11 @@ def fill(section: Section, run: Run) -> None:
         )
     elif undirected := between.filter(~pl.col("is_directed")).height:
         section.doubts.append(
-            f"The data do not support the direction of {undirected:,} of the {between.height:,} selected edges between features."
+            f"The data do not support the direction of {undirected:,} of the {between.height:,} "
+            "selected edges between features."
         )
+    if between.height and method == "blend":
+        section.doubts.append("Measurement noise and unmeasured nodes also cause edges, so expect many to be indirect.")
     if poor := edges.filter("is_selected", pl.col("target_q2") <= 0).height:
         section.doubts.append(
             f"Edges into features that are predicted no better than by their mean: {poor:,} of those selected."
@@ -112,10 +117,10 @@ def fill(section: Section, run: Run) -> None:
     rule = (
         f"keeping the best {run.parameters['top_k']} edges"
         if run.parameters["top_k"]
-        else "with an automatic threshold"
+        else "selecting edges automatically"
     )
     transform = fits["transform"][0]
     section.methods.append(
-        f"A network was inferred from {'untransformed' if transform == 'none' else f'{transform}-transformed'} values "
+        f"A network was inferred from {'the' if transform == 'none' else f'{transform}-transformed'} measurements "
         f"by {METHODS.get(method, method).format(**run.parameters)}, {rule}."
     )

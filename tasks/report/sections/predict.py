@@ -40,7 +40,12 @@ def fill(section: Section, run: Run) -> None:
         section.draw(
             "effects",
             "Predicted effects",
-            tiles(shown.drop("node_type"), names("intervention", axis={"labelAngle": -45}), names("node"), colour),
+            tiles(
+                shown.drop("node_type"),
+                names("intervention", "Agent given, or feature inhibited", axis={"labelAngle": -45}),
+                names("node", "Responding node"),
+                colour,
+            ),
             "Against no treatment; in a time course, at the time of the largest change.",
             left_out(shown["node"].n_unique(), peaks["node"].n_unique(), "nodes", "those that change most"),
             left_out(

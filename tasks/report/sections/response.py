@@ -72,7 +72,8 @@ def fill(section: Section, run: Run) -> None:
         )
     else:
         section.findings.append(
-            f"{METHODS[fit['method']]} predicts {fit['phenotype']} ({score}), chiefly from {named(predictors['predictor'].head(3))}."
+            f"{METHODS[fit['method']]} predicts {fit['phenotype']} ({score}), "
+            f"chiefly from {named(predictors['predictor'].head(3))}."
         )
         if fit["p"] is None:
             section.doubts.append(f"The model of {fit['phenotype']} was not tested against chance.")
@@ -96,7 +97,8 @@ def fill(section: Section, run: Run) -> None:
     section.ranked["response_fits"] = fits
     section.ranked["single_predictors"] = run["single_predictors"].sort("rank")
     section.methods.append(
-        f"The phenotype {fit['phenotype']} was regressed on the features by {named((CITED[each] for each in fits['method']), 9)}, "
+        f"The phenotype {fit['phenotype']} was regressed on the features "
+        f"by {named((CITED[each] for each in fits['method']), 9)}, "
         f"with selection and tuning nested in {run['response_predictions']['fold'].n_unique()}-fold cross-validation"
         + ("." if fit["p"] is None else f"; PLS-VIP was tested against {run.parameters['permutations']} permutations.")
     )

@@ -12,8 +12,9 @@ def fill(section: Section, run: Run) -> None:
     describe_simulation(section, run)
     levels = section.ranked["noise_robustness"] = run["noise_robustness"].sort("noise")
     section.methods.append(
-        f"Rate constants were perturbed in {run.parameters['draws']:,} draws at each level of noise, and each grouping compared "
-        "with the unperturbed one by the variation of information (Meila 2007; after Kosmidis et al.)."
+        f"Rate constants were perturbed in {run.parameters['draws']:,} draws at each level of noise, and each "
+        "grouping compared with the unperturbed one by the variation of information "
+        "(Meila 2007; after Kosmidis et al.)."
     )
     if levels.is_empty():
         return

@@ -7,7 +7,7 @@ from phosflow.tasks.report.ode_model import MODEL_TIME, course_lines, describe_s
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, evenly, first_groups, left_out
 
-MOST_SPECIES, MOST_LEVELS, MOST_TIMES = 16, 6, 150
+MOST_SPECIES, MOST_LEVELS, MOST_TIMES = 12, 6, 250
 
 
 def fill(section: Section, run: Run) -> None:
@@ -16,7 +16,8 @@ def fill(section: Section, run: Run) -> None:
     courses, value = run["trajectories"], pl.col("value")
     n_species, every = courses["species"].n_unique(), {key: courses[key].unique().sort() for key in ("time", "level")}
     section.findings.append(
-        f"The model was simulated to time {run.parameters['duration']:g}, for {counted(n_species, 'species', 'species')}."
+        f"The model was simulated to time {run.parameters['duration']:g}, "
+        f"for {counted(n_species, 'species', 'species')}."
     )
     times, levels = (
         every[key].gather(evenly(len(every[key]), most)) for key, most in (("time", MOST_TIMES), ("level", MOST_LEVELS))

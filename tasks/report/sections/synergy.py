@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from phosflow.schemas.inputs import VIABILITY
+from phosflow.schemas.plates import PLATE_MAPS
 from phosflow.tasks.report.charts import bars
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out
@@ -9,6 +11,14 @@ from phosflow.tasks.report.synergy_maps import draw_synergy_maps
 
 MOST_PAIRS = 30
 PAIR = pl.concat_str(pl.format("{} + {}", "agent", "agent_2"), "cell_line", separator=" in ", ignore_nulls=True)
+
+
+def _in_micromolar(run: Run) -> bool:
+    """Doses come from the treatments, in their own unit, only where the viability names no drug."""
+    if not run.inputs.has("dataset", "treatments"):
+        return True
+    table = PLATE_MAPS if run.inputs.has("dataset", "plates") else VIABILITY
+    return run.inputs.table("dataset", table, ["agent"])["agent"].count() > 0
 
 
 def fill(section: Section, run: Run) -> None:
@@ -27,7 +37,7 @@ def fill(section: Section, run: Run) -> None:
     section.doubts.append("Synergy scores have no test: a small excess may be noise.")
     wells = run["synergy_wells"].with_columns(pair=PAIR, dose="dose_um", dose_2="dose_2_um")
     if (grids := wells.drop_nulls(["dose", "dose_2"]).filter(pl.len().over("pair") > 1)).height:
-        draw_synergy_maps(section, grids, "dose" if run.inputs.has("dataset", "treatments") else "µM")
+        draw_synergy_maps(section, grids, "µM" if _in_micromolar(run) else "file's unit")
     if pairs.height > 1:
         section.draw(
             "pairs",

@@ -20,19 +20,23 @@ def _paths(section: Section, run: Run, drivers: list[str]) -> None:
         if steps[-1].is_empty():
             break
         reached = [*reached, *steps[-1]["target"]]
-    targets = run["drug_targets"].sort("rank")["feature"].to_list()
-    general = run["general_targets"].sort("rank")["feature"]
-    predictors = [*targets, *general.head(MOST_OTHERS)]
+    targets, general = (run[table].sort("rank") for table in ("drug_targets", "general_targets"))
+    ranked = pl.concat([targets.head(MOST_TARGETS), general.head(MOST_OTHERS)], how="diagonal")
+    predictors = ranked["feature"].to_list()
     steps.append(network.filter(pl.col("target").is_in([*drivers, *predictors]), source_type="cue"))
     near = pl.concat(steps).sort("confidence").unique(["source", "target"], keep="last", maintain_order=True)
-    outcome = run.earlier("response")["edge_confidences"].filter(pl.col("source").is_in(predictors))
-    shown = pl.concat(
-        [surest(near), surest(outcome).head(MOST_TARGETS).with_columns(confidence=None)], how="vertical_relaxed"
+    outcome = ranked.select(
+        source="feature",
+        target=pl.lit(run.only("drug_target_summaries")["phenotype"]),
+        sign=pl.col("coefficient").sign().cast(pl.Int64),
+        source_type=pl.lit("feature"),
+        target_type=pl.lit("phenotype"),
     )
+    shown = pl.concat([surest(near), outcome], how="diagonal")
     shown = shown.filter(pl.col("source") != pl.col("target"))
     if shown.is_empty():
         return
-    roles = dict.fromkeys(targets, "ranked target") | dict.fromkeys(drivers, "driver")
+    roles = dict.fromkeys(targets["feature"], "ranked target") | dict.fromkeys(drivers, "driver")
     nodes = nodes_of(shown).with_columns(role=pl.col("node").replace_strict(roles, default=pl.col("role")))
     section.draw(
         "paths",
@@ -42,6 +46,7 @@ def _paths(section: Section, run: Run, drivers: list[str]) -> None:
         "phenotype, which the filter leaves in place.",
         LEGEND,
         left_out(shown.height, near.height + outcome.height, "such edges", "the most confident"),
+        left_out(MOST_TARGETS, targets.height, "targets", "the best"),
         left_out(MOST_OTHERS, len(general), "predictors outside the ranking", "the most important"),
     )
 
@@ -53,8 +58,8 @@ def fill(section: Section, run: Run) -> None:
     aim, below = f"{summary['goal']} {summary['phenotype']}", f"downstream of {named(drivers, 3)}"
     section.ranked |= {"drug_targets": targets, "general_targets": general}
     section.methods.append(
-        f"Targets are the predictors of {summary['phenotype']} within {counted(run.parameters['depth'], 'network edge')} "
-        f"{below}, ranked by VIP (Ciaccio et al. 2015)."
+        f"Targets are the predictors of {summary['phenotype']} within "
+        f"{counted(run.parameters['depth'], 'network edge')} {below}, ranked by VIP (Ciaccio et al. 2015)."
     )
     if not summary["is_predictive"]:
         section.findings.append(
@@ -65,7 +70,7 @@ def fill(section: Section, run: Run) -> None:
     section.findings.append(
         f"To {aim} {below}, the ranked targets are: {named(steps)}."
         if steps
-        else f"None of the {counted(summary['n_downstream'], 'feature')} {below} predicts {summary['phenotype']}."
+        else f"No feature {below} predicts {summary['phenotype']}; the network has {summary['n_downstream']:,} there."
     )
     if (others := general.filter(~pl.col("is_driver"))).height:
         moves = (f"{action} {feature}" for action, feature in others["action", "feature"].rows())

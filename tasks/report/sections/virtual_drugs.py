@@ -33,7 +33,8 @@ def fill(section: Section, run: Run) -> None:
         .to_list()
     ):
         section.findings.append(
-            f"Mutants that are at least {LEAST_RESISTANCE * 100:.0f} points less inhibited at some dose: {named(cases)}."
+            f"Mutants that are at least {LEAST_RESISTANCE * 100:.0f} points less inhibited "
+            f"at some dose: {named(cases)}."
         )
     if single.height:
         ordered = single.sort(pl.col("mutant") != "wild_type", maintain_order=True).select(
