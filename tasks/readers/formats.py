@@ -15,6 +15,7 @@ import polars as pl
 from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.readers.grid import Grid, Header, column_names
+from phosflow.tasks.readers.packed import check_workbook, read_gzip
 from phosflow.tasks.scan import MAX_FILE_BYTES
 
 HEADER_WITHIN_ROWS = 100
@@ -45,7 +46,7 @@ def unzipped(content: bytes) -> bytes:
     limit = min(MAX_FILE_BYTES, max(1000 * 1000 * 100, 200 * len(content)))
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
-            content = packed.read(limit + 1)
+            content = read_gzip(packed, limit)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"The gzip file is damaged: {error}.", "Copy or compress it again.") from None
     _refuse_if(len(content) > limit, f"unpacks to over {limit:,} bytes")
@@ -209,6 +210,7 @@ def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
         if content.startswith(b"PK"):
             size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
             _refuse_if(size > MAX_FILE_BYTES, f"unpacks to {size:,} bytes")
+            check_workbook(content)
         book = fastexcel.read_excel(content)
         if file.sheet and file.sheet not in book.sheet_names:
             raise InputError(f"There is no sheet {file.sheet!r}.", suggest(file.sheet, book.sheet_names))

@@ -17,11 +17,13 @@ from phosflow.schemas.study import TableFile
 from phosflow.tasks.readers.cells import EITHER_MARK
 from phosflow.tasks.readers.formats import SEPARATORS, decoded
 from phosflow.tasks.readers.grid import plain
+from phosflow.tasks.readers.packed import check_workbook
 
 ROW_NAMES = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
 COLUMNS_BY_ROWS = {4: 6, 6: 8, 8: 12, 16: 24, 32: 48}
 MAX_COLUMNS = 48
 MAX_BYTES = 100_000_000
+MAX_SHEET_CELLS = 5_000_000
 NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?[\d.,'\s\u2019]*\d([eE][+-]?\d+)?")
 LABEL_REMEDY = "Put the column numbers above the grid and the row letters to its left."
 
@@ -81,6 +83,7 @@ def _workbook(content: bytes, file: TableFile) -> dict[str, Rows]:
     sheets = {}
     try:
         if content.startswith(b"PK"):
+            check_workbook(content, MAX_SHEET_CELLS)
             _check_size(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()))
         book = fastexcel.read_excel(content)
         if file.sheet and file.sheet not in book.sheet_names:
