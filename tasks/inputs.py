@@ -10,11 +10,14 @@ import polars as pl
 from phosflow.models.arrays import Floats
 from phosflow.schemas.analyses import parameters_of
 from phosflow.schemas.catalog import all_tables
+from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLES
 from phosflow.schemas.ledger import INPUT_VERSIONS, RUNS
 from phosflow.schemas.table import Table
 from phosflow.tasks.results import conform
 from phosflow.warehouse.reads import read_frame, read_rows
+
+MAX_MATRIX_CELLS = 300_000_000
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,11 @@ class Inputs:
         cells = self.table(slot, table)
         samples = self.table(slot, SAMPLES).sort("sample")
         features = (self.table(slot, FEATURES) if table is MEASUREMENTS else cells)["feature"].unique().sort()
+        if len(features) * samples.height > MAX_MATRIX_CELLS:
+            raise AnalysisError(
+                f"{len(features):,} features in {samples.height:,} samples are past the limit of "
+                f"{MAX_MATRIX_CELLS:,} cells, gaps included. Split the dataset, or leave out rarely seen features."
+            )
         rows = cells["feature"].cast(pl.Enum(features)).to_physical().to_numpy()
         columns = cells["sample"].cast(pl.Enum(samples["sample"])).to_physical().to_numpy()
         values = np.full((len(features), samples.height), np.nan)
