@@ -287,7 +287,8 @@ def demo(
     study = write_demo(folder)
     api.run(study, warehouse=path, direct=True)
     print(demo_findings(path))
-    _notice(f"The study is {study}, and its results are in {path}.")
+    report = api.report(study, folder / "report.html", warehouse=path)
+    _notice(f"The report is {report}, the study {study}, and the warehouse {path}.")
 
 
 def main() -> None:

@@ -1,11 +1,8 @@
 """Networks as GraphML, and as Cytoscape's JSON."""
 
-import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
+from typing import TextIO
 
 import polars as pl
 import polars.selectors as cs
@@ -13,7 +10,8 @@ import polars.selectors as cs
 from phosflow.schemas.errors import PhosflowError
 from phosflow.tasks.exports.spreadsheets import flat
 
-NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+XML_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 
 
 @dataclass(frozen=True)
@@ -45,36 +43,58 @@ def graph_of(edges: pl.DataFrame, nodes: pl.DataFrame | None) -> Graph:
     return Graph(_attributes(ends.with_columns(name="id")), _attributes(edges))
 
 
-def _xml_text(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool) else NOT_XML.sub("\ufffd", str(value))
+def _escaped(name: str) -> pl.Expr:
+    text = pl.col(name).cast(pl.String).str.replace_all(NOT_XML, "\ufffd")
+    return text.str.replace_many(list(XML_ESCAPES), list(XML_ESCAPES.values()))
+
+
+def _write_lines(file: TextIO, frame: pl.DataFrame, line: pl.Expr, separator: str = "\n") -> None:
+    """A network can have millions of edges, so they are formatted by column, a slice at a time."""
+    for number, part in enumerate(frame.iter_slices(100_000)):
+        file.write(separator * bool(number) + part.select(line.str.join(separator)).item())
+
+
+def _graphml_type(dtype: pl.DataType) -> str:
+    return (
+        "boolean"
+        if dtype == pl.Boolean
+        else "long"
+        if dtype.is_integer()
+        else "double"
+        if dtype.is_float()
+        else "string"
+    )
 
 
 def write_graphml(graph: Graph, path: Path) -> None:
-    root = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
-    body = ElementTree.Element("graph", edgedefault="directed")
-    for tag, frame, own in (("node", graph.nodes, ("id",)), ("edge", graph.edges, ("source", "target"))):
-        keys = {name: f"{tag}{index}" for index, name in enumerate(frame.columns) if name not in own}
-        for name, key in keys.items():
-            dtype = frame[name].dtype
-            kind = (
-                "boolean"
-                if dtype == pl.Boolean
-                else "long"
-                if dtype.is_integer()
-                else "double"
-                if dtype.is_float()
-                else "string"
+    parts = (("node", graph.nodes, ("id",)), ("edge", graph.edges, ("source", "target")))
+    with path.open("w", encoding="utf-8") as file:
+        file.write('<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
+        for tag, frame, own in parts:
+            keys = pl.DataFrame({"name": frame.columns, "type": [*map(_graphml_type, frame.dtypes)]}).with_row_index()
+            line = pl.format(
+                '<key id="{}{}" for="{}" attr.name="{}" attr.type="{}"/>',
+                pl.lit(tag),
+                "index",
+                pl.lit(tag),
+                _escaped("name"),
+                "type",
             )
-            ElementTree.SubElement(
-                root, "key", {"id": key, "for": tag, "attr.name": _xml_text(name), "attr.type": kind}
+            _write_lines(file, keys.filter(~pl.col("name").is_in(own)), line)
+        file.write('\n<graph edgedefault="directed">\n')
+        for tag, frame, own in parts:
+            ends = [pl.format(f' {name}="{{}}"', _escaped(name)) for name in own]
+            data = [
+                pl.format(f'<data key="{tag}{index}">{{}}</data>', _escaped(name))
+                for index, name in enumerate(frame.columns)
+                if name not in own
+            ]
+            _write_lines(
+                file,
+                frame,
+                pl.concat_str(pl.lit(f"<{tag}"), *ends, pl.lit(">"), *data, pl.lit(f"</{tag}>"), ignore_nulls=True),
             )
-        for row in frame.iter_rows(named=True):
-            element = ElementTree.SubElement(body, tag, {name: _xml_text(row[name]) for name in own})
-            for name, key in keys.items():
-                if row[name] is not None:
-                    ElementTree.SubElement(element, "data", key=key).text = _xml_text(row[name])
-    root.append(body)
-    ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+        file.write("\n</graph></graphml>\n")
 
 
 def write_cytoscape(graph: Graph, path: Path) -> None:
@@ -83,11 +103,10 @@ def write_cytoscape(graph: Graph, path: Path) -> None:
         sign = pl.col("sign")
         verb = pl.when(sign > 0).then(pl.lit("activates")).when(sign < 0).then(pl.lit("inhibits"))
         edges = edges.with_columns(interaction=verb.otherwise(pl.lit("acts on")))
-    elements = {
-        key: [
-            {"data": {name: value for name, value in row.items() if value is not None}}
-            for row in frame.iter_rows(named=True)
-        ]
-        for key, frame in (("nodes", graph.nodes), ("edges", edges))
-    }
-    path.write_text(json.dumps({"data": {"name": "phosflow"}, "elements": elements}), encoding="utf-8")
+    element = pl.struct(data=pl.struct(pl.all())).struct.json_encode()
+    with path.open("w", encoding="utf-8") as file:
+        file.write('{"data": {"name": "phosflow"}, "elements": {"nodes": [\n')
+        _write_lines(file, graph.nodes, element, ",\n")
+        file.write('\n], "edges": [\n')
+        _write_lines(file, edges, element, ",\n")
+        file.write("\n]}}\n")
