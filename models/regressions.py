@@ -6,45 +6,38 @@ import numpy as np
 from scipy.special import stdtr
 
 from phosflow.models.arrays import Floats, Ints
-from phosflow.models.errors import ModelError
+from phosflow.models.elastic_net import elastic_net_path
 
 N_PENALTIES = 25
 SMALLEST_PENALTY = 0.01
-FINAL_SWEEPS = 200_000
 
 
 class _Untuned:
     def settings(self, n_predictors: int) -> dict[str, Floats]:
         return {}
 
-    def path(self, z: Floats, y: Floats) -> Floats:
-        return self.final(z, y, 0)[None]
-
-    def final(self, z: Floats, y: Floats, candidate: int) -> Floats:
-        raise NotImplementedError
-
 
 class LeastSquares(_Untuned):
     """Ordinary least squares. With more predictors than rows, the solution of the smallest norm."""
 
-    def final(self, z: Floats, y: Floats, candidate: int) -> Floats:
-        return np.asarray(np.linalg.lstsq(z.T, y, rcond=1e-10)[0], dtype=float)
+    def path(self, z: Floats, y: Floats) -> Floats:
+        return np.asarray(np.linalg.lstsq(z.T, y, rcond=1e-10)[0], dtype=float)[None]
 
 
 class BestSingle(_Untuned):
     """A line through the one predictor that is most correlated with the response."""
 
-    def final(self, z: Floats, y: Floats, candidate: int) -> Floats:
+    def path(self, z: Floats, y: Floats) -> Floats:
         r = z @ y / (len(y) - 1)
-        return np.where(np.arange(len(z)) == np.abs(r).argmax(), r, 0.0)
+        return np.where(np.arange(len(z)) == np.abs(r).argmax(), r, 0.0)[None]
 
 
 @dataclass(frozen=True)
 class Penalised:
     """Minimise RSS / 2n + penalty (l1_ratio |b|_1 + (1 - l1_ratio) / 2 |b|_2^2), on unit variances (divisor n).
 
-    This is glmnet's objective (Friedman et al. 2010, J. Stat. Softw. 33:1), solved by scikit-learn. The default
-    penalties start where every coefficient is 0 whatever the data, so they carry nothing from fold to fold.
+    This is glmnet's objective (Friedman et al. 2010, J. Stat. Softw. 33:1). The default penalties
+    start where every coefficient is 0 whatever the data, so they carry nothing from fold to fold.
     """
 
     l1_ratio: float
@@ -56,30 +49,9 @@ class Penalised:
     def settings(self, n_predictors: int) -> dict[str, Floats]:
         return {"penalty": self._grid(), "l1_ratio": np.full(len(self._grid()), self.l1_ratio)}
 
-    def _solve(self, z: Floats, y: Floats, penalties: Floats, tolerance: float) -> Floats:
-        from sklearn.linear_model import enet_path
-
-        to_divisor_n = np.sqrt(len(y) / (len(y) - 1))
-        _, path, _, sweeps = enet_path(
-            np.asfortranarray(z.T * to_divisor_n),
-            y * to_divisor_n,
-            l1_ratio=self.l1_ratio,
-            alphas=penalties,
-            precompute=False,
-            tol=tolerance,
-            max_iter=FINAL_SWEEPS,
-            check_input=False,
-            return_n_iter=True,
-        )
-        if max(sweeps) >= FINAL_SWEEPS:
-            raise ModelError("A penalised fit did not converge. Give larger `penalties`, or leave out that method.")
-        return np.asarray(path.T)
-
     def path(self, z: Floats, y: Floats) -> Floats:
-        return self._solve(z, y, self._grid(), 1e-4) if y.any() else np.zeros((len(self._grid()), len(z)))
-
-    def final(self, z: Floats, y: Floats, candidate: int) -> Floats:
-        return np.asarray(self._solve(z, y, self._grid()[: candidate + 1], 1e-8)[-1])
+        length = np.sqrt(len(y) - 1)
+        return elastic_net_path(z / length, y / length, self._grid(), self.l1_ratio)
 
 
 @dataclass(frozen=True)

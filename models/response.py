@@ -35,9 +35,6 @@ class Method(Protocol):
     def path(self, z: Floats, y: Floats) -> Floats:
         """Coefficients: (candidates, predictors)."""
 
-    def final(self, z: Floats, y: Floats, candidate: int) -> Floats:
-        """One candidate's coefficients, to full precision."""
-
 
 @dataclass(frozen=True)
 class ResponseFit:
@@ -163,7 +160,8 @@ def fit_response(
     z, response, kept = _on_all_rows(x, y, max_predictors)
     chosen, settings = int(_best(1 - tuning_q2)), method.settings(len(z))
     coefficients, vip = np.zeros(len(x)), np.full(len(x), np.nan)
-    coefficients[kept] = method.final(z, response, chosen)
+    path = method.path(z, response)
+    coefficients[kept] = path[chosen]
     if isinstance(method, Stepwise):
         rows = np.flatnonzero(coefficients[kept])
         vip[kept[rows]] = fit_subset(z, response, rows, int(settings["components"][chosen]))[0]
@@ -178,7 +176,7 @@ def fit_response(
         p=float((q2 >= q2[0] - 1e-12).mean()) if permutations else np.nan,
         settings=settings,
         tuning_q2=tuning_q2,
-        n_nonzero=np.count_nonzero(method.path(z, response), axis=1),
+        n_nonzero=np.count_nonzero(path, axis=1),
         chosen=chosen,
     )
 

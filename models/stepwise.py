@@ -62,9 +62,6 @@ class Stepwise:
         _eliminate(padded(z), padded(y[None])[0], sizes, components, path)
         return (path if self.n_kept is None else path[:1]).reshape(-1, len(z))
 
-    def final(self, z: Floats, y: Floats, candidate: int) -> Floats:
-        return np.asarray(self.path(z, y)[candidate])
-
 
 def fit_subset(z: Floats, y: Floats, rows: Ints, components: int) -> tuple[Floats, Floats]:
     """VIP and coefficients of the predictors `z[rows]`, with no more components than they can give."""

@@ -111,7 +111,7 @@ class PhenotypeAnalysis(PanelAnalysis):
 
 
 class Response(PhenotypeAnalysis):
-    version = 1
+    version = 2
     tables = (
         RESPONSE_FITS,
         RESPONSE_PREDICTORS,

@@ -137,3 +137,14 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
 def test_a_response_that_cannot_be_modelled_is_refused(y, message):
     with pytest.raises(ModelError, match=message):
         fit_response(planted(n=len(y))[0], y, Stepwise())
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.5, 0.01])
+@pytest.mark.parametrize("noise", [0.3, 1e-3, 0])
+def test_penalised_paths_are_optimal_on_predictors_that_are_nearly_the_same(l1_ratio, noise):
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(500, 3)) @ generator.normal(size=(3, 60)) + generator.normal(0, noise, (500, 60))
+    z, y, method = z_scores(x), z_scores(x[:1] + generator.normal(size=60))[0], Penalised(l1_ratio)
+    path, penalty = method.path(z, y), method.settings(500)["penalty"][:, None]
+    force, threshold = (y - path @ z) @ z.T / 59 - penalty * (1 - l1_ratio) * path, penalty * l1_ratio
+    assert np.where(path != 0, np.abs(force - threshold * np.sign(path)), np.abs(force) - threshold).max() < 1e-6
