@@ -271,3 +271,9 @@ def test_a_network_filters_searches_pans_and_has_plain_tooltips(browser, lab):
         page.mouse.up()
         after = found.bounding_box()
         assert (after["x"] - before["x"], after["y"] - before["y"]) == pytest.approx((20, 10), abs=1)
+
+        page.keyboard.down("Shift")
+        page.mouse.wheel(0, -200)
+        page.wait_for_function(
+            "([node, x]) => Math.abs(node.getBoundingClientRect().x - x) > 2", arg=[found.element_handle(), after["x"]]
+        )

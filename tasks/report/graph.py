@@ -1,13 +1,14 @@
 """The figure of a graph, to pan, zoom, search and filter by confidence."""
 
 import math
+from collections.abc import Callable
 
 import polars as pl
 
 from phosflow.tasks.report import layout
 from phosflow.tasks.report.charts import BLUE, GREEN, INK, ORANGE, PINK, RED, SKY, Spec, colours, data, layer, names
 
-MOST_EDGES, MOST_NODES, LONGEST_LABEL = 250, 130, 26
+MOST_EDGES, MOST_NODES, LINE = 250, 130, 22
 ROLES = {
     "cue": (ORANGE, "diamond"),
     "drug target": (ORANGE, "diamond"),
@@ -90,28 +91,25 @@ def graph_figure(
     nodes: pl.DataFrame,
     style: Spec,
     *,
-    roots: list[str] | None = None,
+    arrange: Callable[[list[tuple[str, str]]], layout.Layout] | None = None,
     weaker: pl.DataFrame | None = None,
 ) -> Spec:
     """`edges` has `source`, `target`, `confidence`, `sign` and `is_directed`; one with no confidence always shows.
 
     `nodes` has `node`, perhaps a `label`, and what `style` encodes. `weaker` edges appear on request.
-    With `roots`, nodes lie in columns by their distance from those.
+    `arrange` lays the graph out from left to right, with the labels of its ends beside them.
     """
     label = pl.col("label" if "label" in nodes.columns else "node")
     tips = nodes.columns
-    short = pl.when(label.str.len_chars() > LONGEST_LABEL).then(
-        label.str.head(8) + "…" + label.str.tail(LONGEST_LABEL - 9)
-    )
-    nodes = nodes.with_columns(text=short.otherwise(label), key=pl.concat_str("node", label, separator=" "))
+    short = pl.when(label.str.len_chars() > 2 * LINE).then(label.str.head(2 * LINE - 1) + "…").otherwise(label)
+    aside = ~pl.col("node").is_in(edges["source"].implode()) & (arrange is not None)
+    broken = short.str.replace(rf"^(.{{9,{LINE}}}[-_ ]|.{{{LINE}}})(.{{3,}})$", "${1}\n${2}")
+    text_lines = pl.when(aside | (short.str.len_chars() <= LINE)).then(short).otherwise(broken)
+    nodes = nodes.with_columns(text=text_lines, aside=aside, key=pl.concat_str("node", label, separator=" "))
     pairs = edges.select("source", "target").rows()
-    if roots is None:
-        places, height = layout.by_closeness(pairs, dict(nodes.select("node", "text").iter_rows()))
-    else:
-        places, height = layout.by_distance(pairs, roots)
+    places, height = arrange(pairs) if arrange else layout.by_closeness(pairs, dict(nodes["node", "text"].rows()))
     nodes = nodes.filter(pl.col("node").is_in(list(places)))
     nodes = nodes.hstack(pl.DataFrame([places[node] for node in nodes["node"]], ["x", "y"], orient="row"))
-    nodes = nodes.with_columns(aside=~pl.col("node").is_in(edges["source"].implode()) & (roots is not None))
     links = _placed(edges if weaker is None else pl.concat([edges, weaker]), places)
     links = links.with_columns(weaker=pl.int_range(pl.len()) >= edges.height)
 
@@ -153,8 +151,13 @@ def graph_figure(
     )
     moves = {"type": "interval", "zoom": "wheel![event.shiftKey || event.ctrlKey]"}
     dots["params"] = [{"name": "view", "select": moves, "bind": "scales"}]
-    beside = {"align": "datum.aside ? 'left' : 'center'", "dx": "datum.aside ? 10 : 0", "dy": "datum.aside ? 0 : -14"}
-    text = {"type": "text", "fontSize": 11, "color": INK} | {key: {"expr": rule} for key, rule in beside.items()}
+    beside = {
+        "align": "datum.aside ? 'left' : 'center'",
+        "dx": "datum.aside ? 12 : 0",
+        "dy": "datum.aside ? 0 : indexof(datum.text, '\\n') < 0 ? -14 : -25",
+    }
+    text = {"type": "text", "fontSize": 11, "color": INK, "lineBreak": "\n", "lineHeight": 11}
+    text |= {key: {"expr": rule} for key, rule in beside.items()}
     halo = {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round", "strokeOpacity": 0.85}
     labels = [layer(mark, **at, text={"field": "text"}, opacity=lit) for mark in (text | halo, text)]
     return {

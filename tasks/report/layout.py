@@ -6,9 +6,11 @@ import numpy as np
 from phosflow.models.arrays import Floats
 
 WIDTH, MARGIN, ROW = 900, 50, 17
-LETTER, LABEL_HEIGHT = 6.6, 34
+LETTER, LABEL_HEIGHT = 6.6, 38
 
 Places = dict[str, tuple[float, float]]
+Layout = tuple[Places, int]
+"""The places, and the height that they need."""
 
 
 def _apart(points: Floats, widths: Floats, corner: Floats) -> Floats:
@@ -24,8 +26,8 @@ def _apart(points: Floats, widths: Floats, corner: Floats) -> Floats:
     return points
 
 
-def by_closeness(edges: list[tuple[str, str]], labels: dict[str, str]) -> tuple[Places, int]:
-    """Kamada and Kawai's layout, in which distance follows path length. Returns the places and the height."""
+def by_closeness(edges: list[tuple[str, str]], labels: dict[str, str]) -> Layout:
+    """Kamada and Kawai's layout, in which distance follows path length."""
     graph = nx.Graph(edges)
     lengths = dict(nx.all_pairs_shortest_path_length(graph))
     apart = 1 + max(max(row.values()) for row in lengths.values()) * 0.6
@@ -39,11 +41,11 @@ def by_closeness(edges: list[tuple[str, str]], labels: dict[str, str]) -> tuple[
     shares = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-3)
     ranks = points.argsort(axis=0).argsort(axis=0) / max(1, len(points) - 1)
     points = MARGIN + (shares + ranks) / 2 * (corner - 2 * MARGIN)
-    points = _apart(points, np.array([LETTER * len(labels[node]) for node in graph]), corner)
+    points = _apart(points, np.array([LETTER * max(map(len, labels[node].split("\n"))) for node in graph]), corner)
     return {node: (x, y) for node, (x, y) in zip(graph, points.tolist(), strict=True)}, height
 
 
-def by_distance(edges: list[tuple[str, str]], roots: list[str]) -> tuple[Places, int]:
+def by_distance(edges: list[tuple[str, str]], roots: list[str]) -> Layout:
     """A column for each distance from the roots. Each node lies level with the middle of what it leads to."""
     graph = nx.DiGraph(edges)
     children: dict[str, list[str]] = {}
@@ -75,4 +77,23 @@ def by_distance(edges: list[tuple[str, str]], roots: list[str]) -> tuple[Places,
     step, rise = (WIDTH - 4.5 * MARGIN) / max(1, *depths.values()), (height - MARGIN) / len(leaves)
     return {
         node: (1.2 * MARGIN + step * depths[node], height - MARGIN / 2 - rise * rows[node]) for node in graph
+    }, height
+
+
+def in_columns(edges: list[tuple[str, str]], columns: dict[str, int]) -> Layout:
+    """Each node in the column of its number, and near the height of its neighbours, so that few edges cross."""
+    graph = nx.Graph(edges)
+    stacks = [[node for node in graph if columns[node] == each] for each in sorted({columns[node] for node in graph})]
+    shares = {node: (row + 0.5) / len(stack) for stack in stacks for row, node in enumerate(stack)}
+    for stack in stacks * 3:
+        stack.sort(key=lambda node: float(np.mean([shares[other] for other in graph[node]])))
+        # The middle of a long column stays free, for an edge between lone nodes on either side.
+        slots = len(stack) + len(stack) % 2 * (len(stack) > 1)
+        shares |= {node: (row + 0.5) / slots for row, node in enumerate(stack)}
+    height = max(240, max(map(len, stacks)) * (LABEL_HEIGHT + 8) + MARGIN)
+    lefts = np.linspace(1.2 * MARGIN, WIDTH - 2.5 * MARGIN, len(stacks)).tolist()
+    return {
+        node: (x, (height - MARGIN / 2) * (1 - shares[node]))
+        for x, stack in zip(lefts, stacks, strict=True)
+        for node in stack
     }, height

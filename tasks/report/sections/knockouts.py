@@ -22,7 +22,7 @@ def fill(section: Section, run: Run) -> None:
     labels, feature, change = species_names(run), describe_feature(run), pl.col("percent_change")
     effects = run["knockout_effects"].sort("rank", "species")
     section.ranked["knockout_effects"] = with_names(effects, "species", labels)
-    removed = pl.concat_str(pl.col("species", "species_2").replace(labels), separator=" and ", ignore_nulls=True)
+    removed = pl.concat_str(pl.col("species", "species_2").replace(labels), separator=" + ", ignore_nulls=True)
     effects = effects.with_columns(removed=removed)
     silenced = effects.filter(change <= -SILENCED_PERCENT)
     falls, rises = effects.filter(change <= -LEAST_PERCENT), effects.filter(change >= LEAST_PERCENT).reverse()

@@ -1,9 +1,12 @@
 """A logic network by distance from the drug's targets, and how the search went."""
 
+from functools import partial
+
 import polars as pl
 
 from phosflow.tasks.report.charts import BLUE, ORANGE, bars, chart, colours, number
 from phosflow.tasks.report.graph import by_role, graph_figure, nodes_of, surest
+from phosflow.tasks.report.layout import by_distance
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out, named
 
@@ -40,7 +43,7 @@ def _graph(section: Section, run: Run, roots: list[str]) -> None:
     section.draw(
         "network",
         "Routes from the drug's targets",
-        graph_figure(shown, nodes, by_role(nodes), roots=roots),
+        graph_figure(shown, nodes, by_role(nodes), arrange=partial(by_distance, roots=roots)),
         "From left to right by distance from the targets. An enzyme points at its sites, and a site at the enzyme that "
         "carries it. Triangles are perturbed sites, by their mean change; grey sites are not measured, or not "
         "perturbed.",

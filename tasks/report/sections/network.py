@@ -90,7 +90,7 @@ def fill(section: Section, run: Run) -> None:
             f"The network{where} has {counted(fit['n_selected'], 'selected edge')} among "
             + counted(fit["n_features"], "feature")
             + (f" and {counted(fit['n_cues'], 'cue')}" if fit["n_cues"] else "")
-            + (f"; the sources with most edges are {named(sources)}." if sources else ".")
+            + (f". The features with the most outgoing edges: {named(sources)}." if sources else ".")
         )
         _graph(section, own, suffix, where)
         if own.height:

@@ -1,9 +1,12 @@
 """Ranked targets, and the paths from the driver through them to the phenotype."""
 
+from functools import partial
+
 import polars as pl
 
 from phosflow.tasks.report.charts import BLUE, RED, bars, colours
 from phosflow.tasks.report.graph import LEGEND, by_role, graph_figure, nodes_of, surest
+from phosflow.tasks.report.layout import in_columns
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out, named
 
@@ -38,10 +41,13 @@ def _paths(section: Section, run: Run, drivers: list[str]) -> None:
         return
     roles = dict.fromkeys(targets["feature"], "ranked target") | dict.fromkeys(drivers, "driver")
     nodes = nodes_of(shown).with_columns(role=pl.col("node").replace_strict(roles, default=pl.col("role")))
+    depths = {node: depth for depth, step in enumerate(steps[:-1], 1) for node in step["target"]}
+    ends = {"cue": -1, "driver": 0, "phenotype": len(steps) + 1}
+    columns = {node: ends.get(role, depths.get(node, max(1, len(steps) - 1))) for node, role in nodes.iter_rows()}
     section.draw(
         "paths",
         "From the driver to the phenotype",
-        graph_figure(shown, nodes, by_role(nodes)),
+        graph_figure(shown, nodes, by_role(nodes), arrange=partial(in_columns, columns=columns)),
         "The network's edges below the driver, the cues that act on it or on a predictor, and the predictors of the "
         "phenotype, which the filter leaves in place.",
         LEGEND,

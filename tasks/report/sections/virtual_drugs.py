@@ -55,5 +55,5 @@ def fill(section: Section, run: Run) -> None:
     if (pairs := effects.drop_nulls("bliss_excess")).height:
         section.methods.append("Pairs of virtual drugs were scored against independent action (Bliss 1939).")
         draw_synergy_maps(
-            section, pairs.with_columns(pair=pl.format("{} + {} in {}", "drug", "drug_2", "mutant")), "dose"
+            section, pairs.with_columns(pair=pl.format("{} + {} in {}", "drug", "drug_2", "mutant")), "its own unit"
         )
