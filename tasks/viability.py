@@ -6,17 +6,18 @@ from phosflow.schemas.errors import AnalysisError, listing
 from phosflow.schemas.inputs import VIABILITY
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results
-from phosflow.tasks.wells import is_acting, is_blank, is_control, normalised_wells
+from phosflow.tasks.wells import CULTURE, is_acting, is_blank, is_control, is_drug, is_untreated, normalised_wells
 
 COLUMNS = [column.name for column in VIABILITY.columns]
 DRUGS = ["cell_line", "agent", "agent_2"]
 LARGEST_FRACTION = 1e6
+MOST_SHARED_CONTROLS = 32
 
 
 def read_viability(inputs: Inputs, slot: str, results: Results, hours: float | None = None) -> pl.DataFrame:
     """The columns of `viability`, sorted, with one row for each replicate. See `use_of_viability` for the slot.
 
-    Two more columns, `is_acting` and `is_acting_2`, say whether each drug is one and has a dose above 0.
+    `is_acting` and `is_acting_2` say whether each drug is one and has a dose above 0. A table's `plate` is null.
     `hours` chooses among plates that were treated for different times.
     """
     control = inputs.control(slot)
@@ -33,6 +34,7 @@ def read_viability(inputs: Inputs, slot: str, results: Results, hours: float | N
                 rows = rows.with_columns(viability=2**value)
             case "raw":
                 rows = _over_controls(rows, control, results)
+        rows = rows.with_columns(plate=pl.lit(None, pl.Categorical))
     if (rows["viability"].abs() > LARGEST_FRACTION).any():
         raise AnalysisError("Some viability is over a million times the control's. Is `scale` right?")
     return rows.with_columns(is_acting=is_acting("agent", control), is_acting_2=is_acting("agent_2", control))
@@ -40,7 +42,7 @@ def read_viability(inputs: Inputs, slot: str, results: Results, hours: float | N
 
 def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
     """Sums then do not depend on a file's order. Empty columns are spared, which matters in a large screen."""
-    return rows.with_columns(rows.select(name for name in COLUMNS if rows[name].count()).sort(pl.all()))
+    return rows.with_columns(rows.select(name for name in rows.columns if rows[name].count()).sort(pl.all()))
 
 
 def _from_plates(wells: pl.DataFrame, hours: float | None, results: Results) -> pl.DataFrame:
@@ -54,7 +56,7 @@ def _from_plates(wells: pl.DataFrame, hours: float | None, results: Results) -> 
     if hours:
         results.note("wells treated for another time, left out", int(wells["hours"].ne_missing(hours).sum()))
         wells = wells.filter(hours=hours)
-    return _sorted(wells.select(COLUMNS))
+    return _sorted(wells.select(*COLUMNS, "plate"))
 
 
 def _over_controls(rows: pl.DataFrame, control: str | None, results: Results) -> pl.DataFrame:
@@ -77,14 +79,33 @@ def _over_controls(rows: pl.DataFrame, control: str | None, results: Results) ->
     return rows.with_columns(pl.col("viability") / pl.col("reference")).select(COLUMNS)
 
 
+def shared_controls(rows: pl.DataFrame, control: str | None, results: Results) -> pl.DataFrame:
+    """Of `read_viability`'s rows, the controls that are listed under no drug: `plate`, `cell_line` and `viability`.
+
+    Every curve may get a copy, so a great many are thinned to evenly spaced ranks, which keeps their spread.
+    """
+    idle = rows.filter(~pl.col("is_acting"), ~pl.col("is_acting_2")).filter(is_control(control))
+    idle = idle.filter(~is_drug("agent", control), ~is_drug("agent_2", control))
+    idle = idle.filter(~is_untreated(control) | is_untreated(control).all().over(CULTURE))
+    rank, n = pl.col("viability").rank("ordinal").cast(pl.Int64), pl.len().cast(pl.Int64)
+    below, through = ((each * MOST_SHARED_CONTROLS + n // 2) // n for each in (rank - 1, rank))
+    kept = idle.filter((through > below).over(CULTURE))
+    results.note(
+        f"control rows past {MOST_SHARED_CONTROLS} of a plate and cell line, thinned out", len(idle) - len(kept)
+    )
+    return kept.select(*CULTURE, "viability")
+
+
 def single_agents(rows: pl.DataFrame) -> pl.DataFrame:
-    """Of `read_viability`'s rows, those with one acting drug: `cell_line`, `agent`, `dose_um`, `viability`, and
-    `partner`, the drug at dose 0 that the row is listed with."""
+    """Of `read_viability`'s rows, those with one acting drug: `cell_line`, `agent`, `dose_um`, `viability`, `plate`,
+    and `partner`, the drug at dose 0 that the row is listed with."""
     first = rows.filter("is_acting", ~pl.col("is_acting_2"))
     second = rows.filter("is_acting_2", ~pl.col("is_acting"))
     return pl.concat(
         [
-            first.select("cell_line", "agent", "dose_um", "viability", partner="agent_2"),
-            second.select("cell_line", agent="agent_2", dose_um="dose_2_um", viability="viability", partner="agent"),
+            first.select("plate", "cell_line", "agent", "dose_um", "viability", partner="agent_2"),
+            second.select(
+                "plate", "cell_line", agent="agent_2", dose_um="dose_2_um", viability="viability", partner="agent"
+            ),
         ]
     )

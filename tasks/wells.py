@@ -38,6 +38,12 @@ def is_blank() -> pl.Expr:
     return _is_named("agent", BLANK) | _is_named("condition", BLANK)
 
 
+def is_untreated(control: str | None) -> pl.Expr:
+    """Rows without even the vehicle, unless they are the stated control."""
+    by_name = _is_named("agent", UNTREATED) | _is_named("condition", UNTREATED)
+    return by_name & ~_is_named("agent", (), control) & ~_is_named("condition", (), control)
+
+
 def is_control(control: str | None) -> pl.Expr:
     """Rows with cells and no drug. Where a row has only a condition, its name decides, and a stated one goes first."""
     by_name = _is_named("condition", (*VEHICLE, *UNTREATED), control)
@@ -59,7 +65,6 @@ def _mapped(inputs: Inputs, slot: str) -> pl.DataFrame:
         for table in (PLATE_READINGS, PLATE_MAPS, PLATE_MANIFEST)
     )
     control = inputs.control(slot)
-    is_untreated = _is_named("agent", UNTREATED) | _is_named("condition", UNTREATED)
     well_type = (
         pl.when(pl.col("agent").is_null() & pl.col("condition").is_null() & ~is_acting("agent_2", control))
         .then(pl.lit("unmapped"))
@@ -67,7 +72,7 @@ def _mapped(inputs: Inputs, slot: str) -> pl.DataFrame:
         .then(pl.lit("blank"))
         .when(~is_control(control))
         .then(pl.lit("treated"))
-        .when(is_untreated & ~_is_named("agent", (), control) & ~_is_named("condition", (), control))
+        .when(is_untreated(control))
         .then(pl.lit("untreated"))
         .otherwise(pl.lit("vehicle"))
     )

@@ -1,8 +1,11 @@
 """`kind: dose_response`."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
+from phosflow.models.arrays import Floats
 from phosflow.models.dose_response import MIN_DOSES, MIN_POINTS, Curves, fit_curves, rank_trend
 from phosflow.models.multiple_testing import benjamini_hochberg
 from phosflow.models.preprocessing import to_log2
@@ -18,7 +21,8 @@ from phosflow.tasks.drivers import driver_features
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results
 from phosflow.tasks.site_matching import measured_sites
-from phosflow.tasks.viability import read_viability, single_agents
+from phosflow.tasks.viability import read_viability, shared_controls, single_agents
+from phosflow.tasks.wells import CULTURE
 
 CURVE = ["cell_line", "agent"]
 MIN_CELL_LINES = 3
@@ -26,30 +30,55 @@ MIN_CELL_LINES = 3
 
 def run(parameters: DoseResponse, inputs: Inputs) -> Results:
     results = Results()
-    points = _points(read_viability(inputs, "dataset", results, parameters.hours), results)
-    names = points.select(pl.struct(CURVE).rle()).unnest(CURVE[0]).unnest("value").rename({"len": "n_points"})
-    names = names.cast(dict.fromkeys(CURVE, pl.String))
-    offsets = np.append(0, names["n_points"].cum_sum())
-    curves = fit_curves(points["dose_um"].to_numpy(), points["viability"].to_numpy(), offsets)
-    fits = _described(names, curves, parameters)
+    rows = read_viability(inputs, "dataset", results, parameters.hours)
+    points, plates = _points(rows, results)
+    shared = _shared_points(points, plates, shared_controls(rows, inputs.control("dataset"), results))
+    fits, fitted = _fit(points, shared, parameters)
+    # Vehicle wells often lie at a plate's edge and read low, so they must not bend a curve that is clear by itself.
+    unclear = fits.filter(~pl.col("is_responsive")).select(CURVE).cast(dict(points.select(CURVE).schema))
+    if (added := shared.join(unclear, CURVE, how="semi", nulls_equal=True)).height:
+        results.note("curves not responsive by themselves, refitted with the shared controls", added.n_unique(CURVE))
+        anchors = added.select(*CURVE, is_anchor=True).unique()
+        points = points.join(anchors, [*CURVE, "is_anchor"], how="anti", nulls_equal=True)
+        points = pl.concat([points, added]).sort(*CURVE, "dose_um", "viability")
+        fits, fitted = _fit(points, shared, parameters)
+    results.note("curves with no dose 0, given the control as one point at 1", int(points["is_anchor"].sum()))
     extrapolated = fits.filter("is_extrapolated")
     results.note_each("curves whose EC50 lies outside the tested doses (is_extrapolated)", _labels(extrapolated))
     results.add(DOSE_RESPONSE_FITS, fits)
     place = pl.int_range(pl.len())
     first_of_dose = pl.when(pl.any_horizontal(pl.col(*CURVE, "dose_um").ne_missing(pl.col(*CURVE, "dose_um").shift())))
     replicate = place - first_of_dose.then(place).forward_fill() + 1
-    results.add(DOSE_RESPONSE_POINTS, points.with_columns(fitted=curves.fitted, replicate=replicate))
+    results.add(DOSE_RESPONSE_POINTS, points.with_columns(fitted=fitted, replicate=replicate))
     if parameters.driver or parameters.driver_levels:
         _add_dependence(fits, _driver_levels(parameters, inputs, results), results)
     return results
+
+
+def _fit(points: pl.DataFrame, shared: pl.DataFrame, parameters: DoseResponse) -> tuple[pl.DataFrame, Floats]:
+    """Rows of `dose_response_fits`, and the fit at each point. A curve in `shared` has two tries, so its p doubles."""
+    names = points.select(pl.struct(CURVE).rle()).unnest(CURVE[0]).unnest("value").rename({"len": "n_points"})
+    tries = shared.select(CURVE).unique().with_columns(tries=2)
+    tries = names.join(tries, CURVE, how="left", nulls_equal=True, maintain_order="left")
+    offsets = np.append(0, names["n_points"].cum_sum())
+    curves = fit_curves(points["dose_um"].to_numpy(), points["viability"].to_numpy(), offsets)
+    curves = replace(curves, p=np.minimum(curves.p * tries["tries"].fill_null(1).to_numpy(), 1))
+    return _described(names.cast(dict.fromkeys(CURVE, pl.String)), curves, parameters), curves.fitted
+
+
+def _shared_points(points: pl.DataFrame, plates: pl.DataFrame, controls: pl.DataFrame) -> pl.DataFrame:
+    """For each curve without a dose 0 of its own, the controls of its plates as points."""
+    lacking = plates.join(points.filter("is_anchor"), CURVE, how="semi", nulls_equal=True)
+    shared = lacking.join(controls.cast({"cell_line": points["cell_line"].dtype}), CULTURE, nulls_equal=True)
+    return shared.select(*CURVE, dose_um=0.0, viability="viability", is_anchor=False)
 
 
 def _labels(curves: pl.DataFrame) -> pl.Series:
     return curves.select(pl.concat_str("agent", "cell_line", separator=" in ", ignore_nulls=True)).to_series()
 
 
-def _points(rows: pl.DataFrame, results: Results) -> pl.DataFrame:
-    """Each drug by itself, with its rows at dose 0, sorted by curve and dose."""
+def _points(rows: pl.DataFrame, results: Results) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each drug by itself, with its rows at dose 0, sorted by curve and dose; and the plates that each curve is on."""
     results.note("rows with two drugs, left out", rows.filter("is_acting", "is_acting_2").height)
     # As codes, the names of a large screen take a fraction of the memory in every sort and join.
     agents = pl.Enum(pl.concat([rows["agent"].unique(), rows["agent_2"].unique()]).drop_nulls().unique().sort())
@@ -63,6 +92,7 @@ def _points(rows: pl.DataFrame, results: Results) -> pl.DataFrame:
     zeros = pl.concat(
         idle.select("cell_line", agent=agent, dose_um=0.0, viability="viability") for agent in ("agent", "agent_2")
     )
+    plates, dosed = dosed.select("plate", *CURVE).unique(), dosed.drop("plate")
     sizes = dosed.group_by(CURVE).agg(n_doses=pl.col("dose_um").n_unique(), n=pl.len()).sort(CURVE)
     sizes = sizes.join(zeros.group_by(CURVE).len("n_zeros"), CURVE, how="left", nulls_equal=True, maintain_order="left")
     is_enough = (pl.col("n_doses") + 1 >= MIN_DOSES) & (pl.col("n") + pl.col("n_zeros").fill_null(1) >= MIN_POINTS)
@@ -72,9 +102,8 @@ def _points(rows: pl.DataFrame, results: Results) -> pl.DataFrame:
         raise AnalysisError(f"A curve needs {needs}, and none has as many. Measure more doses.")
     # Without the control, a drug that kills at every dose would pass for a flat line.
     anchors = sizes.filter(pl.col("n_zeros").is_null()).select(*CURVE, dose_um=0.0, viability=1.0, is_anchor=True)
-    results.note("curves with no dose 0, given the control as one point at 1", anchors.height)
     measured = pl.concat([zeros, dosed]).join(sizes, CURVE, how="semi", nulls_equal=True)
-    return pl.concat([measured.with_columns(is_anchor=False), anchors]).sort(*CURVE, "dose_um", "viability")
+    return pl.concat([measured.with_columns(is_anchor=False), anchors]).sort(*CURVE, "dose_um", "viability"), plates
 
 
 def _described(names: pl.DataFrame, curves: Curves, parameters: DoseResponse) -> pl.DataFrame:

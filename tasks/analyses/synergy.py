@@ -74,7 +74,7 @@ def _with_treatments(rows: pl.DataFrame, treatments: pl.DataFrame, results: Resu
         is_acting=True,
         is_acting_2=n_agents == 2,
     )
-    return rows.select("condition", "cell_line", "viability").join(drugs, "condition", maintain_order="left")
+    return rows.select("plate", "condition", "cell_line", "viability").join(drugs, "condition", maintain_order="left")
 
 
 def _combinations(rows: pl.DataFrame) -> pl.DataFrame:
