@@ -158,7 +158,9 @@ def test_envision_wells_equal_the_reference(lab, shared):
         "SELECT well_type, dose_um FROM latest.plate_wells WHERE plate = '201904197a' AND well IN ('A2', 'A3') ORDER BY well"
     )
     assert first.rows() == [("unmapped", None), ("treated", 10)]
-    assert lab.count("latest.dose_response_fits WHERE n_points = 73 AND effect < -0.4") == 12
+    # The 16 vehicle wells read low here, and would turn two curves round. Only one curve is unclear without them.
+    sizes = lab.sql("SELECT n_points FROM latest.dose_response_fits WHERE effect < -0.4 ORDER BY 1")
+    assert sizes.to_series().to_list() == [72 + 1] * 11 + [72 + 16]
     assert lab.count("latest.synergy_scores WHERE n_wells = 9") == 12
 
 
@@ -168,3 +170,41 @@ def test_partly_read_plates(shared):
     assert (tecan.height, tecan.select("plate", "well", "signal").row(0)) == (240, ("H2122-2", "B2", 1193))
     envision = read((folder / "envision_csv/H0109269D00.csv").read_bytes())
     assert (envision.height, envision.select("plate", "well", "signal").row(0)) == (252, ("H0109269D00", "C2", 111728))
+
+
+def write_screen(lab):
+    """Two plates with a drug each, which takes a third of the cells at every dose, beside 16 vehicle wells."""
+    generator = np.random.default_rng(0)
+    for name, drug in (("p1", "first"), ("p2", "second")):
+        lab.write(f"raw/{name}.csv", labelled(1000 * generator.normal([1, 1] + [0.65] * 10, 0.25, (8, 12))))
+        agents, doses = [["DMSO"] * 2 + [drug] * 10] * 8, [[0, 0, *DOSES]] * 8
+        lab.write(f"maps/{name}.csv", labelled(agents, "agent") + "\n" + labelled(doses, "dose_um"))
+
+
+def test_a_curve_gets_the_vehicle_wells_of_its_own_plates(lab):
+    write_screen(lab)
+    files = {"plates": "raw/*.csv", "plate_maps": "maps/*.csv"}
+    lab.run({"name": "screen", "datasets": {"data": files}, "analyses": {"curves": CURVES}})
+    zeros = lab.sql("SELECT count(*), avg(viability) FROM latest.dose_response_points WHERE dose_um = 0 GROUP BY agent")
+    np.testing.assert_allclose(zeros.to_numpy(), [[16, 1]] * 2)
+    assert lab.sql("SELECT direction, p < 1e-3 FROM latest.dose_response_fits").rows() == [("falling", True)] * 2
+
+
+def test_many_shared_controls_are_thinned_and_keep_their_spread(lab):
+    controls = [("DMSO", 0, value) for value in np.linspace(0.8, 1.2, 1000)]
+    rows = [("agent", "dose_um", "viability"), *controls, *(("inert", dose, 1) for dose in DOSES)]
+    lab.write("v.csv", bare(rows))
+    files = {"viability": {"path": "v.csv", "scale": "fraction"}}
+    lab.run({"name": "screen", "datasets": {"data": files}, "analyses": {"curves": CURVES}})
+    zeros = lab.sql("SELECT viability FROM latest.dose_response_points WHERE dose_um = 0").to_series()
+    assert (len(zeros), zeros.mean(), zeros.std(ddof=0)) == pytest.approx((32, 1, 0.4 / 12**0.5), abs=1e-3)
+
+
+def test_init_drafts_a_study_of_plates(lab):
+    write_screen(lab)
+    lab.write("manifest.csv", "plate,plate_map,cell_line\np1,p1,A431\np2,p2,A431\n")
+    assert "a map of the wells" in lab.command("init", "raw/p1.csv").stderr
+    done = lab.command("init", *lab.folder.glob("**/*.csv"))
+    assert done.returncode == 0, done.stderr
+    lab.run(lab.folder / "study.yaml")
+    assert lab.sql("SELECT cell_line FROM latest.dose_response_fits").to_series().to_list() == ["A431"] * 2

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -44,11 +45,25 @@ WELLS = [f"{row}{column}" for row in ROW_NAMES for column in range(1, MAX_COLUMN
 WELL_TABLE = Header("`well`", lambda cells: "well" in cells and not any(cell.isdecimal() for cell in cells))
 
 
+def _has_well_column(sheets: dict[str, Rows], file: TableFile) -> bool:
+    return any(WELL_TABLE.matches(column_names(row, file)) for cells in sheets.values() for row in cells[:100])
+
+
+def names_wells(content: bytes) -> bool:
+    """Whether a file has a grid with a plate's labels, or a column `well` and none for samples or viability."""
+    file = TableFile(path="-")
+    with suppress(InputError):
+        sheets = load_sheets(unzipped(content), file)
+        if not _has_well_column(sheets, file):
+            return any(block for rows in sheets.values() for block in labelled_blocks(rows))
+        return not any({"sample", "viability"} & set(map(plain, row)) for rows in sheets.values() for row in rows[:100])
+    return False
+
+
 def read_plate_file(content: bytes, role: str, file: TableFile, file_name: str) -> Parsed:
     content, name = unzipped(content), pl.select(map_name(pl.lit(file_name))).item()
     sheets = {} if content.startswith(b"PAR1") else load_sheets(content, file)
-    rows = (row for cells in sheets.values() for row in cells[:100])
-    is_table = not sheets or any(WELL_TABLE.matches(column_names(row, file)) for row in rows)
+    is_table = not sheets or _has_well_column(sheets, file)
     parsed = Parsed(role, "table" if is_table else "grid", None)
     if is_table:
         grid = load_grid(content, file, [WELL_TABLE])
