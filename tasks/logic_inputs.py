@@ -72,6 +72,26 @@ def chosen_scores(parameters: LogicSearch, inputs: Inputs, also_named: Sequence[
     return scores.filter(pl.col("condition").is_in(names) | pl.col("contrast").is_in(names))
 
 
+def _pooled_over_time(scores: pl.DataFrame, apart: Sequence[str], results: Results) -> pl.DataFrame:
+    """Make one contrast of each time course, but for the contrasts in `apart`.
+
+    A Boolean model has no time, and summed over times, those before or after a response would outvote it. So a
+    feature takes its strongest hit, or else its mean S.
+    """
+    contrast = pl.col("contrast")
+    name = pl.col("condition")
+    if scores["cell_line"].n_unique() > 1:
+        name = pl.concat_str("cell_line", "condition", separator=" ", ignore_nulls=True)
+    is_timed = pl.col("time_min").is_not_null() & ~contrast.is_in(apart)
+    is_pooled = is_timed & (contrast.filter(is_timed).n_unique().over("condition", "cell_line") > 1)
+    courses, others = scores.filter(is_pooled).with_columns(contrast=name), scores.filter(~is_pooled)
+    results.note_each("time courses, in which a hit at any time counts", courses["contrast"].unique().sort())
+    cell = ("contrast", "feature")
+    courses = courses.sort(*cell, ~pl.col("is_hit"), "score", "time_min")
+    score = pl.when("is_hit").then("score").otherwise(pl.col("score").mean().over(cell))
+    return pl.concat([others, courses.with_columns(score=score).unique(cell, keep="first", maintain_order=True)])
+
+
 def read_screen(
     scores: pl.DataFrame,
     targets: Mapping[str, Sequence[str]],
@@ -79,13 +99,14 @@ def read_screen(
     inputs: Inputs,
     results: Results,
 ) -> Screen:
-    """Each contrast of `scores` as a drug, with the `targets` of that contrast or else of its condition.
+    """Each contrast or time course of `scores` as a drug, with the `targets` of that contrast or else of its condition.
 
     S is scaled over the features with a site in `records`. The other hits stay, with S = 0, to be reported.
     """
     measured = inputs.table("gmm", ANALYSED_SITES)
     matches = match_sites(measured, records, results)
     scores = scores.with_columns(is_hit=IS_HIT, is_known=pl.col("feature").is_in(matches["feature"].implode()))
+    scores = _pooled_over_time(scores, list(targets), results)
     contrasts = (
         scores.group_by("contrast", "condition")
         .agg(pl.col("is_hit").any(), has_known_hit=(pl.col("is_hit") & pl.col("is_known")).any())

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from logic_cases import planted
 from scipy.stats import hypergeom
+from small_study import wide
 
 CASE = planted(3, drugs=2, noise=0, decoys=0.7)
 QUICK = {"models": 500, "restarts": 2}
@@ -280,3 +281,32 @@ def test_the_two_data_sets_share_kinases_more_than_sites(mcf7):
     assert {"MTOR_HUMAN", "KS6B1_HUMAN"} <= set(shared["shared_core_kinases"].split(";"))
     assert shared["n_shared_core_sites"] / shared["n_second_core_sites"] < 0.3 < shared["second_core_share"]
     assert rows_of(mcf7, "network_overlaps", "agreement")["p"].item() < 0.001
+
+
+def test_a_passing_response_is_not_outvoted_by_the_other_times(lab):
+    study, is_hit = write_study(lab, routes=logic(**QUICK)), CASE.screen.is_hit[:, 0]
+    samples = pl.DataFrame(
+        [
+            (f"s{number}", *each[:2])
+            for number, each in enumerate(itertools.product(("none", "drug0"), range(6), "abc"))
+        ],
+        ["sample", "condition", "time_min"],
+        orient="row",
+    )
+    is_responding = samples.select((pl.col("condition") == "drug0") & (pl.col("time_min") == 2)).to_numpy().T
+    values = (
+        np.random.default_rng(0).normal(20, 0.1, (len(is_hit), samples.height)) - 2 * is_hit[:, None] * is_responding
+    )
+    lab.write("m.csv", wide(values, [site for (site,) in CASE.screen.sites], samples["sample"].to_list()))
+    lab.write("s.csv", samples)
+    lab.write("drugs.csv", "condition,agent,targets\ndrug0,first,K0\n")
+    files = {"measurements": {"path": "m.csv", "scale": "log2"}, "samples": "s.csv", "treatments": "drugs.csv"}
+    study["datasets"]["screen"] = files | {"control": "none"}
+    study["analyses"] |= {
+        "changes": {"kind": "differential", "dataset": "screen"},
+        "states": {"kind": "gmm", "contrasts": "changes", "method": "p_value"},
+    }
+    lab.run(study)
+    sites = rows_of(lab, "logic_sites", "routes")
+    assert set(sites["condition"]) == {"drug0"}
+    assert sites["is_explained"].sum() > 0.85 * is_hit.sum()

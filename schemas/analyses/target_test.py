@@ -30,7 +30,7 @@ TARGET_RANKINGS = Table(
 
 
 class TargetTest(LogicSearch):
-    version = 1
+    version = 2
     tables = (TARGET_RANKINGS,)
 
     prior: Name
