@@ -35,7 +35,7 @@ def run(parameters: DoseResponse, inputs: Inputs) -> Results:
     shared = _shared_points(points, plates, shared_controls(rows, inputs.control("dataset"), results))
     fits, fitted = _fit(points, shared, parameters)
     # Vehicle wells often lie at a plate's edge and read low, so they must not bend a curve that is clear by itself.
-    unclear = fits.filter(~pl.col("is_responsive")).select(CURVE).cast(dict(points.select(CURVE).schema))
+    unclear = fits.filter(~pl.col("is_responsive")).select(CURVE).cast(points.select(CURVE).schema)
     if (added := shared.join(unclear, CURVE, how="semi", nulls_equal=True)).height:
         results.note("curves not responsive by themselves, refitted with the shared controls", added.n_unique(CURVE))
         anchors = added.select(*CURVE, is_anchor=True).unique()
