@@ -10,7 +10,7 @@ EDGE_CONFIDENCES = Table(
         text("target", "The node that is acted on."),
         number("confidence", "Higher is surer. DIONESUS: the VIP. The default method and logic: in 0..1."),
         integer("sign", "1 activates, -1 inhibits. NULL where the method gives none.", optional=True),
-        flag("is_selected", "Whether the edge passes the run's threshold."),
+        flag("is_selected", "Whether the method includes the edge in its network."),
         text("source_type", "What the source is, such as `cue` or `feature`.", optional=True),
         text("target_type", "What the target is.", optional=True),
         number("coefficient", "The regression coefficient, on z-scores.", optional=True),

@@ -87,7 +87,7 @@ DRIVER_DEPENDENCE = Table(
 
 
 class DoseResponse(ViabilityAnalysis):
-    version = 2
+    version = 1
     tables = (DOSE_RESPONSE_FITS, DOSE_RESPONSE_POINTS, DRIVER_LEVELS, DRIVER_DEPENDENCE)
 
     alpha: float = Field(0.05, gt=0, lt=1)

@@ -116,7 +116,7 @@ SEARCH_ONLY = ("predicted", "target_path_length", "site_path_length", "keep_cont
 
 
 class Logic(LogicSearch):
-    version = 2
+    version = 1
     tables = (EDGE_CONFIDENCES, LOGIC_FITS, LOGIC_EDGES, LOGIC_NODES, LOGIC_GENERATIONS, LOGIC_SITES, LOGIC_PLACEMENTS)
 
     prior: Name | None = None

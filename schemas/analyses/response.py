@@ -111,7 +111,7 @@ class PhenotypeAnalysis(PanelAnalysis):
 
 
 class Response(PhenotypeAnalysis):
-    version = 2
+    version = 1
     tables = (
         RESPONSE_FITS,
         RESPONSE_PREDICTORS,

@@ -30,7 +30,7 @@ TARGET_RANKINGS = Table(
 
 
 class TargetTest(LogicSearch):
-    version = 2
+    version = 1
     tables = (TARGET_RANKINGS,)
 
     prior: Name

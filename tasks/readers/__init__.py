@@ -24,7 +24,9 @@ from phosflow.tasks.readers.vendors import (
 )
 
 _ENGINES = (maxquant, diann, spectronaut, fragpipe, proteome_discoverer)
-SEARCH_ENGINES = sorted((each for engine in _ENGINES for each in engine.LAYOUTS), key=lambda each: each.name == "wrong_file")
+SEARCH_ENGINES = sorted(
+    (each for engine in _ENGINES for each in engine.LAYOUTS), key=lambda each: each.name == "wrong_file"
+)
 
 # The first layout whose header is found is used, so the more particular ones come first.
 LAYOUTS: dict[str, tuple[Layout, ...]] = {

@@ -43,13 +43,12 @@ def load_grid(content: bytes, file: TableFile, headers: Sequence[Header]) -> Gri
 def unzipped(content: bytes) -> bytes:
     if not content.startswith(b"\x1f\x8b"):
         return content
-    limit = min(MAX_FILE_BYTES, max(1000 * 1000 * 100, 200 * len(content)))
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
-            content = read_gzip(packed, limit)
+            content = read_gzip(packed, MAX_FILE_BYTES)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"The gzip file is damaged: {error}.", "Copy or compress it again.") from None
-    _refuse_if(len(content) > limit, f"unpacks to over {limit:,} bytes")
+    _refuse_if(len(content) > MAX_FILE_BYTES, f"unpacks to over {MAX_FILE_BYTES:,} bytes")
     return content
 
 
