@@ -18,6 +18,7 @@ from phosflow.models.errors import ModelError
 TIGHTER = 0.01
 # Asked for an absolute error below this share of the largest value, CVODE chases round-off and barely advances.
 ROUND_OFF = 1e-21
+# Reading SBML sets the process's locale to C and back. Two readers at once can leave it at C, and text files at ASCII.
 _loading = threading.Lock()
 
 
@@ -27,14 +28,14 @@ def _cause(error: RuntimeError) -> str:
 
 class _Engine:
     def __init__(self, problem: Problem) -> None:
-        document = libsbml.readSBMLFromString(problem.sbml)
-        model = document.getModel()
         with _loading:
+            document = libsbml.readSBMLFromString(problem.sbml)
             roadrunner.Logger.setLevel(roadrunner.Logger.LOG_FATAL)
             try:
                 self.runner: Any = roadrunner.RoadRunner(problem.sbml)
             except RuntimeError as error:
                 raise ModelError(f"libRoadRunner cannot load the model: {_cause(error)}") from None
+        model = document.getModel()
 
         def selection(key: str) -> str:
             species = model.getSpecies(key)

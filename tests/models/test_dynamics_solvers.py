@@ -2,6 +2,7 @@
 
 import csv
 import io
+import locale
 import os
 import subprocess
 import sys
@@ -211,3 +212,12 @@ def test_the_sbml_test_suite(shared, solver):
                 unexpected[row["case"]] = outcome
     assert not unexpected
     assert n_passed >= {"roadrunner": 144, "batched": 100}[solver]
+
+
+def test_loading_on_several_threads_leaves_the_locale_alone(monkeypatch):
+    monkeypatch.setenv("PHOSFLOW_THREADS", "8")
+    before, model = locale.setlocale(locale.LC_ALL), builtin_model("egf_mapk")
+    for duration in (0.01, 0.02, 0.03):
+        experiment = Experiment(model, duration, 2, solver="roadrunner")
+        simulate(experiment, ["ERK_PP"], Runs(set={"EGF": np.arange(1.0, 257)}))
+        assert locale.setlocale(locale.LC_ALL) == before
