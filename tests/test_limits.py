@@ -100,6 +100,14 @@ def test_a_small_parquet_file_of_a_billion_cells(lab):
     assert "40,000,000 x 10 cells" in refusal_of_file(lab, "m.parquet", content.getvalue())
 
 
+def test_a_small_parquet_file_of_enormous_strings(lab):
+    content = io.BytesIO()
+    pl.DataFrame({"feature": [letter * 10**7 for letter in "abcdefghijklmnop"], "a": 1.0}).write_parquet(
+        content, statistics=False
+    )
+    assert "unpacks to over 200 times" in refusal_of_file(lab, "m.parquet", content.getvalue())
+
+
 def test_a_long_table_that_would_be_an_enormous_matrix(lab):
     number = pl.int_range(50_000)
     cells = pl.select(feature=pl.format("f{}", number), sample=pl.format("s{}", number % 20_000), value=number / 5000)

@@ -15,8 +15,7 @@ import polars as pl
 from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.readers.grid import Grid, Header, column_names
-from phosflow.tasks.readers.packed import check_workbook, read_gzip
-from phosflow.tasks.scan import MAX_FILE_BYTES
+from phosflow.tasks.readers.packed import check_parquet, check_workbook, read_gzip
 
 HEADER_WITHIN_ROWS = 100
 MAX_LINE_BYTES = 10_000_000
@@ -45,11 +44,9 @@ def unzipped(content: bytes) -> bytes:
         return content
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
-            content = read_gzip(packed, MAX_FILE_BYTES)
+            return read_gzip(packed)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"The gzip file is damaged: {error}.", "Copy or compress it again.") from None
-    _refuse_if(len(content) > MAX_FILE_BYTES, f"unpacks to over {MAX_FILE_BYTES:,} bytes")
-    return content
 
 
 def decoded(content: bytes, encoding: str) -> str:
@@ -63,13 +60,9 @@ def decoded(content: bytes, encoding: str) -> str:
         ) from None
 
 
-def _refuse_if(is_too_large: bool, size: str) -> None:
-    if is_too_large:
-        raise InputError(f"The file {size}, which is past the limit.", "Split it, or save it as Parquet.")
-
-
 def _check_shape(n_rows: int, n_columns: int) -> None:
-    _refuse_if(n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS, f"has {n_rows:,} x {n_columns:,} cells")
+    if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
+        raise InputError(f"The file has {n_rows:,} x {n_columns:,} cells, which is past the limit.", "Split it.")
 
 
 def _find_header(
@@ -187,8 +180,9 @@ def _parquet(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid
         scan = pl.scan_parquet(io.BytesIO(content))
         schema = scan.collect_schema()
         _check_shape(scan.select(pl.len()).collect().item(), len(schema))
+        check_parquet(content)
         frame = scan.collect()
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, OSError, ValueError) as error:
         raise InputError(f"The Parquet file is damaged: {error}.", "Copy or write it again.") from None
     header, [(_, _, headings)] = _find_header([("", 0, [name.strip() for name in schema])], file, headers)
     columns = []
@@ -207,8 +201,6 @@ def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
 
     try:
         if content.startswith(b"PK"):
-            size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            _refuse_if(size > MAX_FILE_BYTES, f"unpacks to {size:,} bytes")
             check_workbook(content)
         book = fastexcel.read_excel(content)
         if file.sheet and file.sheet not in book.sheet_names:

@@ -6,6 +6,7 @@ import zipfile
 from gzip import GzipFile
 
 from phosflow.schemas.errors import InputError
+from phosflow.tasks.scan import MAX_FILE_BYTES
 
 ALWAYS_ALLOWED_BYTES = 100_000_000
 MAX_EXPANSION = 200
@@ -16,19 +17,29 @@ FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>')
 
 
 def _check_expansion(n_packed: int, n_unpacked: int) -> None:
+    if n_unpacked > MAX_FILE_BYTES:
+        raise InputError(f"The file unpacks to over {MAX_FILE_BYTES:,} bytes, which is past the limit.", "Split it.")
     if n_unpacked > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * n_packed):
         raise InputError(
             f"The file unpacks to over {MAX_EXPANSION} times its size, which is past the limit.",
-            "If it is sound, save it as plain CSV or as Parquet.",
+            "If it is sound, save it without compression.",
         )
 
 
-def read_gzip(packed: GzipFile, most_bytes: int) -> bytes:
-    """Read until the end or past `most_bytes`, and give up as soon as what was read has expanded too much."""
+def read_gzip(packed: GzipFile) -> bytes:
+    """Give up as soon as what was read has expanded too much."""
     content = io.BytesIO()
-    while content.tell() <= most_bytes and content.write(packed.read(PIECE_BYTES)):
+    while content.write(packed.read(PIECE_BYTES)):
         _check_expansion(packed.fileobj.tell(), content.tell())  # type: ignore[union-attr]
     return content.getvalue()
+
+
+def check_parquet(content: bytes) -> None:
+    from pyarrow.parquet import read_metadata
+
+    footer = read_metadata(io.BytesIO(content))
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    _check_expansion(len(content), sum(group.total_byte_size for group in groups))
 
 
 def _extent(cells: list[tuple[bytes, bytes]]) -> tuple[int, int]:
