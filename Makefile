@@ -21,12 +21,11 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy and import-linter cannot follow the mapping of five folders into one package, so they read a copy
-# laid out as the wheel is.
+# .package/phosflow links the six folders together as the wheel lays them out, for tools that do not run Python.
 types: setup
-	@tree=$$(mktemp -d) && trap 'rm -r "$$tree"' EXIT && \
-	cp -Rp phosflow pyproject.toml "$$tree" && cp -Rp flows models schemas tasks warehouse "$$tree/phosflow" && \
-	cd "$$tree" && $(BIN)/mypy --cache-dir "$(CURDIR)/.mypy_cache" -p phosflow && $(BIN)/lint-imports --no-cache
+	cd .package && $(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache -p phosflow
+	cd .package && $(BIN)/lint-imports --no-cache --no-logo ../pyproject.toml
+	$(BIN)/pyright --pythonpath $(BIN)/python
 
 bench: setup
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[bench]"

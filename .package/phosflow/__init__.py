@@ -1,0 +1,1 @@
+../../phosflow/__init__.py

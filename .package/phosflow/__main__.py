@@ -1,0 +1,1 @@
+../../phosflow/__main__.py

@@ -1,0 +1,1 @@
+../../phosflow/api.py

@@ -1,0 +1,1 @@
+../../phosflow/cli.py
