@@ -10,7 +10,7 @@ from harness import PHOSFLOW, show, time_call, time_command
 from workloads import SIZES, write_study
 
 import phosflow
-from phosflow.schemas.analyses import parameters_of
+from phosflow.schemas.kinds import parameters_of
 from phosflow.tasks.inputs import Inputs
 
 API = "import phosflow, sys; phosflow.run(sys.argv[1], warehouse=sys.argv[2], direct=True)"

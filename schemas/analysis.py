@@ -54,7 +54,7 @@ class Use:
 
 
 class Analysis(Section):
-    """The parameters of one kind of analysis. `phosflow.tasks.analyses.<kind>.run` computes it."""
+    """The parameters of one kind of analysis. The `step` of its `Kind` computes it."""
 
     version: ClassVar[int]
     """Raise it whenever a change to the code changes results, so that stored runs are not reused."""

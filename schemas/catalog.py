@@ -2,13 +2,14 @@
 
 from functools import cache
 
-from phosflow.schemas import analyses, inputs, ledger
+from phosflow.schemas import inputs, ledger
+from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.table import Table
 
 
 @cache
 def all_tables() -> dict[str, Table]:
-    results = [table for kind in analyses.kinds() for table in analyses.parameters_of(kind).tables]
+    results = [table for kind in kinds() for table in parameters_of(kind).tables]
     tables: dict[str, Table] = {}
     for table in (*ledger.TABLES, *inputs.TABLES, *results):
         if tables.setdefault(table.name, table) != table:

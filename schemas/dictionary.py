@@ -1,7 +1,8 @@
 """The data dictionary, as Markdown: `make dictionary` writes it to docs/tables.md."""
 
-from phosflow.schemas import analyses, inputs, ledger
+from phosflow.schemas import inputs, ledger
 from phosflow.schemas.catalog import all_tables
+from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.table import Table
 from phosflow.schemas.views import VIEWS
 
@@ -15,10 +16,10 @@ the current rows and with the columns `study` and `analysis`, `dataset` or `prio
 
 
 def _section(table: Table) -> str:
-    kinds = [f"`{kind}`" for kind in analyses.kinds() if table in analyses.parameters_of(kind).tables]
+    writers = [f"`{kind}`" for kind in kinds() if table in parameters_of(kind).tables]
     facts = [table.doc]
-    if kinds:
-        facts.append(f"Written by {', '.join(kinds)}.")
+    if writers:
+        facts.append(f"Written by {', '.join(writers)}.")
     if table.key:
         facts.append(f"Key: {', '.join(f'`{name}`' for name in (table.owner, *table.key) if name)}.")
     rows = [

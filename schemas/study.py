@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, field_validator, model_validator
 
-from phosflow.schemas import analyses
 from phosflow.schemas.analysis import Analysis, Name, Section, Use
 from phosflow.schemas.errors import suggest
+from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.organisms import organism_name
 
 Scale = Literal["linear", "log2", "log10", "ln"]
@@ -108,10 +108,10 @@ class Dataset(Section):
 
 def _parse_analysis(given: Any) -> Analysis:
     if not isinstance(given, dict) or "kind" not in given:
-        raise ValueError(f"an analysis is a mapping with a kind. {suggest('', analyses.kinds())}")
-    if given["kind"] not in analyses.kinds():
-        raise ValueError(f"unknown kind {given['kind']!r}. {suggest(str(given['kind']), analyses.kinds())}")
-    return analyses.parameters_of(given["kind"]).model_validate(given)
+        raise ValueError(f"an analysis is a mapping with a kind. {suggest('', kinds())}")
+    if given["kind"] not in kinds():
+        raise ValueError(f"unknown kind {given['kind']!r}. {suggest(str(given['kind']), kinds())}")
+    return parameters_of(given["kind"]).model_validate(given)
 
 
 class Study(Section):

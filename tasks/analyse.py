@@ -5,11 +5,12 @@ import platform
 import time
 import uuid
 from contextlib import suppress
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 
 from phosflow.models.errors import ModelError
 from phosflow.schemas.errors import AnalysisError, PassingAnalysisError, WarehouseError
+from phosflow.schemas.kinds import kind_named, load
 from phosflow.schemas.ledger import RUN_INPUTS, RUN_NOTES, RUNS
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.plan import Request
@@ -42,7 +43,7 @@ def _package_versions() -> dict[str, str]:
 
 def _results(request: Request, inputs: Inputs) -> Results:
     parameters = request.parameters
-    results: Results = import_module(f"phosflow.tasks.analyses.{parameters.kind}").run(parameters, inputs)
+    results: Results = load(kind_named(parameters.kind).step)(parameters, inputs)
     if undeclared := [table.name for table in results.tables if table not in parameters.tables]:
         raise TypeError(f"{parameters.kind} does not declare the tables {undeclared}")
     return results

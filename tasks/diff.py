@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from phosflow.schemas.analyses import parameters_of
+from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.ledger import RUNS
 from phosflow.schemas.table import Table
 from phosflow.tasks.history import Listing, find_run, lineage

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from phosflow.models.arrays import Floats
-from phosflow.schemas.analyses import parameters_of
 from phosflow.schemas.catalog import all_tables
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLES
+from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.ledger import INPUT_VERSIONS, RUNS
 from phosflow.schemas.table import Table
 from phosflow.tasks.results import conform

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from small_study import wide
 
 import phosflow
-from phosflow.schemas.analyses import parameters_of
+from phosflow.schemas.kinds import parameters_of
 
 HOSTILE = "'\"; DROP TABLE runs; -- <b>&$1{0}%s[(*../\\"
 

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from report_study import DRUGS, NAME, ODD, every_kind
 
 import phosflow
-from phosflow.schemas.analyses import kinds
+from phosflow.schemas.kinds import kinds
 from phosflow.tasks.exports import export
 from phosflow.tasks.report import layout, section, tables
 from phosflow.tasks.report.run import Run

@@ -2,8 +2,8 @@
 
 from pydantic import Field, field_validator
 
-from phosflow.schemas.analyses import kinds, parameters_of
 from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.schemas.table import Table, flag, integer, number, text
 

@@ -1,1 +1,25 @@
-"""One module for each kind of analysis, named after the kind, with `run(parameters, inputs) -> Results`."""
+"""The built-in kinds of analysis. They are registered through the same entry point as those of other packages."""
+
+from phosflow.schemas.kinds import Kind
+
+FAMILIES = {
+    "changes": ("differential", "gmm"),
+    "kinases": ("kinase_activity",),
+    "exploration": ("explore",),
+    "networks": ("network", "compare", "predict"),
+    "logic": ("logic", "target_test"),
+    "response": ("response", "targets"),
+    "drugs": ("plates", "dose_response", "synergy"),
+    "dynamics": ("simulate", "dynamic_clusters", "encoding", "knockouts", "robustness", "virtual_drugs"),
+}
+
+KINDS = [
+    Kind(
+        name,
+        parameters=f"phosflow.schemas.analyses.{name}:{name.title().replace('_', '')}",
+        step=f"phosflow.tasks.analyses.{name}:run",
+        section=f"phosflow.tasks.report.sections.{name}:fill",
+    )
+    for family, names in FAMILIES.items()
+    for name in names
+]

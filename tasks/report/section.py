@@ -1,12 +1,11 @@
-"""What the report says and shows of one run. `sections/<kind>.py` fills it; without one, it has only tables."""
+"""What the report says and shows of one run. The `section` of its `Kind` fills it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from importlib import import_module
-from importlib.util import find_spec
 
 import polars as pl
 
+from phosflow.schemas.kinds import kind_named, load
 from phosflow.tasks.report.charts import Spec, finished
 from phosflow.tasks.report.run import Run
 
@@ -39,8 +38,8 @@ class Section:
 
 def section_of(run: Run) -> Section:
     section = Section(run.kind.replace("_", " ").capitalize())
-    if find_spec(module := f"phosflow.tasks.report.sections.{run.kind}"):
-        import_module(module).fill(section, run)
+    if fill := kind_named(run.kind).section:
+        load(fill)(section, run)
     return section
 
 

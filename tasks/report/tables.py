@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from phosflow.schemas.analyses import parameters_of
+from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.table import Table
 from phosflow.tasks.report.charts import plain_rows
 from phosflow.tasks.report.run import Run
