@@ -10,10 +10,10 @@ from harness import one_core, show, time_call
 from r_peer import run_r, show_costs
 
 import phosflow
-from phosflow.models.comparisons import Group, plan_comparisons
-from phosflow.models.design import build_design
-from phosflow.models.differential import assess_significance, estimate_changes
-from phosflow.models.normalization import normalize_quantiles
+from phosflow.models.changes.comparisons import Group, plan_comparisons
+from phosflow.models.changes.design import build_design
+from phosflow.models.changes.differential import assess_significance, estimate_changes
+from phosflow.models.core.normalization import normalize_quantiles
 
 FEATURES = 12_266
 STUDY = """

@@ -12,8 +12,8 @@ from harness import SHARED, one_core, show, time_call, time_study
 from scipy.optimize import curve_fit
 from scipy.special import expit
 
-from phosflow.models.dose_response import fit_curves, hill_curve
-from phosflow.models.hill import HILL_BOUNDS, MARGIN
+from phosflow.models.drugs.dose_response import fit_curves, hill_curve
+from phosflow.models.drugs.hill import HILL_BOUNDS, MARGIN
 
 
 def peer_curve(log_dose, e0, e_inf, log_ec50, hill):

@@ -10,7 +10,7 @@ from harness import one_core, show, time_call
 from r_peer import run_r, show_costs
 
 import phosflow
-from phosflow.models.evidence import score_by_mixture
+from phosflow.models.changes.evidence import score_by_mixture
 
 FEATURES, CONDITIONS = 11_654, 20
 STUDY = """

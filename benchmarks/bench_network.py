@@ -9,8 +9,8 @@ import polars as pl
 from harness import PHOSFLOW, one_core, show, time_call, time_command, time_study
 from ikpls.numpy import PLS
 
+from phosflow.models.core.scaling import z_scores
 from phosflow.models.dionesus import infer_edges
-from phosflow.models.scaling import z_scores
 
 N_SAMPLES = 90
 STUDY = """name: bench

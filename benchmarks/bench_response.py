@@ -11,8 +11,8 @@ from harness import SHARED, one_core, show, time_call, time_study
 from sklearn.cross_decomposition import PLSRegression
 
 import phosflow
-from phosflow.models.response import INNER_FOLDS, draw_folds, fit_response, unnested_q2
-from phosflow.models.stepwise import Stepwise
+from phosflow.models.response.cross_validation import INNER_FOLDS, draw_folds, fit_response, unnested_q2
+from phosflow.models.response.stepwise import Stepwise
 
 COMPONENTS = (1, 2, 3, 4, 5)
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats, Ints
-from phosflow.models.errors import ModelError
-from phosflow.models.parallel import kernel, map_blocks, slices
-from phosflow.models.pls import fit_each_on_others, fit_rows, kernel_factors, padded
-from phosflow.models.scaling import is_constant, z_scores
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.errors import ModelError
+from phosflow.models.core.parallel import kernel, map_blocks, slices
+from phosflow.models.core.pls import fit_each_on_others, fit_rows, kernel_factors, padded
+from phosflow.models.core.scaling import is_constant, z_scores
 
 TARGETS_PER_BLOCK = 64
 FOLDS = 5

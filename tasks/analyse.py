@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from phosflow.models.errors import ModelError
+from phosflow.models.core.errors import ModelError
 from phosflow.schemas.errors import AnalysisError, PassingAnalysisError, WarehouseError
 from phosflow.schemas.kinds import kind_named, load
 from phosflow.schemas.ledger import RUN_INPUTS, RUN_NOTES, RUNS

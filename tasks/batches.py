@@ -13,7 +13,7 @@ from dask.delayed import delayed
 from distributed import worker_client
 from numba.core.registry import CPUDispatcher
 
-from phosflow.models.parallel import map_on_threads, mapped_by, slices
+from phosflow.models.core.parallel import map_on_threads, mapped_by, slices
 from phosflow.schemas.errors import AnalysisError, PhosflowError
 from phosflow.tasks.analyse import compute
 from phosflow.tasks.inputs import Inputs

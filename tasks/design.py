@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Bools, Floats
+from phosflow.models.core.arrays import Bools, Floats
 
 OBSERVATION = ["cell_line", "condition", "time_min"]
 

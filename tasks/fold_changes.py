@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phosflow.models.arrays import Bools, Floats
+from phosflow.models.core.arrays import Bools, Floats
 from phosflow.schemas.analyses.differential import (
     DIFFERENTIAL_CONTRASTS,
     DIFFERENTIAL_FITS,

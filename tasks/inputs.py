@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
 from phosflow.schemas.catalog import all_tables
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLES

@@ -3,7 +3,7 @@
 import polars as pl
 
 from phosflow.models.networks.accuracy import ranking_accuracy
-from phosflow.models.overlap import overlap_p
+from phosflow.models.networks.overlap import overlap_p
 from phosflow.schemas.analyses.compare import EDGE_LABELS, NETWORK_ACCURACY
 from phosflow.schemas.analyses.network import NETWORK_NODES
 from phosflow.schemas.errors import AnalysisError

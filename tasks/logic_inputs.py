@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from phosflow.models.evidence import scale_scores
+from phosflow.models.changes.evidence import scale_scores
 from phosflow.models.logic.background import Search
 from phosflow.models.logic.prior import Prior
 from phosflow.models.logic.sampler import Training

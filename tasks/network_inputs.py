@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.preprocessing import LOG2_PER_UNIT, group_means
+from phosflow.models.core.scaling import is_constant
 from phosflow.models.networks.experiment import Experiment, Steps
 from phosflow.models.networks.inference import Method
-from phosflow.models.preprocessing import LOG2_PER_UNIT, group_means
-from phosflow.models.scaling import is_constant
 from phosflow.schemas.analyses.network import Network
 from phosflow.schemas.errors import AnalysisError, suggest
 from phosflow.schemas.inputs import TREATMENTS

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Bools, Floats
-from phosflow.models.preprocessing import divided, group_means, to_linear, to_log2
-from phosflow.models.scaling import is_constant
+from phosflow.models.core.arrays import Bools, Floats
+from phosflow.models.core.preprocessing import divided, group_means, to_linear, to_log2
+from phosflow.models.core.scaling import is_constant
 from phosflow.schemas.errors import AnalysisError, listing, suggest
 from phosflow.schemas.panel import PanelAnalysis
 from phosflow.tasks.design import observations

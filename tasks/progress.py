@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from phosflow.models.parallel import observed_by
+from phosflow.models.core.parallel import observed_by
 from phosflow.tasks.text import printable
 
 LOG_EVERY_SECONDS = 5

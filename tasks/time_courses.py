@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Floats
-from phosflow.models.preprocessing import group_means
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.preprocessing import group_means
 from phosflow.schemas.errors import AnalysisError, suggest
 from phosflow.tasks.inputs import Matrix
 from phosflow.tasks.results import Results

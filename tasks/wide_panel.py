@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Floats
-from phosflow.models.multiple_testing import benjamini_hochberg
-from phosflow.models.regressions import single_predictors
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.multiple_testing import benjamini_hochberg
+from phosflow.models.response.regressions import single_predictors
 from phosflow.schemas.analyses.response import SINGLE_PREDICTORS, PhenotypeAnalysis
 from phosflow.schemas.errors import AnalysisError, InputError, listing, suggest
 from phosflow.schemas.inputs import SAMPLE_COVARIATES

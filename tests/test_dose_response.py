@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from phosflow.models.dose_response import hill_curve
+from phosflow.models.drugs.dose_response import hill_curve
 
 DOSES = np.array([0, *np.geomspace(0.01, 10, 8)])
 CURVES = {"kind": "dose_response", "dataset": "data"}

@@ -6,11 +6,11 @@ import pytest
 from sklearn.metrics import mutual_info_score
 
 import phosflow
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.dominant_sets import SETTINGS, dominant_sets
 from phosflow.models.dynamics.information import mutual_information
 from phosflow.models.dynamics.model import load_model
 from phosflow.models.dynamics.partitions import has_moved, variation_matrix
-from phosflow.models.errors import ModelError
 
 NINE = {"x2", "x3", "x4", "x5", "x14", "x26", "x41", "x47", "x55"}
 SERIES = "first: -> A; k1; second: -> Y; k2 * A; A = 0; Y = 0; k1 = 1; k2 = 1"

@@ -10,8 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats, Ints
-from phosflow.models.parallel import kernel
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.parallel import kernel
 
 MAX_ITERATIONS = 200_000
 CHANCE_PERCENTILE = 99.5

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.features import feature_index, simulate_features
 from phosflow.models.dynamics.knockouts import SILENT, require_baseline
 from phosflow.models.dynamics.runs import Binding, Runs
 from phosflow.models.dynamics.simulation import Experiment, Report
-from phosflow.models.errors import ModelError
 
 WILD_TYPE = "wild_type"
 MAX_RUNS = 250_000

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.runs import Runs
 from phosflow.models.dynamics.simulation import Experiment, Simulated, simulate
-from phosflow.models.errors import ModelError
 
 OF_ALL = ("auc_sum", "maxrate_either", "t_min_either")
 

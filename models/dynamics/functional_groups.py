@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats, Ints
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.errors import ModelError
+from phosflow.models.core.parallel import map_blocks, slices
 from phosflow.models.dynamics.dominant_sets import (
     Grouping,
     Setting,
@@ -19,8 +21,6 @@ from phosflow.models.dynamics.dominant_sets import (
     similarity,
 )
 from phosflow.models.dynamics.partitions import co_membership
-from phosflow.models.errors import ModelError
-from phosflow.models.parallel import map_blocks, slices
 
 RANDOM_PANELS = 200
 SHUFFLE_BLOCK = 50

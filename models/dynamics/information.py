@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import digamma
 
-from phosflow.models.arrays import Floats, Ints
-from phosflow.models.errors import ModelError
+from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.errors import ModelError
 
 JITTER = 1e-10
 

@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phosflow.models.arrays import Bools, Floats
+from phosflow.models.core.arrays import Bools, Floats
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.features import feature_index, simulate_features
 from phosflow.models.dynamics.model import Model
 from phosflow.models.dynamics.runs import Runs
 from phosflow.models.dynamics.simulation import Experiment, Report
-from phosflow.models.errors import ModelError
 
 Mode = Literal["clamp", "initial_only", "block_reactions"]
 MAX_KNOCKOUTS = 250_000

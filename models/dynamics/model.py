@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import libsbml
 
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.builtin import builtin_files
 from phosflow.models.dynamics.source import names_in, read_document
-from phosflow.models.errors import ModelError
 
 Role = Literal["dynamic", "rule", "constant"]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats, Ints
+from phosflow.models.core.arrays import Bools, Floats, Ints
 
 
 def overlaps(first: Ints, second: Ints) -> Ints:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
 
 # Values this far below a run's smallest initial value are held to an absolute error only.
 NEGLIGIBLE = 1e-4

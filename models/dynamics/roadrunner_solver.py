@@ -9,10 +9,10 @@ import libsbml
 import numpy as np
 import roadrunner
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.model import is_amount
 from phosflow.models.dynamics.problem import MAX_STEPS, Problem, Solution
-from phosflow.models.errors import ModelError
 
 # CVODE needs a tighter tolerance than the batched solver for the same error.
 TIGHTER = 0.01

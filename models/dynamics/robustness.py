@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.dominant_sets import Grouping, Setting, dominant_sets, scaled_profiles, similarity
 from phosflow.models.dynamics.partitions import variation_from
 from phosflow.models.dynamics.runs import Runs
 from phosflow.models.dynamics.simulation import Batch, Experiment, Report, simulate
-from phosflow.models.errors import ModelError
 
 MAX_FACTORS = 50_000_000
 

@@ -12,9 +12,9 @@ import libsbml
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.model import Model, is_amount
-from phosflow.models.errors import ModelError
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from phosflow.models.arrays import Floats, Ints
+from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.errors import ModelError
+from phosflow.models.core.parallel import map_blocks, slices
 from phosflow.models.dynamics.model import Model
 from phosflow.models.dynamics.problem import Problem, Solution
 from phosflow.models.dynamics.runs import Runs, controlled
-from phosflow.models.errors import ModelError
-from phosflow.models.parallel import map_blocks, slices
 
 Reduced = TypeVar("Reduced")
 Solver = Literal["auto", "batched", "roadrunner"]

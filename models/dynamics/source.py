@@ -10,7 +10,7 @@ from xml.parsers import expat
 
 import libsbml
 
-from phosflow.models.errors import ModelError
+from phosflow.models.core.errors import ModelError
 
 MAX_CHARACTERS = 20_000_000
 MAX_ELEMENTS = {"species": 5_000, "reaction": 20_000, "parameter": 50_000, "functionDefinition": 2_000}

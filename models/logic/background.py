@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Ints
+from phosflow.models.core.arrays import Bools, Ints
 from phosflow.models.logic.graph import distances, mask
 from phosflow.models.logic.network import Edge, Network
 from phosflow.models.logic.prior import Prior

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from phosflow.models.arrays import Bools, Floats
+from phosflow.models.core.arrays import Bools, Floats
 from phosflow.models.logic.graph import reachable
 from phosflow.models.logic.network import INTEGRATOR, Network
 from phosflow.models.logic.simulation import Fit, Problem

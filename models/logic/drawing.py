@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from phosflow.models.arrays import Floats, Ints
+from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.parallel import kernel
 from phosflow.models.logic.network import INTEGRATOR, INTERMEDIATE, Network
 from phosflow.models.logic.simulation import ALL, NONE, Population, Words
-from phosflow.models.parallel import kernel
 
 STEP = np.uint64(0x9E3779B97F4A7C15)
 

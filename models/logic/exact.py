@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from phosflow.models.arrays import Floats
-from phosflow.models.errors import ModelError
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.errors import ModelError
 from phosflow.models.logic.network import SINK
 from phosflow.models.logic.program import Program
 from phosflow.models.logic.sampler import Training, train

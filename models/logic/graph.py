@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Ints
+from phosflow.models.core.arrays import Bools, Ints
 
 UNREACHED = 2**30
 

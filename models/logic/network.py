@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats, Ints
+from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.logic.graph import distances, mask
 
 # A sink is a site that leads nowhere, and holds exactly one input. An intermediate is a site that leads to

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats
+from phosflow.models.core.arrays import Bools, Floats
 from phosflow.models.logic.consensus import best_paths
 from phosflow.models.logic.graph import reachable
 from phosflow.models.logic.network import Network

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phosflow.models.arrays import Bools, Ints
-from phosflow.models.errors import ModelError
+from phosflow.models.core.arrays import Bools, Ints
+from phosflow.models.core.errors import ModelError
 from phosflow.models.logic.graph import mask
 
 

@@ -17,8 +17,8 @@ from numpy.typing import ArrayLike
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import maximum_flow
 
-from phosflow.models.arrays import Bools, Floats, Ints
-from phosflow.models.errors import ModelError
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.errors import ModelError
 from phosflow.models.logic.graph import mask, reachable
 from phosflow.models.logic.network import INTEGRATOR, SINK
 from phosflow.models.logic.simulation import Model, Problem

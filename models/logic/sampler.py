@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from phosflow.models.arrays import Floats
-from phosflow.models.errors import ModelError
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.errors import ModelError
+from phosflow.models.core.parallel import map_blocks
 from phosflow.models.logic.drawing import draw
 from phosflow.models.logic.simulation import Fit, Problem, share, summarise
 from phosflow.models.logic.updates import EliteUpdate, PaperUpdate
-from phosflow.models.parallel import map_blocks
 
 WINDOW = 5
 MOST_BITS = 10**9

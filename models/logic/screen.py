@@ -7,8 +7,8 @@ from itertools import compress
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats
-from phosflow.models.errors import ModelError
+from phosflow.models.core.arrays import Bools, Floats
+from phosflow.models.core.errors import ModelError
 
 
 @dataclass(frozen=True)

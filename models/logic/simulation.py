@@ -9,11 +9,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from phosflow.models.arrays import Bools, Floats, Ints
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.parallel import kernel
 from phosflow.models.logic.graph import reachable
 from phosflow.models.logic.network import Network
 from phosflow.models.logic.screen import Screen
-from phosflow.models.parallel import kernel
 
 Words = NDArray[np.uint64]
 Bits = TypeVar("Bits", np.uint64, np.bool_)

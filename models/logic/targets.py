@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phosflow.models.core.parallel import map_blocks
 from phosflow.models.logic.background import Search, build_background
 from phosflow.models.logic.consensus import best_paths
 from phosflow.models.logic.prior import Prior
 from phosflow.models.logic.sampler import Training, pool, run_restart
 from phosflow.models.logic.screen import Screen
 from phosflow.models.logic.simulation import Problem
-from phosflow.models.parallel import map_blocks
 
 
 @dataclass(frozen=True)

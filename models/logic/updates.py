@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats
+from phosflow.models.core.arrays import Bools, Floats
 from phosflow.models.logic.network import INTEGRATOR, INTERMEDIATE, SINK, Network
 from phosflow.models.logic.simulation import Generation, pack, share
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats
+from phosflow.models.core.arrays import Bools, Floats
 
 
 def ranking_accuracy(scores: Floats, is_true: Bools, unscored: tuple[int, int] = (0, 0)) -> tuple[float, float]:

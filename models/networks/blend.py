@@ -16,11 +16,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phosflow.models.arrays import Floats, Ints
+from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.parallel import map_blocks, slices
+from phosflow.models.core.scaling import ranks, unexplained_by, unit_rows
 from phosflow.models.networks.experiment import Experiment, Scores, best_columns
 from phosflow.models.networks.selection import BURN_IN, SWEEPS, sample_inclusions
-from phosflow.models.parallel import map_blocks, slices
-from phosflow.models.scaling import ranks, unexplained_by, unit_rows
 
 CANDIDATES = 120
 TARGETS_PER_BLOCK = 16

@@ -7,9 +7,9 @@ import warnings
 
 import numpy as np
 
-from phosflow.models.arrays import Floats, Ints
+from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.scaling import ranks, unit_rows, z_scores
 from phosflow.models.networks.experiment import Experiment, Scores, best_columns, score_each_target
-from phosflow.models.scaling import ranks, unit_rows, z_scores
 
 TIGRESS_ROUNDS = 100
 TIGRESS_STEPS = 5

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats, Ints
-from phosflow.models.errors import ModelError
-from phosflow.models.parallel import map_blocks, slices
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.errors import ModelError
+from phosflow.models.core.parallel import map_blocks, slices
 
 # With fewer steps than this, a regression across time has nothing to choose by.
 FEWEST_STEPS = 6

@@ -5,13 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
-from phosflow.models.arrays import Floats, Ints
+from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.errors import ModelError
+from phosflow.models.core.parallel import map_blocks, slices
+from phosflow.models.core.pls import fit_rows
+from phosflow.models.core.scaling import z_scores
 from phosflow.models.dionesus import KEEP_FROM_VIP, condition_folds
-from phosflow.models.errors import ModelError
 from phosflow.models.networks.experiment import FEWEST_STEPS, Experiment, Scores, score_each_target
-from phosflow.models.parallel import map_blocks, slices
-from phosflow.models.pls import fit_rows
-from phosflow.models.scaling import z_scores
 
 PERSISTENCE = 0.4
 LATER_SHARE = 0.25

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phosflow.models.arrays import Bools, Floats, Ints
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.errors import ModelError
+from phosflow.models.core.scaling import is_constant
 from phosflow.models.dionesus import infer_edges
-from phosflow.models.errors import ModelError
 from phosflow.models.networks import comparators
 from phosflow.models.networks.blend import infer_blend
 from phosflow.models.networks.experiment import Experiment, Scores, Steps, best_columns
 from phosflow.models.networks.extensions import lagged_dionesus
 from phosflow.models.networks.loading import without_loading
-from phosflow.models.scaling import is_constant
-from phosflow.models.threshold import elbow
+from phosflow.models.networks.threshold import elbow
 
 ALL_EDGES_UP_TO_NODES = 500
 PARENTS_ON_LARGE_PANELS = 50

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.scaling import unexplained_by
 from phosflow.models.networks.experiment import Experiment
-from phosflow.models.scaling import unexplained_by
 
 FEWEST_FEATURES = 8
 SHRINKAGE = 0.3

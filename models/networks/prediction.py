@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phosflow.models.arrays import Bools, Floats, Ints
+from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.networks.experiment import Experiment
 
 RIDGE = 0.01

@@ -7,8 +7,8 @@ sweeps, of its probability given the others, which varies far less than a count 
 
 import numpy as np
 
-from phosflow.models.arrays import Floats, Ints
-from phosflow.models.parallel import kernel
+from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.parallel import kernel
 
 BURN_IN = 10
 SWEEPS = 150

@@ -5,7 +5,7 @@ from itertools import combinations
 import polars as pl
 
 from phosflow.models.logic.comparison import Anatomy, dissect
-from phosflow.models.overlap import overlap_p
+from phosflow.models.networks.overlap import overlap_p
 from phosflow.schemas.analyses.compare import EDGE_DIFFERENCES, LOGIC_CORES, LOGIC_OVERLAPS, NETWORK_OVERLAPS, Compare
 from phosflow.schemas.analyses.logic import LOGIC_NODES
 from phosflow.schemas.errors import AnalysisError

@@ -6,12 +6,12 @@ from dataclasses import asdict
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Bools, Floats, Ints
-from phosflow.models.comparisons import Comparison, Group, label_groups, plan_comparisons
-from phosflow.models.design import Design, build_design
-from phosflow.models.differential import Changes, assess_significance, correct_for_proteins, estimate_changes
-from phosflow.models.normalization import normalize_median_ratios, normalize_medians, normalize_quantiles
-from phosflow.models.preprocessing import to_log2
+from phosflow.models.changes.comparisons import Comparison, Group, label_groups, plan_comparisons
+from phosflow.models.changes.design import Design, build_design
+from phosflow.models.changes.differential import Changes, assess_significance, correct_for_proteins, estimate_changes
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.normalization import normalize_median_ratios, normalize_medians, normalize_quantiles
+from phosflow.models.core.preprocessing import to_log2
 from phosflow.schemas.analyses.differential import (
     DIFFERENTIAL_CONTRASTS,
     DIFFERENTIAL_FITS,

@@ -8,12 +8,12 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from phosflow.models.core.parallel import map_blocks
 from phosflow.models.dynamics.dominant_sets import Setting
 from phosflow.models.dynamics.functional_groups import Consensus, Grouped, find_consensus, group_courses
 from phosflow.models.dynamics.partitions import classical_mds, has_moved, variation_matrix
 from phosflow.models.dynamics.runs import Runs
 from phosflow.models.dynamics.simulation import Job
-from phosflow.models.parallel import map_blocks
 from phosflow.schemas.analyses.dynamic_clusters import (
     CLUSTER_CHANGES,
     CLUSTER_COHESIVENESS,

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from phosflow.models.core.parallel import map_blocks
 from phosflow.models.dynamics.features import feature_names, simulate_features
 from phosflow.models.dynamics.information import measured, mutual_information
 from phosflow.models.dynamics.runs import Runs
-from phosflow.models.parallel import map_blocks
 from phosflow.schemas.analyses.encoding import FEATURE_INFORMATION, OUTPUT_FEATURES, Encoding
 from phosflow.schemas.dynamics import expanded
 from phosflow.tasks.inputs import Inputs

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Floats
-from phosflow.models.clustering import average_linkage
-from phosflow.models.collinearity import N_BINS, collinearity
-from phosflow.models.sample_quality import principal_components, replicate_agreement
-from phosflow.models.scaling import z_scores
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.scaling import z_scores
+from phosflow.models.exploration.clustering import average_linkage
+from phosflow.models.exploration.collinearity import N_BINS, collinearity
+from phosflow.models.exploration.sample_quality import principal_components, replicate_agreement
 from phosflow.schemas.analyses.explore import (
     COLLINEARITY,
     CORRELATION_HISTOGRAM,

@@ -5,8 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Bools
-from phosflow.models.evidence import (
+from phosflow.models.changes.evidence import (
     FEWEST_FEATURES,
     Evidence,
     MixtureEvidence,
@@ -17,6 +16,7 @@ from phosflow.models.evidence import (
     score_by_p_value,
     score_by_spread,
 )
+from phosflow.models.core.arrays import Bools
 from phosflow.schemas.analyses.gmm import GMM_COMPONENTS, GMM_FITS, GMM_SCORES, Gmm
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.fold_changes import ANALYSED_SITES

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from phosflow.models.kinase_activity import score_kinases
-from phosflow.models.preprocessing import group_means
+from phosflow.models.core.preprocessing import group_means
+from phosflow.models.kinases.activity import score_kinases
 from phosflow.schemas.analyses.kinase_activity import KINASE_ACTIVITIES, KINASE_SUBSTRATES, KinaseActivity
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import PRIOR_EDGES

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Bools
+from phosflow.models.core.arrays import Bools
 from phosflow.models.logic.background import build_background, whole_background
 from phosflow.models.logic.consensus import connected_consensus, paper_consensus
 from phosflow.models.logic.explanation import Explanation, explain

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
 from phosflow.models.dionesus import condition_folds, cross_validated_q2
 from phosflow.models.networks.extensions import find_interactions
 from phosflow.models.networks.inference import infer_network, stability

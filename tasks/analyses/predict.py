@@ -6,7 +6,8 @@ from itertools import combinations, pairwise
 import numpy as np
 import polars as pl
 
-from phosflow.models.arrays import Bools, Floats
+from phosflow.models.core.arrays import Bools, Floats
+from phosflow.models.core.pls import fit_rows
 from phosflow.models.dionesus import condition_folds
 from phosflow.models.networks.experiment import Experiment
 from phosflow.models.networks.inference import selected_in
@@ -18,7 +19,6 @@ from phosflow.models.networks.prediction import (
     steady_states,
     step_forward,
 )
-from phosflow.models.pls import fit_rows
 from phosflow.schemas.analyses.network import Network
 from phosflow.schemas.analyses.predict import PREDICTED_EFFECTS, PREDICTION_ACCURACY, Predict
 from phosflow.schemas.errors import AnalysisError, suggest

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phosflow.models.regressions import BestSingle, LeastSquares, Penalised
-from phosflow.models.response import Method, ResponseFit, draw_folds, fit_response, unnested_q2
-from phosflow.models.stepwise import Stepwise
+from phosflow.models.response.cross_validation import Method, ResponseFit, draw_folds, fit_response, unnested_q2
+from phosflow.models.response.regressions import BestSingle, LeastSquares, Penalised
+from phosflow.models.response.stepwise import Stepwise
 from phosflow.schemas.analyses.response import (
     RESPONSE_FITS,
     RESPONSE_PREDICTIONS,

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from phosflow.models.paths import Path, downstream
+from phosflow.models.response.paths import Path, downstream
 from phosflow.schemas.analyses.network import NETWORK_NODES
 from phosflow.schemas.analyses.response import RESPONSE_FITS, RESPONSE_PREDICTORS, SINGLE_PREDICTORS
 from phosflow.schemas.analyses.targets import (

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from phosflow.models.simulated_screen import KINASES, REPLICATES, TIMES, simulate_screen
+from phosflow.models.dynamics.simulated_screen import KINASES, REPLICATES, TIMES, simulate_screen
 from phosflow.schemas.errors import PhosflowError, listing
 from phosflow.tasks.text import as_csv
 

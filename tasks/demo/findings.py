@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from phosflow.models.simulated_screen import BYSTANDERS, KINASES, MEDIATOR, true_records
+from phosflow.models.dynamics.simulated_screen import BYSTANDERS, KINASES, MEDIATOR, true_records
 from phosflow.tasks.demo.files import NAME
 from phosflow.tasks.text import as_table
 from phosflow.warehouse.query import query_rows

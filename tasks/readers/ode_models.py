@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.model import Model, load_model
-from phosflow.models.errors import ModelError
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import MODEL_PARAMETERS, MODEL_REACTIONS, MODEL_SPECIES, ODE_MODELS, REACTION_SPECIES
 from phosflow.tasks.readers.parsed import Parsed, Sheet

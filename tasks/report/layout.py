@@ -3,7 +3,7 @@
 import networkx as nx
 import numpy as np
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
 
 WIDTH, MARGIN, ROW = 900, 50, 17
 LETTER, LABEL_HEIGHT = 6.6, 38

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from phosflow.models.comparisons import Group, plan_comparisons
-from phosflow.models.design import build_design
-from phosflow.models.errors import ModelError
+from phosflow.models.changes.comparisons import Group, plan_comparisons
+from phosflow.models.changes.design import build_design
+from phosflow.models.core.errors import ModelError
 
 
 def references(groups, control, named=None):

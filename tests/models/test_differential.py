@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from phosflow.models.comparisons import Group, plan_comparisons
-from phosflow.models.design import build_design
-from phosflow.models.differential import assess_significance, correct_for_proteins, estimate_changes
+from phosflow.models.changes.comparisons import Group, plan_comparisons
+from phosflow.models.changes.design import build_design
+from phosflow.models.changes.differential import assess_significance, correct_for_proteins, estimate_changes
 
 
 def design_of(conditions, blocks=None, **covariates):

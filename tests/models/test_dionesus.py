@@ -5,9 +5,9 @@ import pytest
 from sklearn.cross_decomposition import PLSRegression
 
 from phosflow.models import dionesus
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dionesus import condition_folds, cross_validated_q2, infer_edges
-from phosflow.models.errors import ModelError
-from phosflow.models.threshold import elbow
+from phosflow.models.networks.threshold import elbow
 
 
 def correlated(n_variables, n_observations, seed=0):

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from scipy.optimize import curve_fit
 
-from phosflow.models.dose_response import fit_curves, hill_curve, rank_trend
-from phosflow.models.errors import ModelError
+from phosflow.models.core.errors import ModelError
+from phosflow.models.drugs.dose_response import fit_curves, hill_curve, rank_trend
 
 DOSES = np.repeat([0, *np.geomspace(0.01, 10, 9)], 3)
 

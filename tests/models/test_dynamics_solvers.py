@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.model import builtin_model, load_model
 from phosflow.models.dynamics.runs import Binding, Runs
 from phosflow.models.dynamics.simulation import Experiment, simulate
-from phosflow.models.errors import ModelError
 
 SOLVERS = ("roadrunner", "batched")
 both_solvers = pytest.mark.parametrize("solver", SOLVERS)

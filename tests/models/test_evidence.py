@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from phosflow.models.evidence import (
+from phosflow.models.changes.evidence import (
     State,
     Status,
     normal_overlap,

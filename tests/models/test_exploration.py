@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
-from phosflow.models.clustering import average_linkage
-from phosflow.models.collinearity import collinearity
-from phosflow.models.paths import downstream
-from phosflow.models.sample_quality import principal_components, replicate_agreement
+from phosflow.models.exploration.clustering import average_linkage
+from phosflow.models.exploration.collinearity import collinearity
+from phosflow.models.exploration.sample_quality import principal_components, replicate_agreement
+from phosflow.models.response.paths import downstream
 
 
 def replicates(n_replicates, seed=0, n_features=100):

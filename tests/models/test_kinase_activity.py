@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from phosflow.models.kinase_activity import score_kinases
+from phosflow.models.kinases.activity import score_kinases
 
 
 def test_missing_substrates_are_left_out_and_too_few_give_no_score():

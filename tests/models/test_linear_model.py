@@ -4,12 +4,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
-from phosflow.models import block_correlation
-from phosflow.models.block_correlation import estimate_block_correlation
-from phosflow.models.errors import ModelError
-from phosflow.models.linear_model import fit_linear_models
-from phosflow.models.moderation import moderate_variances
-from phosflow.models.multiple_testing import benjamini_hochberg
+from phosflow.models.changes import block_correlation
+from phosflow.models.changes.block_correlation import estimate_block_correlation
+from phosflow.models.changes.linear_model import fit_linear_models
+from phosflow.models.changes.moderation import moderate_variances
+from phosflow.models.core.errors import ModelError
+from phosflow.models.core.multiple_testing import benjamini_hochberg
 
 
 def blocked_values(rng, features, blocks, correlation, missing):

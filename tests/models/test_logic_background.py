@@ -10,7 +10,7 @@ from logic_cases import (
     stored_network,
 )
 
-from phosflow.models.errors import ModelError
+from phosflow.models.core.errors import ModelError
 from phosflow.models.logic.background import Search, build_background, whole_background
 from phosflow.models.logic.network import INTEGRATOR, INTERMEDIATE, SINK
 from phosflow.models.logic.prior import Prior

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from logic_cases import edge_names, planted, problem_of, published_screen, small_problem, stored_network
 
-from phosflow.models.errors import ModelError
+from phosflow.models.core.errors import ModelError
 from phosflow.models.logic.exact import solve
 from phosflow.models.logic.network import INTEGRATOR, SINK
 from phosflow.models.logic.simulation import Population, Problem, pack

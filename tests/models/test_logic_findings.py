@@ -26,7 +26,7 @@ from phosflow.models.logic.placement import place
 from phosflow.models.logic.sampler import Training, train
 from phosflow.models.logic.simulation import Problem
 from phosflow.models.logic.targets import Trial, try_targets
-from phosflow.models.overlap import overlap_p
+from phosflow.models.networks.overlap import overlap_p
 
 
 @pytest.mark.parametrize("tolerance", [0, 0.05, 0.1, 0.2])

@@ -13,7 +13,7 @@ from logic_cases import (
     stored_network,
 )
 
-from phosflow.models.errors import ModelError
+from phosflow.models.core.errors import ModelError
 from phosflow.models.logic.drawing import draw
 from phosflow.models.logic.network import INTEGRATOR, INTERMEDIATE, SINK
 from phosflow.models.logic.sampler import Training, train

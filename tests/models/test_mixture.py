@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from phosflow.models.mixture import fit_mixtures
+from phosflow.models.changes.mixture import fit_mixtures
 
 
 def plain_em(x, components, is_pooled):

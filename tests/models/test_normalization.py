@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from phosflow.models.normalization import normalize_median_ratios, normalize_medians, normalize_quantiles
+from phosflow.models.core.normalization import normalize_median_ratios, normalize_medians, normalize_quantiles
 
 METHODS = [normalize_quantiles, normalize_medians, normalize_median_ratios]
 

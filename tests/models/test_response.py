@@ -4,11 +4,11 @@ import pytest
 from scipy import stats
 from sklearn.cross_decomposition import PLSRegression
 
-from phosflow.models.errors import ModelError
-from phosflow.models.regressions import BestSingle, LeastSquares, Penalised, single_predictors
-from phosflow.models.response import draw_folds, fit_response, unnested_q2
-from phosflow.models.scaling import z_scores
-from phosflow.models.stepwise import Stepwise
+from phosflow.models.core.errors import ModelError
+from phosflow.models.core.scaling import z_scores
+from phosflow.models.response.cross_validation import draw_folds, fit_response, unnested_q2
+from phosflow.models.response.regressions import BestSingle, LeastSquares, Penalised, single_predictors
+from phosflow.models.response.stepwise import Stepwise
 
 METHODS = [Stepwise(), Penalised(1), Penalised(0.5), Penalised(0.01), LeastSquares(), BestSingle()]
 

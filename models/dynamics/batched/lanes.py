@@ -10,7 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from phosflow.models.arrays import Floats, Ints
+from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.parallel import kernel
 from phosflow.models.dynamics.batched.assembly import LANES
 from phosflow.models.dynamics.batched.step import (
     ABSOLUTE,
@@ -25,7 +26,6 @@ from phosflow.models.dynamics.batched.step import (
     START,
     STATE,
 )
-from phosflow.models.parallel import kernel
 
 SUCCEEDED, STALLED, EXHAUSTED = range(3)
 FIRST_STEP = 1e-8

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from phosflow.models.arrays import Floats
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.parallel import slices
 from phosflow.models.dynamics.batched.assembly import LANES
 from phosflow.models.dynamics.batched.compiler import Compiled, compile_step
 from phosflow.models.dynamics.batched.equations import Equations, equations_of
@@ -15,7 +16,6 @@ from phosflow.models.dynamics.batched.expressions import TIME, NotBatchableError
 from phosflow.models.dynamics.batched.lanes import EXHAUSTED, STALLED, integrate
 from phosflow.models.dynamics.batched.step import LENGTH, TOLERANCE, StepCode, write_step
 from phosflow.models.dynamics.problem import MAX_STEPS, Problem, Solution
-from phosflow.models.parallel import slices
 
 CAUSES = {
     STALLED: "the step size fell to nothing, or a rate became undefined",

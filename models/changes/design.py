@@ -1,0 +1,110 @@
+"""The design matrix of an experiment, and the check that it can answer what is asked of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phosflow.models.changes.comparisons import Comparison, Group
+from phosflow.models.changes.linear_model import factorize
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.errors import ModelError
+
+MAX_COLUMNS = 1500
+
+
+@dataclass(frozen=True)
+class Design:
+    """One mean for each group, and additive covariates.
+
+    Attributes:
+        matrix: (samples, columns); the groups come first. As in PHONEMeS, every level of a covariate has a
+            column, so the rank is lower.
+        contrasts: (columns, comparisons).
+        groups, blocks, batches: (samples,) labels from zero.
+    """
+
+    matrix: Floats
+    contrasts: Floats
+    groups: Ints
+    blocks: Ints
+    batches: Ints
+
+
+def build_design(
+    groups: Sequence[Group],
+    comparisons: Sequence[Comparison],
+    covariates: Mapping[str, NDArray[Any]] | None = None,
+    blocks: NDArray[Any] | None = None,
+) -> Design:
+    """Code the experiment, and refuse it where a covariate is confounded with a comparison.
+
+    Args:
+        groups: each sample's group.
+        covariates: (samples,) arrays. One of floats gets a slope, and any other an effect for each level.
+            The one called `batch` also tells which samples were measured together.
+        blocks: (samples,) labels of biological samples; by default each sample is one.
+    """
+    covariates = covariates or {}
+    index = {group: column for column, group in enumerate(dict.fromkeys(groups))}
+    members = np.array([index[group] for group in groups])
+    means = np.eye(len(index))[members]
+    weights = np.zeros((len(index), len(comparisons)))
+    for column, comparison in enumerate(comparisons):
+        for group, weight in comparison.weights.items():
+            weights[index[group], column] = weight
+
+    terms = {name: _columns(values) for name, values in covariates.items()}
+    matrix = np.hstack([means, *terms.values()])
+    labels = np.arange(len(groups)) if blocks is None else _levels(blocks)
+    columns = matrix.shape[1] + (labels.max() + 1 if labels.max() + 1 < len(groups) else 0)
+    if columns > MAX_COLUMNS:
+        raise ModelError(
+            f"The design has {columns:,} groups, covariate levels and blocks; the limit is {MAX_COLUMNS:,}. "
+            "Split the dataset, or use fewer `covariates`."
+        )
+    _refuse_confounding(means, terms, weights, [comparison.name for comparison in comparisons])
+    batches = _levels(covariates.get("batch", np.zeros(len(groups))))
+    return Design(matrix, _padded(weights, matrix), members, labels, batches)
+
+
+def _levels(values: NDArray[Any]) -> Ints:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _columns(values: NDArray[Any]) -> Floats:
+    if values.dtype.kind == "f":
+        standardized: Floats = (values - values.mean()) / values.std() if np.ptp(values) else values * 0
+        return standardized[:, None]
+    levels = _levels(values)
+    return np.eye(levels.max() + 1)[levels]
+
+
+def _padded(weights: Floats, matrix: Floats) -> Floats:
+    return np.pad(weights, ((0, matrix.shape[1] - len(weights)), (0, 0)))
+
+
+def _refuse_confounding(means: Floats, terms: dict[str, Floats], weights: Floats, names: list[str]) -> None:
+    def lost_with(covariates: Sequence[str]) -> Bools:
+        matrix = np.hstack([means, *(terms[name] for name in covariates)])
+        lost: Bools = ~factorize(np.zeros((1, len(matrix))), matrix, _padded(weights, matrix)).is_estimable[0]
+        return lost
+
+    culprits = list(terms)
+    if not lost_with(culprits).any():
+        return
+    for name in reversed(terms):
+        others = [other for other in culprits if other != name]
+        if lost_with(others).any():
+            culprits = others
+    lost = [name for name, is_lost in zip(names, lost_with(culprits), strict=True) if is_lost]
+    listed = ", ".join(lost[:6]) + (f" and {len(lost) - 6} more" if len(lost) > 6 else "")
+    blamed = " and ".join(culprits)
+    kept = ", ".join(name for name in terms if name not in culprits)
+    raise ModelError(
+        f"Condition is confounded with {blamed}: the samples cannot tell the effect of {listed} from that of "
+        f"{blamed}. Measure each condition beside its control, or, if {blamed} has no effect of its own, "
+        f"leave it out with `covariates: [{kept}]`."
+    )

@@ -1,0 +1,198 @@
+"""Models of one response, judged by nested cross-validation.
+
+    R2 = 1 - sum (y - fit)^2 / TSS,   Q2 = 1 - sum (y_i - prediction made without row i)^2 / TSS
+
+with TSS about the mean of all y. A method offers candidates (numbers of predictors, penalties). For each outer
+fold, the filling of gaps, the scaling, the selection of predictors and the choice among the candidates see only
+the other rows. Ciaccio et al. 2015 (Integr. Biol. 7:776) select on all rows and then cross-validate, which gives
+pure noise a high Q2; `unnested_q2` is that figure.
+
+Predictors `x` are (predictors, rows), and may hold NaN.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.errors import ModelError
+from phosflow.models.core.parallel import map_blocks
+from phosflow.models.core.scaling import is_constant, z_scores
+from phosflow.models.response.stepwise import Stepwise, fit_subset
+
+MIN_ROWS = 6
+INNER_FOLDS = 5
+RESPONSES_PER_BLOCK = 50
+
+
+class Method(Protocol):
+    """`z` (predictors, rows) and `y` are z-scores. Candidates go from the smallest model to the largest."""
+
+    def settings(self, n_predictors: int) -> dict[str, Floats]:
+        """What sets each candidate apart. Empty where there is only one."""
+
+    def path(self, z: Floats, y: Floats) -> Floats:
+        """Coefficients: (candidates, predictors)."""
+
+
+@dataclass(frozen=True)
+class ResponseFit:
+    coefficients: Floats
+    """(predictors,), on z-scores; 0 for those left out."""
+    vip: Floats
+    """(predictors,); NaN unless PLS kept the predictor."""
+    fitted: Floats
+    predicted: Floats
+    """(rows,), each by a model that was selected, tuned and fitted without the row's fold."""
+    r2: float
+    q2: float
+    p: float
+    """The share of permuted responses, and the real one, with as high a nested Q2. NaN without permutations."""
+    settings: dict[str, Floats]
+    tuning_q2: Floats
+    """(candidates,). Its maximum picks the model, and is therefore too high as a measure of it."""
+    n_nonzero: Ints
+    """(candidates,), when fitted on all rows."""
+    chosen: int
+
+
+def draw_folds(n_rows: int, n_folds: int, seed: int) -> Ints:
+    """A fold for each row. With as many folds as rows, that is leave-one-out."""
+    return np.random.default_rng(seed).permutation(n_rows) % n_folds
+
+
+def scaled(x: Floats, is_training: Bools) -> Floats:
+    """Z-scores of all rows by the training rows alone. A gap takes their mean."""
+    is_gap = np.isnan(x)
+    if is_gap.any():
+        seen = np.maximum((~is_gap[:, is_training]).sum(axis=1), 1)
+        x = np.where(is_gap, (np.nansum(x[:, is_training], axis=1) / seen)[:, None], x)
+    return z_scores(x, is_training)
+
+
+def _screened(z: Floats, y: Floats, max_predictors: int) -> Ints | slice:
+    """The predictors most correlated with y, where there are too many."""
+    if len(z) <= max_predictors:
+        return slice(None)
+    return np.sort(np.argpartition(-np.abs(z @ y), max_predictors)[:max_predictors])
+
+
+def _predict(method: Method, x: Floats, responses: Floats, is_test: Bools, max_predictors: int) -> Floats:
+    """Every candidate's predictions of the test rows, made from the others: (responses, candidates, test rows)."""
+    z, known = scaled(x, ~is_test), responses[:, ~is_test]
+    training, test = np.ascontiguousarray(z[:, ~is_test]), z[:, is_test]
+    predictions = []
+    for y in z_scores(known):
+        kept = _screened(training, y, max_predictors)
+        predictions.append(method.path(training[kept], y) @ test[kept])
+    return np.asarray(predictions * known.std(axis=1, ddof=1)[:, None, None] + known.mean(axis=1)[:, None, None])
+
+
+def _best(errors: Floats) -> Ints:
+    """The first candidate that has the least error, to rounding: ties go to the smaller model."""
+    return np.asarray((errors <= errors.min(axis=-1, keepdims=True) * (1 + 1e-9)).argmax(axis=-1))
+
+
+def _q2(y: Floats, predicted: Floats) -> Floats:
+    return np.asarray(1 - ((y - predicted) ** 2).sum(axis=-1) / (y.var(axis=-1) * y.shape[-1]))
+
+
+def _nested(
+    method: Method, x: Floats, responses: Floats, folds: Ints, max_predictors: int, seed: int
+) -> tuple[Floats, Floats]:
+    """Nested predictions (responses, rows), and each candidate's own of the first response (candidates, rows)."""
+
+    def predict_fold(block: tuple[int, int]) -> tuple[Floats, Floats]:
+        fold, start = block
+        is_test, some = folds == fold, responses[start : start + RESPONSES_PER_BLOCK]
+        outer = _predict(method, x, some, is_test, max_predictors)
+        errors = np.zeros(outer.shape[:2])
+        if outer.shape[1] > 1:
+            inner_x, inner_y = x[:, ~is_test], some[:, ~is_test]
+            inner = draw_folds(inner_y.shape[1], INNER_FOLDS, seed)
+            for is_out in inner == np.unique(inner)[:, None]:
+                predicted = _predict(method, inner_x, inner_y, is_out, max_predictors)
+                errors += ((predicted - inner_y[:, None, is_out]) ** 2).sum(axis=2)
+        return outer[np.arange(len(some)), _best(errors)], outer[0].copy()
+
+    blocks = [(fold, start) for start in range(0, len(responses), RESPONSES_PER_BLOCK) for fold in np.unique(folds)]
+    done = map_blocks(predict_fold, blocks, "Cross-validating")
+    nested, by_candidate = np.empty_like(responses), np.empty((len(done[0][1]), len(folds)))
+    for (fold, start), (tuned, every) in zip(blocks, done, strict=True):
+        nested[start : start + RESPONSES_PER_BLOCK, folds == fold] = tuned
+        if start == 0:
+            by_candidate[:, folds == fold] = every
+    return nested, by_candidate
+
+
+def _on_all_rows(x: Floats, y: Floats, max_predictors: int) -> tuple[Floats, Floats, Ints]:
+    z, response = scaled(x, np.ones(len(y), bool)), z_scores(y[None])[0]
+    kept = np.arange(len(z))[_screened(z, response, max_predictors)]
+    return z[kept], response, kept
+
+
+def fit_response(
+    x: Floats,
+    y: Floats,
+    method: Method,
+    *,
+    n_folds: int = 10,
+    permutations: int = 0,
+    max_predictors: int = 500,
+    seed: int = 0,
+) -> ResponseFit:
+    """Fit y on x, and judge the whole procedure on rows that it never saw.
+
+    Past `max_predictors`, each fit starts from that many: those most correlated with y in its own training rows.
+    """
+    if len(y) < MIN_ROWS:
+        raise ModelError(f"A response model needs at least {MIN_ROWS} conditions, and there are {len(y)}.")
+    if not np.isfinite(y).all() or np.isinf(x).any():
+        raise ModelError("The response must be finite, and the predictors finite or missing.")
+    if is_constant(y[None])[0]:
+        raise ModelError("The response is the same in every condition, so there is nothing to predict.")
+    generator = np.random.default_rng([seed, 1])
+    responses = np.array([y, *(generator.permutation(y) for _ in range(permutations))], dtype=float)
+    nested, by_candidate = _nested(method, x, responses, draw_folds(len(y), n_folds, seed), max_predictors, seed)
+    q2, tuning_q2 = _q2(responses, nested), _q2(y, by_candidate)
+
+    z, response, kept = _on_all_rows(x, y, max_predictors)
+    chosen, settings = int(_best(1 - tuning_q2)), method.settings(len(z))
+    coefficients, vip = np.zeros(len(x)), np.full(len(x), np.nan)
+    path = method.path(z, response)
+    coefficients[kept] = path[chosen]
+    if isinstance(method, Stepwise):
+        rows = np.flatnonzero(coefficients[kept])
+        vip[kept[rows]] = fit_subset(z, response, rows, int(settings["components"][chosen]))[0]
+    fitted = coefficients[kept] @ z * y.std(ddof=1) + y.mean()
+    return ResponseFit(
+        coefficients=coefficients,
+        vip=vip,
+        fitted=fitted,
+        predicted=nested[0],
+        r2=float(_q2(y, fitted)),
+        q2=float(q2[0]),
+        p=float((q2 >= q2[0] - 1e-12).mean()) if permutations else np.nan,
+        settings=settings,
+        tuning_q2=tuning_q2,
+        n_nonzero=np.count_nonzero(path, axis=1),
+        chosen=chosen,
+    )
+
+
+def unnested_q2(
+    x: Floats, y: Floats, method: Stepwise, *, n_folds: int = 10, max_predictors: int = 500, seed: int = 0
+) -> float:
+    """The paper's Q2: eliminate on all rows, cross-validate each set of survivors, and take the highest."""
+    z, response, kept = _on_all_rows(x, y, max_predictors)
+    survivors = [np.flatnonzero(coefficients) for coefficients in method.path(z, response)]
+    components = method.settings(len(z))["components"]
+    folds, predicted = draw_folds(len(y), n_folds, seed), np.empty((len(survivors), len(y)))
+    for is_test in folds == np.unique(folds)[:, None]:
+        z, mean = scaled(x[kept], ~is_test), y[~is_test].mean()
+        training, test, centred = np.ascontiguousarray(z[:, ~is_test]), z[:, is_test], y[~is_test] - mean
+        for candidate, rows in enumerate(survivors):
+            coefficients = fit_subset(training, centred, rows, int(components[candidate]))[1]
+            predicted[candidate, is_test] = coefficients @ test[rows] + mean
+    return float(_q2(y, predicted).max())
