@@ -10,8 +10,8 @@ import polars as pl
 from harness import PHOSFLOW, show, time_call, time_command
 
 import phosflow
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.ledger import RUNS
-from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.tasks.plan import content_id
 from phosflow.warehouse.change import Change, Record
 from phosflow.warehouse.commit import commit

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
-from phosflow.schemas.analyses.differential import Differential
+from phosflow.schemas.analyses.changes.differential import Differential
 from phosflow.schemas.errors import AnalysisError, listing, suggest
 from phosflow.tasks.design import OBSERVATION
 from phosflow.tasks.results import Results

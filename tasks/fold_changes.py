@@ -8,13 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phosflow.models.core.arrays import Bools, Floats
-from phosflow.schemas.analyses.differential import (
+from phosflow.schemas.analyses.changes.differential import (
     DIFFERENTIAL_CONTRASTS,
     DIFFERENTIAL_FITS,
     DIFFERENTIAL_SITES,
 )
+from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS, FromFoldChanges
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS, FromFoldChanges
 from phosflow.schemas.inputs import CONTRASTS, FEATURE_SITES
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results

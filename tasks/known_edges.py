@@ -4,8 +4,8 @@ import polars as pl
 
 from phosflow.models.networks.accuracy import ranking_accuracy
 from phosflow.models.networks.overlap import overlap_p
-from phosflow.schemas.analyses.compare import EDGE_LABELS, NETWORK_ACCURACY
-from phosflow.schemas.analyses.network import NETWORK_NODES
+from phosflow.schemas.analyses.networks.compare import EDGE_LABELS, NETWORK_ACCURACY
+from phosflow.schemas.analyses.networks.network import NETWORK_NODES
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import PRIOR_EDGES
 from phosflow.tasks.inputs import Inputs

@@ -10,11 +10,11 @@ from phosflow.models.logic.background import Search
 from phosflow.models.logic.prior import Prior
 from phosflow.models.logic.sampler import Training
 from phosflow.models.logic.screen import Screen
-from phosflow.schemas.analyses.gmm import GMM_SCORES
+from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES
+from phosflow.schemas.analyses.changes.gmm import GMM_SCORES
+from phosflow.schemas.analyses.logic.search import LogicSearch
 from phosflow.schemas.errors import AnalysisError, listing, suggest
-from phosflow.schemas.fold_changes import ANALYSED_SITES
 from phosflow.schemas.inputs import TREATMENTS
-from phosflow.schemas.logic_search import LogicSearch
 from phosflow.tasks.fold_changes import positions
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results

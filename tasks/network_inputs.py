@@ -11,7 +11,7 @@ from phosflow.models.core.preprocessing import LOG2_PER_UNIT, group_means
 from phosflow.models.core.scaling import is_constant
 from phosflow.models.networks.experiment import Experiment, Steps
 from phosflow.models.networks.inference import Method
-from phosflow.schemas.analyses.network import Network
+from phosflow.schemas.analyses.networks.network import Network
 from phosflow.schemas.errors import AnalysisError, suggest
 from phosflow.schemas.inputs import TREATMENTS
 from phosflow.tasks.design import cue_doses, time_steps

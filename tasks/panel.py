@@ -8,8 +8,8 @@ import polars as pl
 from phosflow.models.core.arrays import Bools, Floats
 from phosflow.models.core.preprocessing import divided, group_means, to_linear, to_log2
 from phosflow.models.core.scaling import is_constant
+from phosflow.schemas.analyses.panel import PanelAnalysis
 from phosflow.schemas.errors import AnalysisError, listing, suggest
-from phosflow.schemas.panel import PanelAnalysis
 from phosflow.tasks.design import observations
 from phosflow.tasks.inputs import Inputs, Matrix
 from phosflow.tasks.results import Results

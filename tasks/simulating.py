@@ -6,7 +6,13 @@ from dataclasses import asdict, replace
 from phosflow.models.dynamics.dominant_sets import SETTINGS, Setting
 from phosflow.models.dynamics.model import Model, load_model
 from phosflow.models.dynamics.simulation import Experiment, Report
-from phosflow.schemas.dynamics import GROUPING_RULES, SIMULATION_FAILURES, SIMULATION_JOBS, Grouping, Simulating
+from phosflow.schemas.analyses.dynamics.simulating import (
+    GROUPING_RULES,
+    SIMULATION_FAILURES,
+    SIMULATION_JOBS,
+    Grouping,
+    Simulating,
+)
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import ODE_MODELS
 from phosflow.tasks.inputs import Inputs

@@ -8,7 +8,7 @@ import polars as pl
 from phosflow.models.core.arrays import Floats
 from phosflow.models.core.multiple_testing import benjamini_hochberg
 from phosflow.models.response.regressions import single_predictors
-from phosflow.schemas.analyses.response import SINGLE_PREDICTORS, PhenotypeAnalysis
+from phosflow.schemas.analyses.response.response import SINGLE_PREDICTORS, PhenotypeAnalysis
 from phosflow.schemas.errors import AnalysisError, InputError, listing, suggest
 from phosflow.schemas.inputs import SAMPLE_COVARIATES
 from phosflow.tasks.inputs import Inputs, Matrix

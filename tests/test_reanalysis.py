@@ -6,7 +6,7 @@ import pytest
 from small_study import MEASUREMENTS, dataset, statuses, study
 
 import phosflow
-from phosflow.schemas.analyses.network import Network
+from phosflow.schemas.analyses.networks.network import Network
 from phosflow.tasks.execute import plain_steps
 from phosflow.tasks.reanalysis import lagging_paths, reanalyse
 from phosflow.tasks.update import update_unattended

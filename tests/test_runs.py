@@ -6,7 +6,7 @@ import pytest
 from small_study import MEASUREMENTS, TREATMENTS, VIABILITY, dataset, statuses, study
 
 import phosflow
-from phosflow.schemas.analyses.network import Network
+from phosflow.schemas.analyses.networks.network import Network
 from phosflow.tasks.analyses import network
 
 CHANGED = MEASUREMENTS.replace("7.25", "7.5")

@@ -16,7 +16,7 @@ FAMILIES = {
 KINDS = [
     Kind(
         name,
-        parameters=f"phosflow.schemas.analyses.{name}:{name.title().replace('_', '')}",
+        parameters=f"phosflow.schemas.analyses.{family}.{name}:{name.title().replace('_', '')}",
         step=f"phosflow.tasks.analyses.{name}:run",
         section=f"phosflow.tasks.report.sections.{name}:fill",
     )

@@ -6,10 +6,16 @@ import polars as pl
 
 from phosflow.models.logic.comparison import Anatomy, dissect
 from phosflow.models.networks.overlap import overlap_p
-from phosflow.schemas.analyses.compare import EDGE_DIFFERENCES, LOGIC_CORES, LOGIC_OVERLAPS, NETWORK_OVERLAPS, Compare
-from phosflow.schemas.analyses.logic import LOGIC_NODES
+from phosflow.schemas.analyses.logic.logic import LOGIC_NODES
+from phosflow.schemas.analyses.networks.compare import (
+    EDGE_DIFFERENCES,
+    LOGIC_CORES,
+    LOGIC_OVERLAPS,
+    NETWORK_OVERLAPS,
+    Compare,
+)
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.known_edges import check_against_prior
 from phosflow.tasks.results import Results

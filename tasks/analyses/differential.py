@@ -12,14 +12,14 @@ from phosflow.models.changes.differential import Changes, assess_significance, c
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.normalization import normalize_median_ratios, normalize_medians, normalize_quantiles
 from phosflow.models.core.preprocessing import to_log2
-from phosflow.schemas.analyses.differential import (
+from phosflow.schemas.analyses.changes.differential import (
     DIFFERENTIAL_CONTRASTS,
     DIFFERENTIAL_FITS,
     DIFFERENTIAL_SITES,
     Differential,
 )
+from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.fold_changes import ANALYSED_SITES
 from phosflow.schemas.inputs import FEATURE_SITES, PROTEINS, SAMPLE_COVARIATES
 from phosflow.tasks.covariates import biological_samples, choose_covariates
 from phosflow.tasks.fold_changes import cell_rows, refuse_too_many

@@ -9,7 +9,7 @@ from phosflow.models.core.arrays import Floats
 from phosflow.models.core.multiple_testing import benjamini_hochberg
 from phosflow.models.core.preprocessing import to_log2
 from phosflow.models.drugs.dose_response import MIN_DOSES, MIN_POINTS, Curves, fit_curves, rank_trend
-from phosflow.schemas.analyses.dose_response import (
+from phosflow.schemas.analyses.drugs.dose_response import (
     DOSE_RESPONSE_FITS,
     DOSE_RESPONSE_POINTS,
     DRIVER_DEPENDENCE,

@@ -14,7 +14,7 @@ from phosflow.models.dynamics.functional_groups import Consensus, Grouped, find_
 from phosflow.models.dynamics.partitions import classical_mds, has_moved, variation_matrix
 from phosflow.models.dynamics.runs import Runs
 from phosflow.models.dynamics.simulation import Job
-from phosflow.schemas.analyses.dynamic_clusters import (
+from phosflow.schemas.analyses.dynamics.dynamic_clusters import (
     CLUSTER_CHANGES,
     CLUSTER_COHESIVENESS,
     CLUSTER_REPRESENTATIVES,
@@ -24,9 +24,9 @@ from phosflow.schemas.analyses.dynamic_clusters import (
     REDUCED_PANELS,
     DynamicClusters,
 )
-from phosflow.schemas.dynamics import expanded
+from phosflow.schemas.analyses.dynamics.simulating import expanded
+from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.results import CLUSTER_ASSIGNMENTS
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results
 from phosflow.tasks.simulating import experiment_of, grouped_species, reported, require_groupable, setting_of

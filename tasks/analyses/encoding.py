@@ -9,8 +9,8 @@ from phosflow.models.core.parallel import map_blocks
 from phosflow.models.dynamics.features import feature_names, simulate_features
 from phosflow.models.dynamics.information import measured, mutual_information
 from phosflow.models.dynamics.runs import Runs
-from phosflow.schemas.analyses.encoding import FEATURE_INFORMATION, OUTPUT_FEATURES, Encoding
-from phosflow.schemas.dynamics import expanded
+from phosflow.schemas.analyses.dynamics.encoding import FEATURE_INFORMATION, OUTPUT_FEATURES, Encoding
+from phosflow.schemas.analyses.dynamics.simulating import expanded
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results
 from phosflow.tasks.simulating import experiment_of, reported

@@ -8,7 +8,7 @@ from phosflow.models.core.scaling import z_scores
 from phosflow.models.exploration.clustering import average_linkage
 from phosflow.models.exploration.collinearity import N_BINS, collinearity
 from phosflow.models.exploration.sample_quality import principal_components, replicate_agreement
-from phosflow.schemas.analyses.explore import (
+from phosflow.schemas.analyses.exploration.explore import (
     COLLINEARITY,
     CORRELATION_HISTOGRAM,
     FEATURE_CORRELATIONS,
@@ -18,8 +18,8 @@ from phosflow.schemas.analyses.explore import (
     SAMPLE_QUALITY,
     Explore,
 )
+from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.results import CLUSTER_ASSIGNMENTS
 from phosflow.tasks.design import observations
 from phosflow.tasks.inputs import Inputs, Matrix
 from phosflow.tasks.panel import MIN_OBSERVATIONS, prepare_samples, replicate_means

@@ -17,9 +17,9 @@ from phosflow.models.changes.evidence import (
     score_by_spread,
 )
 from phosflow.models.core.arrays import Bools
-from phosflow.schemas.analyses.gmm import GMM_COMPONENTS, GMM_FITS, GMM_SCORES, Gmm
+from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES
+from phosflow.schemas.analyses.changes.gmm import GMM_COMPONENTS, GMM_FITS, GMM_SCORES, Gmm
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.fold_changes import ANALYSED_SITES
 from phosflow.tasks.fold_changes import FoldChanges, cell_rows, read_fold_changes
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results

@@ -5,7 +5,7 @@ import polars as pl
 
 from phosflow.models.core.preprocessing import group_means
 from phosflow.models.kinases.activity import score_kinases
-from phosflow.schemas.analyses.kinase_activity import KINASE_ACTIVITIES, KINASE_SUBSTRATES, KinaseActivity
+from phosflow.schemas.analyses.kinases.kinase_activity import KINASE_ACTIVITIES, KINASE_SUBSTRATES, KinaseActivity
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import PRIOR_EDGES
 from phosflow.tasks.fold_changes import cell_rows, positions, read_fold_changes

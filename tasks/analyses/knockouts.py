@@ -3,7 +3,7 @@
 import polars as pl
 
 from phosflow.models.dynamics.knockouts import knock_out
-from phosflow.schemas.analyses.knockouts import KNOCKOUT_EFFECTS, Knockouts
+from phosflow.schemas.analyses.dynamics.knockouts import KNOCKOUT_EFFECTS, Knockouts
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results
 from phosflow.tasks.simulating import experiment_of, reported

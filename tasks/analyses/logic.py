@@ -17,7 +17,7 @@ from phosflow.models.logic.prior import Prior
 from phosflow.models.logic.sampler import train
 from phosflow.models.logic.screen import Screen
 from phosflow.models.logic.simulation import Fit, Problem
-from phosflow.schemas.analyses.logic import (
+from phosflow.schemas.analyses.logic.logic import (
     LOGIC_EDGES,
     LOGIC_FITS,
     LOGIC_GENERATIONS,
@@ -26,9 +26,9 @@ from phosflow.schemas.analyses.logic import (
     LOGIC_SITES,
     Logic,
 )
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.errors import AnalysisError, listing
 from phosflow.schemas.inputs import PRIOR_EDGES
-from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.logic_inputs import (
     IS_SITE_LINK,

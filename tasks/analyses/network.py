@@ -7,8 +7,14 @@ from phosflow.models.core.arrays import Floats
 from phosflow.models.dionesus import condition_folds, cross_validated_q2
 from phosflow.models.networks.extensions import find_interactions
 from phosflow.models.networks.inference import infer_network, stability
-from phosflow.schemas.analyses.network import EDGE_INTERACTIONS, ELIMINATED_EDGES, NETWORK_FITS, NETWORK_NODES, Network
-from phosflow.schemas.results import EDGE_CONFIDENCES
+from phosflow.schemas.analyses.networks.network import (
+    EDGE_INTERACTIONS,
+    ELIMINATED_EDGES,
+    NETWORK_FITS,
+    NETWORK_NODES,
+    Network,
+)
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.network_inputs import Prepared, prepare_networks
 from phosflow.tasks.results import Results

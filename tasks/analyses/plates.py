@@ -1,6 +1,6 @@
 """`kind: plates`."""
 
-from phosflow.schemas.analyses.plates import PLATE_CONTROLS, PLATE_WELLS, Plates
+from phosflow.schemas.analyses.drugs.plates import PLATE_CONTROLS, PLATE_WELLS, Plates
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results
 from phosflow.tasks.wells import normalised_wells

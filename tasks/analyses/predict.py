@@ -19,8 +19,8 @@ from phosflow.models.networks.prediction import (
     steady_states,
     step_forward,
 )
-from phosflow.schemas.analyses.network import Network
-from phosflow.schemas.analyses.predict import PREDICTED_EFFECTS, PREDICTION_ACCURACY, Predict
+from phosflow.schemas.analyses.networks.network import Network
+from phosflow.schemas.analyses.networks.predict import PREDICTED_EFFECTS, PREDICTION_ACCURACY, Predict
 from phosflow.schemas.errors import AnalysisError, suggest
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.network_inputs import Prepared, prepare_networks

@@ -8,14 +8,14 @@ import polars as pl
 from phosflow.models.response.cross_validation import Method, ResponseFit, draw_folds, fit_response, unnested_q2
 from phosflow.models.response.regressions import BestSingle, LeastSquares, Penalised
 from phosflow.models.response.stepwise import Stepwise
-from phosflow.schemas.analyses.response import (
+from phosflow.schemas.analyses.response.response import (
     RESPONSE_FITS,
     RESPONSE_PREDICTIONS,
     RESPONSE_PREDICTORS,
     RESPONSE_TUNING,
     Response,
 )
-from phosflow.schemas.results import EDGE_CONFIDENCES
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.panel import prepare_samples, replicate_means
 from phosflow.tasks.results import Results

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from phosflow.models.dynamics.robustness import noise_robustness
-from phosflow.schemas.analyses.robustness import NOISE_DRAWS, NOISE_ROBUSTNESS, Robustness
-from phosflow.schemas.results import CLUSTER_ASSIGNMENTS
+from phosflow.schemas.analyses.dynamics.robustness import NOISE_DRAWS, NOISE_ROBUSTNESS, Robustness
+from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results
 from phosflow.tasks.simulating import experiment_of, grouped_species, reported, setting_of

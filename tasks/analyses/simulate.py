@@ -7,8 +7,8 @@ import polars as pl
 
 from phosflow.models.dynamics.knockouts import removing
 from phosflow.models.dynamics.simulation import simulate
-from phosflow.schemas.analyses.simulate import TRAJECTORIES, Simulate
-from phosflow.schemas.dynamics import expanded
+from phosflow.schemas.analyses.dynamics.simulate import TRAJECTORIES, Simulate
+from phosflow.schemas.analyses.dynamics.simulating import expanded
 from phosflow.schemas.errors import AnalysisError
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results

@@ -3,7 +3,7 @@
 import polars as pl
 
 from phosflow.models.drugs.synergy import excess
-from phosflow.schemas.analyses.synergy import SYNERGY_SCORES, SYNERGY_WELLS, Synergy
+from phosflow.schemas.analyses.drugs.synergy import SYNERGY_SCORES, SYNERGY_WELLS, Synergy
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import TREATMENTS
 from phosflow.tasks.inputs import Inputs

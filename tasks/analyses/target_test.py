@@ -6,7 +6,7 @@ import polars as pl
 
 from phosflow.models.logic.screen import Screen
 from phosflow.models.logic.targets import Trial, Verdict, try_targets
-from phosflow.schemas.analyses.target_test import TARGET_RANKINGS, TargetTest
+from phosflow.schemas.analyses.logic.target_test import TARGET_RANKINGS, TargetTest
 from phosflow.schemas.errors import AnalysisError, listing
 from phosflow.schemas.inputs import PRIOR_EDGES
 from phosflow.tasks.inputs import Inputs

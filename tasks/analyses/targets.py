@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from phosflow.models.response.paths import Path, downstream
-from phosflow.schemas.analyses.network import NETWORK_NODES
-from phosflow.schemas.analyses.response import RESPONSE_FITS, RESPONSE_PREDICTORS, SINGLE_PREDICTORS
-from phosflow.schemas.analyses.targets import (
+from phosflow.schemas.analyses.networks.network import NETWORK_NODES
+from phosflow.schemas.analyses.response.response import RESPONSE_FITS, RESPONSE_PREDICTORS, SINGLE_PREDICTORS
+from phosflow.schemas.analyses.response.targets import (
     CUE_TARGETS,
     DRUG_TARGET_SUMMARIES,
     DRUG_TARGETS,
@@ -16,9 +16,9 @@ from phosflow.schemas.analyses.targets import (
     NEGATIVE_CONTROLS,
     Targets,
 )
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import PRIOR_EDGES, TREATMENTS
-from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.tasks.analyses.response import SELECTING
 from phosflow.tasks.drivers import driver_features
 from phosflow.tasks.inputs import Inputs

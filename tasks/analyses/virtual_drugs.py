@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from phosflow.models.dynamics.drugs import Binder, Drug, Inhibitor, screen_drugs
-from phosflow.schemas.analyses.virtual_drugs import DRUG_EFFECTS, VirtualDrug, VirtualDrugs
+from phosflow.schemas.analyses.dynamics.virtual_drugs import DRUG_EFFECTS, VirtualDrug, VirtualDrugs
 from phosflow.tasks.inputs import Inputs
 from phosflow.tasks.results import Results
 from phosflow.tasks.simulating import experiment_of, reported

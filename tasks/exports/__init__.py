@@ -8,11 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.catalog import all_tables
 from phosflow.schemas.errors import PhosflowError, WarehouseError, suggest
 from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.ledger import RUN_NOTES, RUNS
-from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.tasks.exports import graphs, spreadsheets
 from phosflow.tasks.history import find_run
 from phosflow.tasks.progress import announce

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import polars as pl
 
-from phosflow.schemas.analyses.explore import Explore
+from phosflow.schemas.analyses.exploration.explore import Explore
 from phosflow.tasks.panel import prepare_samples, replicate_means
 from phosflow.tasks.report.charts import INK, Spec, chart, data, diverging, layer, names
 from phosflow.tasks.report.run import Run

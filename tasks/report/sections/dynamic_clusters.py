@@ -6,7 +6,7 @@ from scipy.optimize import linear_sum_assignment
 
 from phosflow.models.dynamics.runs import Runs
 from phosflow.models.dynamics.simulation import simulate
-from phosflow.schemas.analyses.dynamic_clusters import DynamicClusters
+from phosflow.schemas.analyses.dynamics.dynamic_clusters import DynamicClusters
 from phosflow.schemas.inputs import MEASUREMENTS, SAMPLES
 from phosflow.tasks.report.charts import GREY, PALETTE, Spec, chart, colours, names, number, panels, tiles
 from phosflow.tasks.report.ode_model import (

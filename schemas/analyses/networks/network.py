@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from phosflow.schemas.analyses.panel import PanelAnalysis
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.analysis import Name, Use
-from phosflow.schemas.panel import PanelAnalysis
-from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.schemas.table import Table, integer, number, text
 
 CELL_LINE = text("cell_line", "With `by_cell_line`: whose network it is.", optional=True)

@@ -1,9 +1,9 @@
 """`kind: synergy`: whether two drugs together do more than each alone would suggest."""
 
+from phosflow.schemas.analyses.viability import ViabilityAnalysis
 from phosflow.schemas.analysis import Use
 from phosflow.schemas.inputs import CELL_LINE
 from phosflow.schemas.table import Table, integer, number, text
-from phosflow.schemas.viability import ViabilityAnalysis
 
 PAIR = (CELL_LINE, text("agent", "One drug."), text("agent_2", "The other."))
 

@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from phosflow.schemas.analyses.logic.search import POOLED_CONDITION, LogicSearch, Names
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.analysis import Name, Use
-from phosflow.schemas.logic_search import POOLED_CONDITION, LogicSearch, Names
-from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 LOGIC_FITS = Table(

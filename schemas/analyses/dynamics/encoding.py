@@ -4,8 +4,14 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from phosflow.schemas.analyses.dynamics.simulating import (
+    SIMULATION_FAILURES,
+    SIMULATION_JOBS,
+    Levels,
+    OfOutputs,
+    expanded,
+)
 from phosflow.schemas.analysis import Name
-from phosflow.schemas.dynamics import SIMULATION_FAILURES, SIMULATION_JOBS, Levels, OfOutputs, expanded
 from phosflow.schemas.table import Table, integer, number, text
 
 FEATURE = text("feature", "`auc:ID`, `maxrate:ID`, `t_maxrate:ID`, `auc_sum`, `maxrate_either` or `t_min_either`.")

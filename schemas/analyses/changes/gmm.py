@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from phosflow.schemas.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS, FromFoldChanges
+from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS, FromFoldChanges
 from phosflow.schemas.inputs import FEATURE
 from phosflow.schemas.table import Table, flag, integer, number, text
 

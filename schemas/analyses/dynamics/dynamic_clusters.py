@@ -4,8 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from phosflow.schemas.analysis import Name, Use
-from phosflow.schemas.dynamics import (
+from phosflow.schemas.analyses.dynamics.simulating import (
     GROUPING_RULES,
     SIMULATION_FAILURES,
     SIMULATION_JOBS,
@@ -14,7 +13,8 @@ from phosflow.schemas.dynamics import (
     Simulating,
     expanded,
 )
-from phosflow.schemas.results import CLUSTER_ASSIGNMENTS
+from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
+from phosflow.schemas.analysis import Name, Use
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 MAX_COURSES = 2000

@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from phosflow.schemas.analyses.dynamics.simulating import SIMULATION_FAILURES, SIMULATION_JOBS, Levels, Names, OfModel
 from phosflow.schemas.analysis import Name
-from phosflow.schemas.dynamics import SIMULATION_FAILURES, SIMULATION_JOBS, Levels, Names, OfModel
 from phosflow.schemas.table import Table, number, text
 
 TRAJECTORIES = Table(

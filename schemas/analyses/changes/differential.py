@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS
 from phosflow.schemas.analysis import Analysis, Name, Use
-from phosflow.schemas.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS
 from phosflow.schemas.inputs import FEATURE
 from phosflow.schemas.table import Table, flag, integer, number, text
 

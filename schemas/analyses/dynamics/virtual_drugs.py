@@ -4,8 +4,16 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from phosflow.schemas.analyses.dynamics.simulating import (
+    SIMULATION_FAILURES,
+    SIMULATION_JOBS,
+    Factors,
+    Levels,
+    Names,
+    OfOutputs,
+    expanded,
+)
 from phosflow.schemas.analysis import Name, Section
-from phosflow.schemas.dynamics import SIMULATION_FAILURES, SIMULATION_JOBS, Factors, Levels, Names, OfOutputs, expanded
 from phosflow.schemas.errors import suggest
 from phosflow.schemas.table import Table, number, text
 

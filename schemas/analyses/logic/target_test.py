@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from phosflow.schemas.analyses.logic.search import POOLED_CONDITION, LogicSearch, Names
 from phosflow.schemas.analysis import Name, Use
-from phosflow.schemas.logic_search import POOLED_CONDITION, LogicSearch, Names
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 TARGET_RANKINGS = Table(

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from phosflow.schemas.analyses.response import SINGLE_PREDICTORS, TIME, PhenotypeAnalysis
+from phosflow.schemas.analyses.response.response import SINGLE_PREDICTORS, TIME, PhenotypeAnalysis
+from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
 from phosflow.schemas.inputs import CONDITION, FEATURE, SAMPLE
-from phosflow.schemas.results import CLUSTER_ASSIGNMENTS
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 ITEM_TYPE = text("item_type", "`feature` or `condition`.")

@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from phosflow.schemas.analyses.viability import ViabilityAnalysis
 from phosflow.schemas.analysis import Name, Use
 from phosflow.schemas.inputs import CELL_LINE
 from phosflow.schemas.table import Column, Table, flag, integer, number, text
-from phosflow.schemas.viability import ViabilityAnalysis
 
 AGENT = text("agent", "The drug.")
 

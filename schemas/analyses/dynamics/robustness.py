@@ -4,8 +4,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from phosflow.schemas.dynamics import GROUPING_RULES, SIMULATION_FAILURES, SIMULATION_JOBS, Grouping, Names, OfModel
-from phosflow.schemas.results import CLUSTER_ASSIGNMENTS
+from phosflow.schemas.analyses.dynamics.simulating import (
+    GROUPING_RULES,
+    SIMULATION_FAILURES,
+    SIMULATION_JOBS,
+    Grouping,
+    Names,
+    OfModel,
+)
+from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
 from phosflow.schemas.table import Table, integer, number
 
 NOISE = number("noise", "The standard deviation of the factor on each constant.")

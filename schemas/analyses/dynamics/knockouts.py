@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from phosflow.schemas.analyses.dynamics.simulating import SIMULATION_FAILURES, SIMULATION_JOBS, Names, OfOutputs
 from phosflow.schemas.analysis import Name
-from phosflow.schemas.dynamics import SIMULATION_FAILURES, SIMULATION_JOBS, Names, OfOutputs
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 KNOCKOUT_EFFECTS = Table(

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from phosflow.schemas.analyses.panel import PanelAnalysis
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
+from phosflow.schemas.analyses.viability import VIABILITY_ROLES, VIABILITY_SOURCES
 from phosflow.schemas.analysis import Name, Use
 from phosflow.schemas.inputs import CELL_LINE, CONDITION, FEATURE
-from phosflow.schemas.panel import PanelAnalysis
-from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.schemas.table import Table, flag, integer, number, text
-from phosflow.schemas.viability import VIABILITY_ROLES, VIABILITY_SOURCES
 
 MethodName = Literal["pls_vip", "lasso", "elastic_net", "ridge", "ols", "single"]
 METHOD = text("method", "`pls_vip`, `lasso`, `elastic_net`, `ridge`, `ols` or `single`.")

@@ -2,9 +2,9 @@
 
 from pydantic import Field, field_validator
 
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.analysis import Analysis, Name, Use
 from phosflow.schemas.kinds import kinds, parameters_of
-from phosflow.schemas.results import EDGE_CONFIDENCES
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 PAIR = (text("first_network", "An analysis."), text("second_network", "One that is listed after it."))

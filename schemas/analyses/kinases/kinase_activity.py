@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
+from phosflow.schemas.analyses.changes.fold_changes import CONTRAST_COLUMNS, FromFoldChanges
 from phosflow.schemas.analysis import Name, Use
-from phosflow.schemas.fold_changes import CONTRAST_COLUMNS, FromFoldChanges
 from phosflow.schemas.inputs import FEATURE
 from phosflow.schemas.table import Table, flag, integer, number, text
 
