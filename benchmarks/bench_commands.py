@@ -11,7 +11,7 @@ from workloads import SIZES, write_study
 
 import phosflow
 from phosflow.schemas.kinds import parameters_of
-from phosflow.tasks.inputs import Inputs
+from phosflow.tasks.core.inputs import Inputs
 
 API = "import phosflow, sys; phosflow.run(sys.argv[1], warehouse=sys.argv[2], direct=True)"
 

@@ -12,7 +12,7 @@ from harness import PHOSFLOW, show, time_call, time_command
 import phosflow
 from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.ledger import RUNS
-from phosflow.tasks.plan import content_id
+from phosflow.tasks.planning.plan import content_id
 from phosflow.warehouse.change import Change, Record
 from phosflow.warehouse.commit import commit
 from phosflow.warehouse.pointers import Key, Move

@@ -12,11 +12,11 @@ from prefect_dask.task_runners import DaskTaskRunner
 
 from phosflow.flows.steps import step
 from phosflow.schemas.errors import PassingAnalysisError, PhosflowError
-from phosflow.tasks.analyse import store
-from phosflow.tasks.batches import compute_on_worker
-from phosflow.tasks.inputs import Inputs
-from phosflow.tasks.plan import Request
-from phosflow.tasks.progress import announce
+from phosflow.tasks.core.inputs import Inputs
+from phosflow.tasks.core.progress import announce
+from phosflow.tasks.planning.plan import Request
+from phosflow.tasks.running.analyse import store
+from phosflow.tasks.running.batches import compute_on_worker
 
 # Each analysis in flight holds its inputs in this process's memory.
 MOST_IN_FLIGHT = 16

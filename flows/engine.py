@@ -41,7 +41,7 @@ def prefect_engine() -> Iterator[None]:
     from prefect import settings
     from prefect.logging.configuration import ensure_logging_setup
 
-    from phosflow.tasks.progress import showing
+    from phosflow.tasks.core.progress import showing
 
     ensure_logging_setup()
     # This line comes as the process exits, after the command's own last word.

@@ -5,7 +5,7 @@ from pathlib import Path
 from prefect.artifacts import create_table_artifact
 from prefect.events import emit_event
 
-from phosflow.tasks.summary import Summary
+from phosflow.tasks.core.summary import Summary
 
 NEW_VERSION = "phosflow.input.new-version"
 QUIET = ("unchanged", "reused", "waiting")

@@ -21,7 +21,7 @@ from phosflow.flows.engine import check_server
 from phosflow.flows.reporting import NEW_VERSION
 from phosflow.flows.study import reanalyse, run_studies
 from phosflow.schemas.errors import PhosflowError
-from phosflow.tasks.progress import announce
+from phosflow.tasks.core.progress import announce
 
 HOST = "127.0.0.1"
 START_SECONDS = 300

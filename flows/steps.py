@@ -9,9 +9,9 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from phosflow.schemas.errors import PassingError
-from phosflow.tasks.analyse import analyse
-from phosflow.tasks.execute import Steps
-from phosflow.tasks.ingest import ingest, validate
+from phosflow.tasks.ingest.steps import ingest, validate
+from phosflow.tasks.running.analyse import analyse
+from phosflow.tasks.running.execute import Steps
 
 
 def _is_passing(_task: Any, _task_run: Any, state: Any) -> bool:

@@ -8,9 +8,9 @@ from prefect import flow
 from phosflow.flows.reporting import announce_versions, publish
 from phosflow.flows.steps import steps_on
 from phosflow.schemas.errors import PhosflowError
-from phosflow.tasks import reanalysis
-from phosflow.tasks.summary import Summary, succeeded
-from phosflow.tasks.update import update_study, update_unattended
+from phosflow.tasks.core.summary import Summary, succeeded
+from phosflow.tasks.running import reanalysis
+from phosflow.tasks.running.update import update_study, update_unattended
 
 
 def _absolute(path: str, what: str) -> Path:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from phosflow.schemas.errors import PhosflowError
-from phosflow.tasks import history, reanalysis
-from phosflow.tasks.execute import Steps, plain_steps
-from phosflow.tasks.frames import as_study_file
-from phosflow.tasks.summary import Outcome, RunError, Summary, succeeded
-from phosflow.tasks.update import if_settled, update_study
+from phosflow.tasks.commands import history
+from phosflow.tasks.core.summary import Outcome, RunError, Summary, succeeded
+from phosflow.tasks.planning.frames import as_study_file
+from phosflow.tasks.running import reanalysis
+from phosflow.tasks.running.execute import Steps, plain_steps
+from phosflow.tasks.running.update import if_settled, update_study
 from phosflow.warehouse.location import Location, locate
 from phosflow.warehouse.query import Parameters, query_frame
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from phosflow.schemas.errors import PhosflowError
-from phosflow.tasks import text
+from phosflow.tasks.core import text
 from phosflow.warehouse.location import locate
 
 app = typer.Typer(
@@ -66,7 +66,7 @@ def _print_rows(listing: tuple[Sequence[str], Sequence[Sequence[Any]]], style: s
 
 
 def _report(update: Callable[[], list[Any]]) -> None:
-    from phosflow.tasks.summary import RunError, succeeded
+    from phosflow.tasks.core.summary import RunError, succeeded
 
     try:
         summaries = update()
@@ -85,7 +85,7 @@ def init(
     folder: Annotated[Path, typer.Option(help="Where to write the drafts.")] = Path(),
 ) -> None:
     """Recognise the files, and draft a study and a sample sheet."""
-    from phosflow.tasks.draft import draft_study
+    from phosflow.tasks.commands.draft import draft_study
 
     found, written = draft_study(files, folder)
     rows = [(str(each.path), each.parsed.role, each.parsed.layout) for each in found]
@@ -103,7 +103,7 @@ def omnipath(
     server: Server = None,
 ) -> None:
     """Download OmniPath's enzyme-substrate table."""
-    from phosflow.tasks.fetch import fetch_omnipath
+    from phosflow.tasks.commands.fetch import fetch_omnipath
 
     print(fetch_omnipath(organism, licence, output, server))
 
@@ -115,7 +115,7 @@ def biomodels(
     server: Server = None,
 ) -> None:
     """Download a model from BioModels."""
-    from phosflow.tasks.fetch import fetch_biomodel
+    from phosflow.tasks.commands.fetch import fetch_biomodel
 
     print(fetch_biomodel(model, output, server))
 
@@ -148,7 +148,7 @@ def reanalyse(
 ) -> None:
     """Run what is stale from the warehouse alone, as after an upgrade."""
     from phosflow import api
-    from phosflow.tasks.study_file import parse_overrides
+    from phosflow.tasks.planning.study_file import parse_overrides
 
     overrides = parse_overrides(settings or [])
     _report(
@@ -169,7 +169,7 @@ def serve(
     warehouse: Warehouse = None,
 ) -> None:
     """Run studies on a schedule, and reanalyse when their inputs change."""
-    from phosflow.tasks.update import check_studies
+    from phosflow.tasks.running.update import check_studies
 
     if interval and cron:
         raise PhosflowError("Give --interval or --cron, not both.")
@@ -199,7 +199,7 @@ def runs(
     warehouse: Warehouse = None,
 ) -> None:
     """List the runs, or trace one back to its files."""
-    from phosflow.tasks.history import lineage, list_runs
+    from phosflow.tasks.commands.history import lineage, list_runs
 
     _print_rows(lineage(locate(warehouse), run) if run else list_runs(locate(warehouse)), style)
 
@@ -234,7 +234,7 @@ def export(
     warehouse: Warehouse = None,
 ) -> None:
     """Write results as files for other programs."""
-    from phosflow.tasks import exports
+    from phosflow.tasks.commands import exports
 
     for path in exports.export(locate(warehouse), name, output, style, table, selected=selected, exact=exact):
         print(text.printable(str(path)))
@@ -249,7 +249,7 @@ def diff(
     warehouse: Warehouse = None,
 ) -> None:
     """Show which inputs, parameters, code and results differ between two runs."""
-    from phosflow.tasks.diff import diff_runs
+    from phosflow.tasks.commands.diff import diff_runs
 
     _print_rows(diff_runs(locate(warehouse), first, second, limit), style)
 
@@ -262,7 +262,7 @@ def prune(
     warehouse: Warehouse = None,
 ) -> None:
     """Remove superseded runs that no current run depends on."""
-    from phosflow.tasks import history
+    from phosflow.tasks.commands import history
 
     file = locate(warehouse)
     names, rows = history.prunable(file, older_than, one_offs)
@@ -280,8 +280,8 @@ def demo(
 ) -> None:
     """Write a simulated study, run it, print how much of its truth was recovered, and write its report."""
     from phosflow import api
-    from phosflow.tasks.demo.files import write_demo
-    from phosflow.tasks.demo.findings import demo_findings
+    from phosflow.tasks.commands.demo.files import write_demo
+    from phosflow.tasks.commands.demo.findings import demo_findings
 
     path = locate(warehouse)
     study = write_demo(folder)

@@ -11,8 +11,8 @@ import time
 
 import great_expectations  # noqa: F401
 
-import phosflow.tasks.analyses.network
-import phosflow.tasks.ingest
+import phosflow.tasks.analyses.networks.network
+import phosflow.tasks.ingest.steps
 
 for line in sys.stdin:
     seconds, most_bytes = map(float, line.split())

@@ -182,7 +182,7 @@ def test_only_passing_faults_are_retried_and_findings_become_artifacts(lab, serv
     }
     lab.write("study.yaml", definition)
     script = """if True:
-        import phosflow, phosflow.tasks.analyses.network as network
+        import phosflow, phosflow.tasks.analyses.networks.network as network
         real, faults = network.run, [MemoryError("once")]
         def run(parameters, inputs):
             if faults and not parameters.loading_controls:

@@ -7,7 +7,7 @@ import pytest
 from small_study import MEASUREMENTS, study
 
 from phosflow.schemas.errors import PhosflowError
-from phosflow.tasks.exports import export
+from phosflow.tasks.commands.exports import export
 
 FORMULA = "=1+1&<b>'x'"
 EDGES = "SELECT source, target, confidence, sign FROM latest.edge_confidences"

@@ -10,8 +10,8 @@ from small_study import MEASUREMENTS
 from vendor_files import PRIORS
 
 from phosflow.schemas.errors import DownloadError
-from phosflow.tasks import download
-from phosflow.tasks.fetch import fetch_biomodel, fetch_omnipath
+from phosflow.tasks.commands.fetch import fetch_biomodel, fetch_omnipath
+from phosflow.tasks.core import download
 
 TABLE = PRIORS["omnipath"].encode()
 SBML = b"""<?xml version="1.0" encoding="UTF-8"?>

@@ -3,8 +3,8 @@ import numpy as np
 from small_study import MEASUREMENTS, study, wide
 
 import phosflow
-from phosflow.tasks.diff import diff_runs
-from phosflow.tasks.history import lineage, prunable, prune
+from phosflow.tasks.commands.diff import diff_runs
+from phosflow.tasks.commands.history import lineage, prunable, prune
 
 
 def test_diff_names_the_inputs_parameters_and_edges_that_changed(lab):

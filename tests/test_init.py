@@ -3,9 +3,9 @@ import pytest
 from small_study import MEASUREMENTS, TREATMENTS, VIABILITY, statuses, wide
 from vendor_files import FILES, GCT, PRIORS
 
-from phosflow.tasks.draft import draft_study, recognise
-from phosflow.tasks.sample_names import guess_design
-from phosflow.tasks.study_file import load_study
+from phosflow.tasks.commands.draft import draft_study, recognise
+from phosflow.tasks.commands.sample_names import guess_design
+from phosflow.tasks.planning.study_file import load_study
 
 
 @pytest.mark.parametrize(

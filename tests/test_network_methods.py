@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from small_study import wide
 
 import phosflow
-from phosflow.tasks.design import time_steps
+from phosflow.tasks.prepare.design import time_steps
 
 NAMES = ["A_S1", "B_S1", "C_S1"]
 SELECTED = "SELECT source, target, sign FROM latest.edge_confidences WHERE is_selected AND is_directed"

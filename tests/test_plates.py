@@ -7,7 +7,7 @@ import xlsxwriter
 
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.study import TableFile
-from phosflow.tasks.readers import read_file
+from phosflow.tasks.ingest.readers import read_file
 
 WELLS = {"kind": "plates", "dataset": "data"}
 CURVES = {"kind": "dose_response", "dataset": "data"}

@@ -7,9 +7,9 @@ from small_study import MEASUREMENTS, dataset, statuses, study
 
 import phosflow
 from phosflow.schemas.analyses.networks.network import Network
-from phosflow.tasks.execute import plain_steps
-from phosflow.tasks.reanalysis import lagging_paths, reanalyse
-from phosflow.tasks.update import update_unattended
+from phosflow.tasks.running.execute import plain_steps
+from phosflow.tasks.running.reanalysis import lagging_paths, reanalyse
+from phosflow.tasks.running.update import update_unattended
 from phosflow.warehouse.turns import turn_of
 
 CHANGED = MEASUREMENTS.replace("7.25", "7.5")

@@ -16,10 +16,10 @@ from report_study import DRUGS, NAME, ODD, every_kind
 
 import phosflow
 from phosflow.schemas.kinds import kinds
-from phosflow.tasks.exports import export
+from phosflow.tasks.analyses.changes import differential_report as differential
+from phosflow.tasks.commands.exports import export
 from phosflow.tasks.report import layout, section, tables
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.sections import differential
 from phosflow.tasks.report.study import read_study
 
 SVG = "{http://www.w3.org/2000/svg}"

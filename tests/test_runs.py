@@ -7,7 +7,7 @@ from small_study import MEASUREMENTS, TREATMENTS, VIABILITY, dataset, statuses, 
 
 import phosflow
 from phosflow.schemas.analyses.networks.network import Network
-from phosflow.tasks.analyses import network
+from phosflow.tasks.analyses.networks import network
 
 CHANGED = MEASUREMENTS.replace("7.25", "7.5")
 

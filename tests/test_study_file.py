@@ -1,7 +1,7 @@
 import pytest
 
 from phosflow.schemas.errors import StudyError
-from phosflow.tasks.study_file import load_study
+from phosflow.tasks.planning.study_file import load_study
 
 DATASET = "name: s\ndatasets:\n  d: {measurements: m.csv}\n"
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9)}]\n" for i in range(1, 12))

@@ -11,7 +11,7 @@ from small_study import MEASUREMENTS, study
 import phosflow
 from phosflow.schemas.catalog import all_tables
 from phosflow.schemas.dictionary import dictionary
-from phosflow.tasks.analyses import network
+from phosflow.tasks.analyses.networks import network
 from phosflow.warehouse import change
 
 CHANGED = MEASUREMENTS.replace("7.25", "7.5")

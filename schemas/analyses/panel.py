@@ -1,4 +1,4 @@
-"""The parameters of every analysis that prepares a dataset's measurements with `phosflow.tasks.panel`."""
+"""The parameters of every analysis that prepares a dataset's measurements with `phosflow.tasks.prepare.panel`."""
 
 from typing import Literal, Self
 

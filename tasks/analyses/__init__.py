@@ -17,8 +17,8 @@ KINDS = [
     Kind(
         name,
         parameters=f"phosflow.schemas.analyses.{family}.{name}:{name.title().replace('_', '')}",
-        step=f"phosflow.tasks.analyses.{name}:run",
-        section=f"phosflow.tasks.report.sections.{name}:fill",
+        step=f"phosflow.tasks.analyses.{family}.{name}:run",
+        section=f"phosflow.tasks.analyses.{family}.{name}_report:fill",
     )
     for family, names in FAMILIES.items()
     for name in names

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from phosflow.tasks.text import printable
+from phosflow.tasks.core.text import printable
 
 Spec = dict[str, Any]
 

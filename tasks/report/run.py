@@ -7,7 +7,7 @@ import polars as pl
 
 from phosflow.schemas.catalog import all_tables
 from phosflow.schemas.ledger import RUN_INPUTS, RUNS
-from phosflow.tasks.inputs import Inputs
+from phosflow.tasks.core.inputs import Inputs
 from phosflow.warehouse.reads import read_frame, read_rows
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from phosflow.schemas.errors import PhosflowError, suggest
 from phosflow.schemas.study import Study
-from phosflow.tasks.plan import make_request
+from phosflow.tasks.planning.plan import make_request
+from phosflow.tasks.planning.study_file import checked_study, load_study
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.study_file import checked_study, load_study
 from phosflow.warehouse.pointers import Key
 from phosflow.warehouse.query import query_rows
 from phosflow.warehouse.reads import State, read_state, read_studies

@@ -1,0 +1,1 @@
+"""Which features change, and how surely."""

@@ -1,0 +1,1 @@
+"""Plates, dose-response curves and drug combinations."""

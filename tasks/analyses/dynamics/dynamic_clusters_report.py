@@ -1,0 +1,180 @@
+"""Groups of time courses: their shapes, their place in the model, and how they change with the input."""
+
+import numpy as np
+import polars as pl
+from scipy.optimize import linear_sum_assignment
+
+from phosflow.models.dynamics.runs import Runs
+from phosflow.models.dynamics.simulation import simulate
+from phosflow.schemas.analyses.dynamics.dynamic_clusters import DynamicClusters
+from phosflow.schemas.inputs import MEASUREMENTS, SAMPLES
+from phosflow.tasks.analyses.dynamics.model_report import (
+    MODEL_TIME,
+    course_lines,
+    describe_simulation,
+    draw_reactions,
+    species_names,
+    with_names,
+)
+from phosflow.tasks.analyses.dynamics.simulating import experiment_of
+from phosflow.tasks.report.charts import GREY, PALETTE, Spec, chart, colours, names, number, panels, tiles
+from phosflow.tasks.report.run import Run
+from phosflow.tasks.report.section import Section, counted, evenly, left_out, named, naturally
+
+MOST_LINES, MOST_MOVERS, MOST_COURSES, TIMES = 30, 50, 45, 201
+OTHER = "Other or none"
+GROUP = (
+    pl.when(pl.col("cluster").is_between(1, len(PALETTE)))
+    .then(pl.format("Group {}", "cluster"))
+    .otherwise(pl.lit(OTHER))
+    .alias("group")
+)
+
+
+def _by_group(frame: pl.DataFrame) -> Spec:
+    every = {f"Group {index}": colour for index, colour in enumerate(PALETTE, 1)} | {OTHER: GREY}
+    return colours("group", None, {group: colour for group, colour in every.items() if group in frame["group"]})
+
+
+def _simulated(run: Run, items: list[str]) -> tuple[pl.DataFrame, str]:
+    """A run stores groups and not courses, so the highest level is simulated again."""
+    level = run["grouping_map"]["level"].drop_nulls().to_numpy().max()
+    parameters = DynamicClusters.model_validate(run.parameters | {"kind": run.kind, "model": "model", "points": TIMES})
+    experiment = experiment_of(parameters, parameters.duration or 0, run.inputs)
+    values = simulate(experiment, items, Runs(set={str(parameters.input): [level]})).values[0]
+    courses = {
+        "item": np.repeat(items, TIMES),
+        "time": np.tile(experiment.times, len(items)),
+        "value": values.T.ravel(),
+    }
+    return pl.DataFrame(courses), f"with {species_names(run).get(str(parameters.input), parameters.input)} at {level:g}"
+
+
+def _measured(run: Run, items: list[str]) -> tuple[pl.DataFrame, str]:
+    cells = run.inputs.table("dataset", MEASUREMENTS).filter(pl.col("feature").is_in(items))
+    cells = cells.join(run.inputs.table("dataset", SAMPLES).drop_nulls("time_min"), on="sample")
+    series = cells.group_by("cell_line", "condition").agg(n=pl.col("time_min").n_unique())
+    line, condition, _ = series.sort("n", "condition", "cell_line", descending=[True, False, False]).row(0)
+    cells = cells.filter(pl.col("cell_line").eq_missing(line), condition=condition)
+    courses = cells.group_by(item="feature", time="time_min").agg(pl.col("value").mean())
+    return courses.sort("item", "time"), f"in {condition}" + (f" ({line})" if line else "")
+
+
+def _trajectories(section: Section, run: Run, consensus: pl.DataFrame) -> None:
+    members = consensus.filter(pl.int_range(pl.len()).over("group") < MOST_LINES).select("item", "group")
+    is_model = "model" in run.inputs.ids
+    courses, where = (_simulated if is_model else _measured)(run, members["item"].to_list())
+    value = pl.col("value")
+    scaled = ((value - value.min()) / (value.max() - value.min())).over("item").fill_nan(0).round(3)
+    courses = members.join(courses.with_columns(scaled), on="item", maintain_order="left_right")
+    courses = courses.with_columns(pl.col("item").replace(species_names(run)))
+    colour = _by_group(courses) | {"legend": None}
+    lines = course_lines(
+        MODEL_TIME if is_model else "Time (min)", "Share of own range", "item", color=colour, opacity={"value": 0.6}
+    )
+    section.draw(
+        "trajectories",
+        "Trajectories by group",
+        panels(courses, "group", [lines], columns=3),
+        f"The consensus groups, {where}. Each course is scaled from its lowest to its highest value.",
+        left_out(courses["item"].n_unique(), consensus.height, "courses", "the most central of each group"),
+    )
+
+
+def _map(section: Section, run: Run, by: str, title: str) -> None:
+    points = (
+        run["grouping_map"]
+        .drop_nulls(by)
+        .select(by, "n_clusters", "vi_to_consensus", x="consensus_mds_1", y="consensus_mds_2")
+    )
+    centre = run["grouping_map"].filter(pl.col(by).is_null()).select(x="consensus_mds_1", y="consensus_mds_2")
+    every = pl.concat([points["x", "y"], centre]).to_numpy()
+    middle, half = (every.min(axis=0) + every.max(axis=0)) / 2, 0.6 * float(np.ptp(every, axis=0).max()) or 1
+    at: Spec = {
+        axis: number(axis, f"MDS coordinate {index} (nats)", domain=[float(mean - half), float(mean + half)])
+        for index, (axis, mean) in enumerate(zip("xy", middle, strict=True), 1)
+    }
+    dots = {"type": "circle", "size": 70, "opacity": 0.9}
+    if by == "level":
+        kind = "log" if (points[by] > 0).all() else "linear"
+        path = chart(points, {"type": "line", "color": GREY, "strokeWidth": 1}, **at, order={"field": by})
+        layers = [path, chart(points, dots, **at, color=number(by, title, scheme="viridis", type=kind))]
+    else:
+        layers = [chart(points, dots, **at), chart(points, {"type": "text", "dy": -10}, **at, text={"field": by})]
+    layers.append(chart(centre, {"type": "point", "shape": "cross", "color": "black", "size": 130}, **at))
+    caption = "Each point is one grouping, and the cross the consensus. Distance is the variation of information."
+    section.draw(
+        "grouping_map",
+        "Map of groupings",
+        {"layer": layers, "width": 340, "height": 340},
+        caption,
+        "Equal groupings cover each other.",
+    )
+
+
+def _matched(grouping: pl.DataFrame, consensus: pl.DataFrame) -> pl.DataFrame:
+    """Number the groups after the consensus groups that they overlap most, so that a swap of ranks shows no change."""
+    own, common = grouping.join(consensus, on="item")["cluster", "cluster_right"].to_numpy().T
+    shared = np.zeros((own.max() + 1, max(own.max(), common.max()) + 1))
+    np.add.at(shared, (own, common), 1)
+    numbers = np.array([0, *(linear_sum_assignment(shared[1:, 1:], maximize=True)[1] + 1)])
+    return grouping.with_columns(cluster=numbers[grouping["cluster"].to_numpy()])
+
+
+def _changes(section: Section, run: Run, by: str, title: str, consensus: pl.DataFrame) -> None:
+    moves = run["cluster_changes"].group_by("item").agg(n=pl.col("has_moved").sum()).filter(pl.col("n") > 0)
+    section.findings.append(f"{moves.height:,} of them change group between {by}s.")
+    if moves.is_empty():
+        return
+    movers = moves.sort("n", "item", descending=[True, False]).head(MOST_MOVERS)
+    movers = consensus.join(movers, on="item", how="semi", maintain_order="left").select("item")
+    order = naturally(by) if by == "condition" else pl.col(by)
+    every = run["cluster_assignments"].select(by).drop_nulls().unique().sort(order)[by]
+    courses = every.gather(evenly(len(every), MOST_COURSES))
+    groupings = run["cluster_assignments"].filter(pl.col(by).is_in(courses.implode())).sort(order).partition_by(by)
+    cells = movers.join(
+        pl.concat(_matched(each, consensus) for each in groupings), on="item", maintain_order="left_right"
+    )
+    cells = cells.select(pl.col("item").replace(species_names(run)), by, GROUP)
+    section.draw(
+        "group_changes",
+        "Group changes",
+        tiles(cells, names(by, title, axis={"labelOverlap": True}), names("item"), _by_group(cells)),
+        f"The group of each item that moves. At each {by}, a group takes the colour of the consensus group that "
+        "it overlaps most.",
+        left_out(movers.height, moves.height, "items that move", "those that move most often"),
+        left_out(len(courses), len(every), f"{by}s", "at even steps"),
+    )
+
+
+def fill(section: Section, run: Run) -> None:
+    section.title = "Dynamic groups"
+    describe_simulation(section, run)
+    is_model, labels = "model" in run.inputs.ids, species_names(run)
+    by = "level" if is_model else "condition"
+    title = f"Level of {labels.get(run.parameters['input'], run.parameters['input'])}" if is_model else "Condition"
+    consensus = run["cluster_assignments"].filter(pl.col(by).is_null()).with_columns(GROUP)
+    consensus = consensus.sort("group", "membership", "item", descending=[False, True, False], nulls_last=True)
+    leaders = run["cluster_representatives"].filter(rank=1).sort("cluster")["item"].replace(labels)
+    items = counted(consensus.height, "species", "species") if is_model else counted(consensus.height, "feature")
+    section.findings.append(
+        f"The time courses of {items} form {counted(len(leaders), 'group')}, best represented by {named(leaders)}."
+    )
+    if (weak := run["cluster_cohesiveness"].filter(pl.col(by).is_null(), "is_below_chance")).height:
+        section.doubts.append(f"No more cohesive than chance: {named(f'group {each}' for each in weak['cluster'])}.")
+    _trajectories(section, run, consensus)
+    if run["grouping_distances"].height:
+        _map(section, run, by, title)
+        _changes(section, run, by, title, consensus)
+    if is_model:
+        style = {"fill": _by_group(consensus) | {"condition": {"test": "datum.group == null", "value": "white"}}}
+        values = consensus.select("group", node="item")
+        draw_reactions(section, run, "Reaction graph, by group", values, style, "White species were not grouped.")
+    section.ranked["cluster_representatives"] = with_names(run["cluster_representatives"], "item", labels)
+    rules = run.only("grouping_rules")
+    section.doubts.append(f"The groups depend on the rules that find them: here the setting {rules['setting']}.")
+    section.methods.append(
+        f"Time courses were grouped as dominant sets (Pavan and Pelillo 2007; after Kosmidis et al.) with the setting "
+        f"{rules['setting']}, in each of {counted(run['grouping_map'].height - 1, by)}, and the groupings "
+        "compared by their variation of information (Meila 2007)."
+    )

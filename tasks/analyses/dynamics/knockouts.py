@@ -1,0 +1,34 @@
+"""`kind: knockouts`."""
+
+import polars as pl
+
+from phosflow.models.dynamics.knockouts import knock_out
+from phosflow.schemas.analyses.dynamics.knockouts import KNOCKOUT_EFFECTS, Knockouts
+from phosflow.tasks.analyses.dynamics.simulating import experiment_of, reported
+from phosflow.tasks.core.inputs import Inputs
+from phosflow.tasks.core.results import Results
+
+
+def run(parameters: Knockouts, inputs: Inputs) -> Results:
+    experiment = experiment_of(parameters, parameters.duration, inputs)
+    found = knock_out(
+        experiment,
+        parameters.outputs,
+        parameters.species or experiment.model.dynamic_species,
+        feature=parameters.feature,
+        mode=parameters.mode,
+        pairwise=parameters.pairwise,
+    )
+    results = reported(found.report, lambda run: "without " + " and ".join(found.removed[run - 1]), Results())
+    rows = {
+        "species": [names[0] for names in found.removed],
+        "species_2": pl.Series([names[1] if names[1:] else None for names in found.removed], dtype=pl.String),
+        "value": found.values,
+        "baseline": found.baseline,
+        "percent_change": found.percent_change,
+        "is_silenced": found.is_silenced,
+        "is_nearly_silenced": found.is_nearly_silenced,
+    }
+    effects = pl.DataFrame(rows).drop_nans("value").with_columns(rank=pl.col("percent_change").rank("min"))
+    results.add(KNOCKOUT_EFFECTS, effects.sort("rank", maintain_order=True))
+    return results

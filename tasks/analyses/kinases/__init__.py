@@ -1,0 +1,1 @@
+"""Which kinases are behind the changes."""

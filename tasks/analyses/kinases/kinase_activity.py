@@ -1,0 +1,91 @@
+"""`kind: kinase_activity`."""
+
+import numpy as np
+import polars as pl
+
+from phosflow.models.core.preprocessing import group_means
+from phosflow.models.kinases.activity import score_kinases
+from phosflow.schemas.analyses.kinases.kinase_activity import KINASE_ACTIVITIES, KINASE_SUBSTRATES, KinaseActivity
+from phosflow.schemas.errors import AnalysisError
+from phosflow.schemas.inputs import PRIOR_EDGES
+from phosflow.tasks.core.inputs import Inputs
+from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.fold_changes import cell_rows, positions, read_fold_changes
+from phosflow.tasks.prepare.sites import match_sites
+
+
+def run(parameters: KinaseActivity, inputs: Inputs) -> Results:
+    results = Results()
+    changes = read_fold_changes(parameters, inputs, results)
+    prior = _records(parameters, inputs.table("prior", PRIOR_EDGES), results)
+    matches = match_sites(changes.sites, prior, results).select("feature", "site").unique()
+    links = (
+        _signed_pairs(prior, results)
+        .join(matches.filter(pl.col("feature").is_in(changes.features.implode())), "site")
+        .sort("kinase", "site", "feature")
+    )
+
+    # A substrate is a site's mean over its features. Sites that no feature tells apart are one observation.
+    substrates = (
+        links.group_by("kinase", "site", "sign", maintain_order=True)
+        .agg("feature")
+        .unique(["kinase", "feature"], keep="first", maintain_order=True)
+    )
+    members = substrates.with_row_index().explode("feature")
+    measured = changes.log2_fc[positions(members["feature"], changes.features)]
+    kinases = links.select(pl.col("kinase").unique().sort())
+    found = score_kinases(
+        group_means(measured.T, members["index"].cast(pl.Int64).to_numpy(), substrates.height).T,
+        positions(substrates["kinase"], kinases["kinase"]),
+        substrates["sign"].to_numpy(),
+        changes.log2_fc,
+        min_substrates=parameters.min_substrates,
+        center=parameters.center,
+    )
+    is_scored = ~np.isnan(found.scores)
+    if not is_scored.any():
+        most = found.n_substrates.max(initial=0)
+        raise AnalysisError(
+            "The fold changes do not vary within any condition, so they have no z-score. Check the data."
+            if most >= parameters.min_substrates
+            else f"No kinase has {parameters.min_substrates} measured substrates in one condition; the most "
+            f"is {most}. Lower min_substrates, or use a larger prior."
+        )
+    results.note_each(
+        f"kinases with under {parameters.min_substrates} measured substrates in every condition, not scored",
+        kinases["kinase"].filter(is_scored.sum(axis=1) == 0),
+    )
+    results.note_each(
+        "conditions in which no kinase has a score", changes.contrasts["contrast"].filter(is_scored.sum(axis=0) == 0)
+    )
+
+    scores = {"score": found.scores, "n_substrates": found.n_substrates, "p": found.p, "adj_p": found.adjusted_p}
+    results.add(KINASE_ACTIVITIES, cell_rows(kinases, changes.contrasts, is_scored, **scores))
+    rows = positions(links["feature"], changes.features)
+    is_behind = is_scored[positions(links["kinase"], kinases["kinase"])] & ~np.isnan(changes.log2_fc[rows])
+    results.add(
+        KINASE_SUBSTRATES,
+        cell_rows(links, changes.contrasts, is_behind, log2_fc=changes.log2_fc[rows], is_bound=changes.is_bound[rows]),
+    )
+    return results
+
+
+def _records(parameters: KinaseActivity, prior: pl.DataFrame, results: Results) -> pl.DataFrame:
+    """A prior that holds nothing but predictions was chosen for them."""
+    if parameters.use_predicted or prior["is_predicted"].all():
+        return prior
+    results.note("predicted records of the prior (use_predicted), left out", int(prior["is_predicted"].sum()))
+    return prior.filter(~pl.col("is_predicted"))
+
+
+def _signed_pairs(prior: pl.DataFrame, results: Results) -> pl.DataFrame:
+    """`kinase`, `site` and the sign that most records give. Unsigned, an enzyme in DEPOD is a phosphatase."""
+    is_phosphatase = (pl.col("database").str.to_uppercase() == "DEPOD").any().over("enzyme")
+    pairs = (
+        prior.drop_nulls("site")
+        .select("site", kinase="enzyme", sign=pl.coalesce("sign", pl.when(is_phosphatase).then(-1).otherwise(1)))
+        .group_by("kinase", "site")
+        .agg(pl.col("sign").sum().sign())
+    )
+    results.note("pairs of enzyme and site whose records disagree on the sign, left out", pairs.filter(sign=0).height)
+    return pairs.filter(pl.col("sign") != 0)

@@ -1,0 +1,1 @@
+"""Logic networks through known kinases."""

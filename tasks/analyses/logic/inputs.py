@@ -1,0 +1,152 @@
+"""Turn a `gmm` run, the treatments and a prior into what the logic models take."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from phosflow.models.changes.evidence import scale_scores
+from phosflow.models.logic.background import Search
+from phosflow.models.logic.prior import Prior
+from phosflow.models.logic.sampler import Training
+from phosflow.models.logic.screen import Screen
+from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES
+from phosflow.schemas.analyses.changes.gmm import GMM_SCORES
+from phosflow.schemas.analyses.logic.search import LogicSearch
+from phosflow.schemas.errors import AnalysisError, listing, suggest
+from phosflow.schemas.inputs import TREATMENTS
+from phosflow.tasks.core.inputs import Inputs
+from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.fold_changes import positions
+from phosflow.tasks.prepare.sites import match_sites
+
+# A `source`/`target` table may lead from a site to its own protein.
+IS_SITE_LINK = pl.col("site").is_null() & (
+    pl.col("enzyme").str.extract(r"^(.+)_[A-Z]\d+$").eq_missing(pl.col("substrate"))
+)
+IS_HIT = (pl.col("state") == "perturbed") & (pl.col("status") == "ok")
+
+
+def as_prior(records: pl.DataFrame) -> Prior:
+    """Rows of `prior_edges`. A record with no sign counts as a kinase's."""
+    return Prior.from_records(
+        records["enzyme"].to_list(),
+        records["substrate"].to_list(),
+        records["site"].fill_null(records["substrate"]).to_list(),
+        records["is_predicted"].to_numpy(),
+        records["sign"].fill_null(1).to_numpy(),
+    )
+
+
+def search_of(parameters: LogicSearch) -> Search:
+    return Search(**parameters.model_dump(include=set(Search.__dataclass_fields__)))
+
+
+def training_of(parameters: LogicSearch) -> Training:
+    return Training(**parameters.model_dump(include=set(Training.__dataclass_fields__)))
+
+
+def declared_targets(inputs: Inputs) -> dict[str, tuple[str, ...]]:
+    """The targets of each condition's agents, but for agents that the control has at the same dose."""
+    agents = inputs.table("design", TREATMENTS).filter(pl.col("dose").fill_null(1) > 0)
+    in_control = agents.filter(pl.col("condition").eq_missing(inputs.control("design")))
+    named = (
+        agents.join(in_control, ["agent", "dose"], how="anti", nulls_equal=True)
+        .select("condition", target=pl.col("targets").str.split(";"))
+        .explode("target")
+        .with_columns(pl.col("target").str.strip_chars())
+        .filter(pl.col("target") != "")
+    )
+    grouped = named.group_by("condition").agg(pl.col("target").unique().sort()).sort("condition")
+    return {condition: tuple(targets) for condition, targets in grouped.rows()}
+
+
+def chosen_scores(parameters: LogicSearch, inputs: Inputs, also_named: Sequence[str] = ()) -> pl.DataFrame:
+    """The rows of `gmm_scores` for the `conditions`, each of which may name a condition or one contrast."""
+    scores = inputs.table("gmm", GMM_SCORES)
+    known = {*scores["condition"].unique(), *scores["contrast"].unique()}
+    for name in (*(parameters.conditions or ()), *also_named):
+        if name not in known:
+            raise AnalysisError(f"{parameters.gmm} has no scores for a condition {name!r}. {suggest(name, known)}")
+    names = list(parameters.conditions or known)
+    return scores.filter(pl.col("condition").is_in(names) | pl.col("contrast").is_in(names))
+
+
+def _pooled_over_time(scores: pl.DataFrame, apart: Sequence[str], results: Results) -> pl.DataFrame:
+    """Make one contrast of each time course, but for the contrasts in `apart`.
+
+    A Boolean model has no time, and summed over times, those before or after a response would outvote it. So a
+    feature takes its strongest hit, or else its mean S.
+    """
+    contrast = pl.col("contrast")
+    name = pl.col("condition")
+    if scores["cell_line"].n_unique() > 1:
+        name = pl.concat_str("cell_line", "condition", separator=" ", ignore_nulls=True)
+    is_timed = pl.col("time_min").is_not_null() & ~contrast.is_in(apart)
+    is_pooled = is_timed & (contrast.filter(is_timed).n_unique().over("condition", "cell_line") > 1)
+    courses, others = scores.filter(is_pooled).with_columns(contrast=name), scores.filter(~is_pooled)
+    results.note_each("time courses, in which a hit at any time counts", courses["contrast"].unique().sort())
+    cell = ("contrast", "feature")
+    courses = courses.sort(*cell, ~pl.col("is_hit"), "score", "time_min")
+    score = pl.when("is_hit").then("score").otherwise(pl.col("score").mean().over(cell))
+    return pl.concat([others, courses.with_columns(score=score).unique(cell, keep="first", maintain_order=True)])
+
+
+def read_screen(
+    scores: pl.DataFrame,
+    targets: Mapping[str, Sequence[str]],
+    records: pl.DataFrame,
+    inputs: Inputs,
+    results: Results,
+) -> Screen:
+    """Each contrast or time course of `scores` as a drug, with the `targets` of that contrast or else of its condition.
+
+    S is scaled over the features with a site in `records`. The other hits stay, with S = 0, to be reported.
+    """
+    measured = inputs.table("gmm", ANALYSED_SITES)
+    matches = match_sites(measured, records, results)
+    scores = scores.with_columns(is_hit=IS_HIT, is_known=pl.col("feature").is_in(matches["feature"].implode()))
+    scores = _pooled_over_time(scores, list(targets), results)
+    contrasts = (
+        scores.group_by("contrast", "condition")
+        .agg(pl.col("is_hit").any(), has_known_hit=(pl.col("is_hit") & pl.col("is_known")).any())
+        .sort("contrast")
+    )
+    names = listing(contrasts["contrast"])
+    if not contrasts["is_hit"].any():
+        raise AnalysisError(
+            f"No feature is perturbed and significant in {names}, so there is no site to explain. "
+            "Choose other conditions, or loosen `alpha` in the gmm analysis."
+        )
+    if not contrasts["has_known_hit"].any():
+        raise AnalysisError(
+            f"The prior has no enzyme for any perturbed site of {names}. Use a larger prior, or other conditions."
+        )
+    results.note_each("conditions with no perturbed site", contrasts.filter(~pl.col("is_hit"))["contrast"])
+    has_site = pl.col("feature").is_in(measured["feature"].implode())
+    results.note_each("hits without a site, left out", scores.filter("is_hit", ~has_site)["feature"].unique().sort())
+    results.note("scored features with no site in the prior", scores.filter(~pl.col("is_known"))["feature"].n_unique())
+    if scores["cell_line"].n_unique() > 1:
+        results.note("several cell lines share one network; to part them, name their contrasts in `conditions`")
+
+    scores = scores.filter(has_site & (pl.col("is_known") | pl.col("is_hit")))
+    sites = (
+        measured.select("feature", measured_site="site")
+        .join(scores, "feature", how="semi")
+        .join(matches, ["feature", "measured_site"], how="left")
+        .group_by("feature")
+        .agg(pl.coalesce("site", "measured_site").unique().sort())
+        .sort("feature")
+    )
+    cells = positions(scores["feature"], sites["feature"]), positions(scores["contrast"], contrasts["contrast"])
+    score, is_hit, change = np.zeros((3, sites.height, contrasts.height))
+    score[cells] = (scores["score"] * scores["is_known"]).to_numpy()
+    is_hit[cells], change[cells] = scores["is_hit"].to_numpy(), scores["log2_fc"].to_numpy()
+    return Screen(
+        sites["site"].to_list(),
+        contrasts["contrast"].to_list(),
+        [targets.get(contrast, targets.get(condition, ())) for contrast, condition, *_ in contrasts.rows()],
+        scale_scores(score),
+        is_hit > 0,
+        change,
+    )

@@ -1,0 +1,1 @@
+"""Networks that are inferred from the data alone."""

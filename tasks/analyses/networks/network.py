@@ -1,0 +1,117 @@
+"""`kind: network`."""
+
+import numpy as np
+import polars as pl
+
+from phosflow.models.core.arrays import Floats
+from phosflow.models.dionesus import condition_folds, cross_validated_q2
+from phosflow.models.networks.extensions import find_interactions
+from phosflow.models.networks.inference import infer_network, stability
+from phosflow.schemas.analyses.networks.network import (
+    EDGE_INTERACTIONS,
+    ELIMINATED_EDGES,
+    NETWORK_FITS,
+    NETWORK_NODES,
+    Network,
+)
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
+from phosflow.tasks.analyses.networks.inputs import Prepared, prepare_networks
+from phosflow.tasks.core.inputs import Inputs
+from phosflow.tasks.core.results import Results
+
+
+def run(parameters: Network, inputs: Inputs) -> Results:
+    results = Results()
+    for prepared in prepare_networks(parameters, inputs, results):
+        _add_network(parameters, prepared, results)
+    return results
+
+
+def _q2(parameters: Network, prepared: Prepared, results: Results) -> Floats:
+    experiment, panel = prepared.experiment, prepared.panel
+    if parameters.method != "dionesus" or parameters.lags:
+        return np.full(len(panel.features), np.nan)
+    folds = condition_folds(experiment.conditions, parameters.seed)
+    q2 = cross_validated_q2(experiment.variables, folds, panel.is_observed, components=parameters.components)
+    if np.isnan(q2).all():
+        results.note("there are too few conditions to cross-validate, so no target has a Q2")
+    results.note_each("targets predicted no better than by their mean (Q2 <= 0)", np.array(panel.features)[q2 <= 0])
+    return q2
+
+
+def _add_network(parameters: Network, prepared: Prepared, results: Results) -> None:
+    panel, experiment, n_cues = prepared.panel, prepared.experiment, len(prepared.cues)
+    found, q2 = infer_network(experiment, prepared.method), _q2(parameters, prepared, results)
+    results.note("edges that are not among their target's best parents (max_parents), left out", found.n_left_out)
+    if (found.same_time_weight or 0) > 0.5:
+        cause = "signalling is faster than the sampling" if experiment.has_time else "there is no time course"
+        results.note(f"{cause}, so an edge between features has a direction only where `is_directed` says so")
+    if not found.is_selected.any():
+        results.note("no edge is told apart from chance, so none is selected (top_k selects regardless)")
+    loading_sd = found.loading_sd * prepared.ln_per_unit
+    if loading_sd:
+        results.note(f"a loading error of about {loading_sd:.0%} between samples was removed (correct_loading)")
+
+    line = pl.lit(prepared.cell_line, pl.String)
+    nodes = pl.DataFrame(
+        {
+            "node": prepared.nodes,
+            "node_type": ["feature"] * len(panel.features) + ["cue"] * n_cues,
+            "q2": np.pad(q2, (0, n_cues), constant_values=np.nan),
+            "n_filled": np.pad((~panel.is_observed).sum(axis=1), (0, n_cues)),
+        }
+    ).with_columns(cell_line=line)
+    columns = {
+        "source": nodes["node"].gather(found.source),
+        "target": nodes["node"].gather(found.target),
+        "confidence": found.confidence,
+        "sign": np.where(found.sign == 0, np.nan, found.sign),
+        "is_selected": found.is_selected,
+        "source_type": nodes["node_type"].gather(found.source),
+        "target_type": "feature",
+        "target_q2": q2[found.target],
+        "stability": stability(experiment, prepared.method, found, parameters.resamples)
+        if parameters.resamples
+        else None,
+    }
+    pairs = pl.DataFrame(columns | found.details).with_columns(cell_line=line)
+    results.add(EDGE_CONFIDENCES, pairs.filter(pl.col("confidence") > 0))
+    if "vip_first" in found.details:
+        results.add(ELIMINATED_EDGES, pairs.filter(confidence=0).select("source", "target", "vip_first", "cell_line"))
+    results.add(NETWORK_NODES, nodes)
+    fit = {
+        "method": parameters.method,
+        "transform": panel.transform,
+        "n_observations": panel.observations.height,
+        "n_features": len(panel.features),
+        "n_cues": n_cues,
+        "n_edges": int((found.confidence > 0).sum()),
+        "n_selected": int(found.is_selected.sum()),
+        "threshold": found.confidence[found.is_selected].min() if found.is_selected.any() else None,
+        "mean_q2": q2.mean(),
+        "same_time_weight": found.same_time_weight,
+        "loading_sd": loading_sd if prepared.method.corrects_loading else None,
+        "cell_line": prepared.cell_line,
+    }
+    results.add(NETWORK_FITS, [fit])
+    if parameters.interactions:
+        _add_interactions(parameters, prepared, results)
+
+
+def _add_interactions(parameters: Network, prepared: Prepared, results: Results) -> None:
+    found = find_interactions(
+        prepared.experiment, components=parameters.components, lags=parameters.lags, seed=parameters.seed
+    )
+    names = prepared.nodes
+    rows = [
+        {
+            "target": names[each.target],
+            "first_source": names[each.first],
+            "second_source": names[each.second],
+            "coefficient": each.coefficient,
+            "q2_gain": each.q2_gain,
+            "cell_line": prepared.cell_line,
+        }
+        for each in found
+    ]
+    results.add(EDGE_INTERACTIONS, rows)

@@ -1,0 +1,1 @@
+"""From signalling to a phenotype, and to drug targets."""

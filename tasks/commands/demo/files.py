@@ -1,0 +1,86 @@
+"""The demo's folder, which is also a template for a study of one's own."""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from phosflow.models.dynamics.simulated_screen import KINASES, REPLICATES, TIMES, simulate_screen
+from phosflow.schemas.errors import PhosflowError, listing
+from phosflow.tasks.core.text import as_csv
+
+NAME = "simulated_demo"
+STUDY = f"""\
+# SIMULATED data: four inhibitors on a model of EGF/MAPK signalling, with invented substrates.
+# To start a study of your own, copy this folder, change the name and replace the files.
+name: {NAME}
+datasets:
+  simulated:
+    measurements: {{path: measurements.csv, scale: linear}}
+    samples: samples.csv
+    treatments: treatments.csv
+    viability: {{path: viability.csv, scale: fraction}}
+    control: DMSO
+priors:
+  kinases: prior.csv  # half of its records are decoys
+ode_models:
+  mapk: builtin:egf_mapk
+analyses:
+  # From the data alone: which site acts on which, and which to push to lower viability.
+  overview: {{kind: explore, dataset: simulated}}
+  signalling: {{kind: network, dataset: simulated}}
+  survival: {{kind: response, dataset: simulated, max_predictors: 100}}
+  candidates: {{kind: targets, network: signalling, response: survival, driver: MAPK1}}
+  # With prior knowledge: which kinases carry each drug's effect.
+  changes: {{kind: differential, dataset: simulated}}
+  activity: {{kind: kinase_activity, contrasts: changes, prior: kinases}}
+  states: {{kind: gmm, contrasts: changes, method: p_value}}
+  routes: {{kind: logic, gmm: states, prior: kinases, conditions: [EGFRi_1, RAFi_1, MEKi_1, ERKi_1]}}
+  # From a mechanistic model: which species move together, and which the output cannot do without.
+  groups: {{kind: dynamic_clusters, model: mapk, duration: 60, input: EGF, levels: [5, 20, 100, 500, 5000]}}
+  removals: {{kind: knockouts, model: mapk, duration: 60, set: {{EGF: 10}}, outputs: [total_ERK_PP]}}
+"""
+
+
+def _files() -> dict[str, str]:
+    screen, targets = simulate_screen(), {kinase.inhibitor: name for name, kinase in KINASES.items()}
+    names = ["+".join(f"{agent}_{dose:g}" for agent, dose in each.items()) or "DMSO" for each in screen.conditions]
+    samples = [
+        (f"{name}_t{time}_r{run}", name, time, f"day{run}")
+        for name, time, run in product(names, TIMES, range(1, REPLICATES + 1))
+    ]
+    # Three digits are more than the noise leaves, and keep the file the same on every machine.
+    rows = [
+        [feature, *(None if np.isnan(value) else int(float(f"{value:.3g}")) for value in values.ravel())]
+        for feature, values in zip(screen.features, screen.intensities, strict=True)
+    ]
+    given = [
+        (name, agent, dose, targets[agent])
+        for name, each in zip(names, screen.conditions, strict=True)
+        for agent, dose in each.items()
+    ]
+    wells = [
+        (name, value)
+        for name, values in zip(names, screen.viability.round(3).tolist(), strict=True)
+        for value in values
+    ]
+    return {
+        "study.yaml": STUDY,
+        "measurements.csv": as_csv(["feature", *(sample[0] for sample in samples)], rows),
+        "samples.csv": as_csv(["sample", "condition", "time_min", "batch"], samples),
+        "treatments.csv": as_csv(["condition", "agent", "dose", "targets"], given),
+        "viability.csv": as_csv(["condition", "viability"], wells),
+        "prior.csv": as_csv(["enzyme", "site"], sorted(screen.prior)),
+    }
+
+
+def write_demo(folder: Path) -> Path:
+    """Write the study's files, and return the study file. A file with other content is never overwritten."""
+    files = {folder / name: content.encode() for name, content in _files().items()}
+    if changed := [path.name for path, content in files.items() if path.exists() and path.read_bytes() != content]:
+        raise PhosflowError(f"{folder} already has other files named {listing(changed)}. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, content in files.items():
+        if not path.exists():
+            path.write_bytes(content)
+    return folder / "study.yaml"

@@ -1,0 +1,84 @@
+"""What differs between two runs: inputs, parameters, code and results."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from phosflow.schemas.kinds import parameters_of
+from phosflow.schemas.ledger import RUNS
+from phosflow.schemas.table import Table
+from phosflow.tasks.commands.history import Listing, find_run, lineage
+from phosflow.warehouse.reads import read_frame, read_rows
+
+Difference = tuple[str, str, str | None, str | None]
+
+
+def _shown(value: Any) -> str | None:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _changed(aspect: str, first: dict[str, Any], second: dict[str, Any]) -> Iterator[Difference]:
+    for name in first | second:
+        if first.get(name) != second.get(name):
+            yield aspect, name, _shown(first.get(name)), _shown(second.get(name))
+
+
+def _inputs(warehouse: Path, run_id: str) -> dict[str, str]:
+    _, rows = lineage(warehouse, run_id)
+    return {via: f"{what} {input_id}" if what else input_id for via, input_id, what, *_ in rows if input_id != run_id}
+
+
+def _table_differences(table: Table, first: pl.DataFrame, second: pl.DataFrame, limit: int) -> Iterator[Difference]:
+    """Counts for each kind of change, then the changes themselves: discrete ones first, then the largest."""
+    key = list(table.key)
+    if not key:
+        if first.height == second.height == 1:
+            yield from _changed(table.name, first.row(0, named=True), second.row(0, named=True))
+        elif not first.equals(second):
+            yield table.name, "rows (their content differs)", str(first.height), str(second.height)
+        return
+    label = pl.concat_str(key, separator=" / ", ignore_nulls=True)
+    both = first.join(second, key, suffix="_second", nulls_equal=True)
+    lost, gained = (a.join(b, key, how="anti", nulls_equal=True) for a, b in ((first, second), (second, first)))
+    details: list[Difference] = []
+    for column in sorted(table.columns, key=lambda column: column.type == "DOUBLE"):
+        if column.name in key:
+            continue
+        before, after = pl.col(column.name), pl.col(f"{column.name}_second")
+        changed = both.filter(before.ne_missing(after)).sort(key)
+        if column.type == "DOUBLE":
+            changed = changed.filter(~before.is_close(after, rel_tol=1e-9, abs_tol=1e-12).fill_null(False))
+            changed = changed.sort((before - after).abs(), descending=True, nulls_last=True, maintain_order=True)
+        if changed.height:
+            yield table.name, f"rows with another {column.name}", None, str(changed.height)
+            details += [
+                (table.name, f"{row}: {column.name}", _shown(old), _shown(new))
+                for row, old, new in changed.head(limit).select(label.alias(" "), before, after).rows()
+            ]
+    if lost.height or gained.height:
+        yield table.name, "rows in this run only", str(lost.height), str(gained.height)
+        yield from ((table.name, row, "present", None) for row in lost.head(limit).select(label).to_series())
+        yield from ((table.name, row, None, "present") for row in gained.head(limit).select(label).to_series())
+    yield from details
+
+
+def diff_runs(warehouse: Path, first_name: str, second_name: str, limit: int) -> Listing:
+    """`limit` is how many rows to show for each kind of change; the counts are always whole."""
+    ids = [find_run(warehouse, name) for name in (first_name, second_name)]
+    first, second = runs = [read_rows(warehouse, RUNS, [run_id])[0] for run_id in ids]
+    rows = [
+        *_changed("run", *({"status": run["status"], "error": run["error"]} for run in runs)),
+        *_changed("input", *(_inputs(warehouse, run_id) for run_id in ids)),
+        *_changed("parameter", first["parameters"], second["parameters"]),
+        *_changed("code", *({"method_version": run["method_version"]} | run["packages"] for run in runs)),
+    ]
+    for table in parameters_of(first["kind"]).tables:
+        if table in parameters_of(second["kind"]).tables:
+            frames = [read_frame(warehouse, table, run_id) for run_id in ids]
+            rows += _table_differences(table, frames[0], frames[1], limit)
+    return ["aspect", "item", "first", "second"], list(rows)

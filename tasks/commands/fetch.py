@@ -1,0 +1,55 @@
+"""Priors and models from their public sources. None is bundled, since most may not be redistributed."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlencode
+
+from phosflow.schemas.errors import DownloadError, InputError, suggest
+from phosflow.schemas.organisms import TAXA, organism_name
+from phosflow.schemas.study import InputFile, PriorFile
+from phosflow.tasks.core.download import download
+from phosflow.tasks.ingest.readers import read_file
+
+OMNIPATH = "https://omnipathdb.org"
+BIOMODELS = "https://www.ebi.ac.uk/biomodels"
+# OmniPath reports a bad argument in the body of a normal reply.
+OMNIPATH_REFUSAL = b"Something is not entirely good:"
+
+
+def _readable_as(role: str, file: InputFile) -> Callable[[bytes], None]:
+    def check(content: bytes) -> None:
+        if content.startswith(OMNIPATH_REFUSAL):
+            reasons = " ".join(content[len(OMNIPATH_REFUSAL) : 2000].decode(errors="replace").split())
+            raise DownloadError(f"OmniPath refused the request: {reasons}")
+        try:
+            read_file(content, role, file)
+        except InputError as error:
+            raise DownloadError(f"The reply is no usable {role}, and replaced nothing: {error.problem}") from None
+
+    return check
+
+
+def fetch_omnipath(organism: str, licence: str, output: Path | None, server: str | None) -> Path:
+    """The enzyme-substrate table, with the sources that `licence` allows."""
+    if (name := organism_name(organism)) not in TAXA:
+        raise DownloadError(f"OmniPath has no organism {organism!r}. {suggest(name, TAXA)}")
+    query = {
+        "genesymbols": "yes",
+        "organisms": TAXA[name],
+        "fields": "sources,references,ncbi_tax_id",
+        "license": licence,
+    }
+    path = output or Path(f"omnipath_{name}.tsv")
+    url = f"{(server or OMNIPATH).rstrip('/')}/enzsub?{urlencode(query, safe=',')}"
+    download(url, path, check=_readable_as("prior", PriorFile(path=str(path), organism=name)))
+    return path
+
+
+def fetch_biomodel(model: str, output: Path | None, server: str | None) -> Path:
+    if not re.fullmatch(r"(BIOMD|MODEL)[0-9]{10}", model):
+        raise DownloadError(f"{model!r} is no BioModels id. They look like BIOMD0000000019.")
+    path = output or Path(f"{model}.xml")
+    url = f"{(server or BIOMODELS).rstrip('/')}/model/download/{model}?filename={model}_url.xml"
+    download(url, path, check=_readable_as("ode_model", InputFile(path=str(path))))
+    return path

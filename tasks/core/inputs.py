@@ -1,0 +1,107 @@
+"""How an analysis reads what it declared in `uses`. It sees nothing else, so its lineage is complete."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from phosflow.models.core.arrays import Floats
+from phosflow.schemas.catalog import all_tables
+from phosflow.schemas.errors import AnalysisError
+from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLES
+from phosflow.schemas.kinds import parameters_of
+from phosflow.schemas.ledger import INPUT_VERSIONS, RUNS
+from phosflow.schemas.table import Table
+from phosflow.tasks.core.results import conform
+from phosflow.warehouse.reads import read_frame, read_rows
+
+MAX_MATRIX_CELLS = 300_000_000
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Measurements, with features and samples sorted by name so that a file's order never matters."""
+
+    values: Floats
+    """(features, samples), NaN where missing."""
+    features: pl.Series
+    samples: pl.DataFrame
+    """The sample sheet, with a row for each column of `values`."""
+    scale: str
+
+
+class _Stored:
+    """Rows that are read from the warehouse when they are asked for."""
+
+    def __init__(self, warehouse: Path) -> None:
+        self.warehouse = warehouse
+
+    def frame(self, table: Table, owner_id: str, columns: list[str] | None) -> pl.DataFrame:
+        return read_frame(self.warehouse, table, owner_id, columns)
+
+    def row(self, ledger: Table, owner_id: str) -> dict[str, Any]:
+        return read_rows(self.warehouse, ledger, [owner_id])[0]
+
+
+class _Carried:
+    """Rows that were read beforehand, for a worker that cannot reach the warehouse."""
+
+    def __init__(self, stored: _Stored, ids: dict[str, dict[str, str]]) -> None:
+        self.rows: dict[str, dict[str, Any]] = {}
+        self.frames: dict[tuple[str, str], pl.DataFrame] = {}
+        for role, owner_id in {pair for roles in ids.values() for pair in roles.items() if pair[0] != "control"}:
+            self.rows[owner_id] = row = stored.row(RUNS if role == "run" else INPUT_VERSIONS, owner_id)
+            tables = [table for table in all_tables().values() if role in table.roles]
+            for table in parameters_of(row["kind"]).tables if role == "run" else tables:
+                self.frames[table.name, owner_id] = stored.frame(table, owner_id, None)
+
+    def frame(self, table: Table, owner_id: str, columns: list[str] | None) -> pl.DataFrame:
+        return self.frames.get((table.name, owner_id), conform(table, [])).select(columns or pl.all())
+
+    def row(self, ledger: Table, owner_id: str) -> dict[str, Any]:
+        return self.rows[owner_id]
+
+
+class Inputs:
+    def __init__(self, warehouse: Path, ids: dict[str, dict[str, str]], *, portable: bool = False) -> None:
+        """`ids` gives the version or run id by slot and role. `portable` inputs can be sent to another machine."""
+        self.ids = ids
+        self._rows = _Carried(_Stored(warehouse), ids) if portable else _Stored(warehouse)
+
+    def has(self, slot: str, role: str) -> bool:
+        """Whether the slot has this role. An analysis has the one role `run`."""
+        return role in self.ids.get(slot, {})
+
+    def table(self, slot: str, table: Table, columns: list[str] | None = None, role: str | None = None) -> pl.DataFrame:
+        """The slot's rows in `table`, from `role` or the first that can fill it. An absent role has none."""
+        roles = self.ids[slot]
+        owner = next((roles[each] for each in ((role,) if role else table.roles or ("run",)) if each in roles), None)
+        return self._rows.frame(table, owner, columns) if owner else conform(table, []).select(columns or pl.all())
+
+    def control(self, slot: str) -> str | None:
+        return self.ids[slot].get("control")
+
+    def scale(self, slot: str, role: str) -> str:
+        return str(self._rows.row(INPUT_VERSIONS, self.ids[slot][role])["scale"])
+
+    def run(self, slot: str) -> dict[str, Any]:
+        """An earlier analysis's row in `runs`, with its `kind` and `parameters`."""
+        return self._rows.row(RUNS, self.ids[slot]["run"])
+
+    def matrix(self, slot: str, table: Table = MEASUREMENTS) -> Matrix:
+        """`MEASUREMENTS` or `PROTEINS` as a matrix. The slot must also have the role `samples`."""
+        cells = self.table(slot, table)
+        samples = self.table(slot, SAMPLES).sort("sample")
+        features = (self.table(slot, FEATURES) if table is MEASUREMENTS else cells)["feature"].unique().sort()
+        if len(features) * samples.height > MAX_MATRIX_CELLS:
+            raise AnalysisError(
+                f"{len(features):,} features in {samples.height:,} samples are past the limit of "
+                f"{MAX_MATRIX_CELLS:,} cells, gaps included. Split the dataset, or leave out rarely seen features."
+            )
+        rows = cells["feature"].cast(pl.Enum(features)).to_physical().to_numpy()
+        columns = cells["sample"].cast(pl.Enum(samples["sample"])).to_physical().to_numpy()
+        values = np.full((len(features), samples.height), np.nan)
+        values[rows, columns] = cells["value"].to_numpy()
+        return Matrix(values, features, samples, self.scale(slot, table.roles[0]))

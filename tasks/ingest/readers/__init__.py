@@ -1,0 +1,78 @@
+"""From a file's bytes to rows of the input tables. A file's layout is recognised by its header."""
+
+import polars as pl
+
+from phosflow.schemas.errors import InputError
+from phosflow.schemas.inputs import FEATURE_SITES
+from phosflow.schemas.plates import NAMED_BY_FILE
+from phosflow.schemas.study import InputFile, TableFile
+from phosflow.tasks.core.identifiers import organism_in
+from phosflow.tasks.ingest.readers import contrasts, measurements, midas, plates, priors, sheets, site_map
+from phosflow.tasks.ingest.readers.formats import load_grid
+from phosflow.tasks.ingest.readers.grid import Header
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
+from phosflow.tasks.ingest.readers.vendors import (
+    databases,
+    diann,
+    fragpipe,
+    gct,
+    maxquant,
+    proteome_discoverer,
+    sdrf,
+    site_matrix,
+    spectronaut,
+)
+
+_ENGINES = (maxquant, diann, spectronaut, fragpipe, proteome_discoverer)
+SEARCH_ENGINES = sorted(
+    (each for engine in _ENGINES for each in engine.LAYOUTS), key=lambda each: each.name == "wrong_file"
+)
+
+# The first layout whose header is found is used, so the more particular ones come first.
+LAYOUTS: dict[str, tuple[Layout, ...]] = {
+    "measurements": (
+        midas.MIDAS,
+        *gct.LAYOUTS,
+        *measurements.LAYOUTS,
+        *SEARCH_ENGINES,
+        *site_matrix.LAYOUTS,
+        *measurements.MATRICES,
+    ),
+    "proteins": (*measurements.LAYOUTS, *measurements.MATRICES),
+    "contrasts": contrasts.LAYOUTS,
+    "sites": site_map.LAYOUTS,
+    "samples": (sheets.SAMPLE_SHEET, sdrf.SDRF),
+    "treatments": (sheets.TREATMENT_SHEET,),
+    "viability": (sheets.VIABILITY_SHEET,),
+    "plate_manifest": (plates.MANIFEST,),
+    "prior": (*databases.LAYOUTS, priors.ENZYME_SUBSTRATE, priors.SOURCE_TARGET, databases.SIF_LAYOUT),
+}
+
+
+def read_file(content: bytes, role: str, file: InputFile, file_name: str = "") -> Parsed:
+    """Raises `InputError` if the file cannot be laid out at all. Faults in its cells are left to validation."""
+    if not isinstance(file, TableFile):
+        from phosflow.tasks.ingest.readers.ode_models import read_model
+
+        return read_model(content, file.encoding)
+    if role in NAMED_BY_FILE:
+        return plates.read_plate_file(content, role, file, file_name or file.path)
+    layouts: dict[Header, Layout] = {layout.header: layout for layout in LAYOUTS[role]}
+    grid = load_grid(content, file, list(layouts))
+    grid.check_options()
+    layout = layouts[grid.header]
+    parsed = Parsed(role, layout.name, getattr(file, "scale", None))
+    layout.read(grid, parsed)
+    parsed.results.note("rows above the header, skipped", len(grid.title_rows) - grid.header.rows_above)
+    if grid.header.description or layout.name == "wide":
+        parsed.results.note_each("columns not used", grid.unused())
+    _add_organism(parsed, getattr(file, "organism", None))
+    return parsed
+
+
+def _add_organism(parsed: Parsed, stated: str | None) -> None:
+    if stated and parsed.organism and stated != parsed.organism:
+        raise InputError(f"The file is from {parsed.organism}, and the study says {stated}.", "Correct `organism`.")
+    if (sites := parsed.results.tables.get(FEATURE_SITES)) is not None:
+        parsed.organism = stated or parsed.organism or organism_in(sites["protein"])
+        parsed.results.tables[FEATURE_SITES] = sites.with_columns(organism=pl.lit(parsed.organism, pl.String))

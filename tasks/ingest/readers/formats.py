@@ -1,0 +1,258 @@
+"""CSV, TSV, Excel and Parquet, also gzipped, each into a `Grid`."""
+
+import codecs
+import csv
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+
+import polars as pl
+
+from phosflow.schemas.errors import InputError, listing, suggest
+from phosflow.schemas.study import TableFile
+from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names
+from phosflow.tasks.ingest.readers.packed import check_parquet, check_workbook, read_gzip
+
+HEADER_WITHIN_ROWS = 100
+MAX_LINE_BYTES = 10_000_000
+MAX_COLUMNS = 100_000
+MAX_CELLS = 300_000_000
+SEPARATORS = "\t,;|"
+EXCEL_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A"}
+
+Candidate = tuple[str, int, list[str]]
+"""A row that may be the header: its separator or sheet, its index and its cells."""
+
+
+def load_grid(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
+    content = unzipped(content)
+    if content.startswith(b"PAR1"):
+        grid = _parquet(content, file, headers)
+    elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        grid = _excel(content, file, headers)
+    else:
+        grid = _delimited(content, file, headers)
+    return _tidied(grid)
+
+
+def unzipped(content: bytes) -> bytes:
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
+            return read_gzip(packed)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"The gzip file is damaged: {error}.", "Copy or compress it again.") from None
+
+
+def decoded(content: bytes, encoding: str) -> str:
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise InputError(
+            f"The file is not {encoding} text.",
+            "Save it as CSV UTF-8, or state its encoding in the study, as `encoding: cp1252` or `encoding: utf-16`.",
+            content.count(b"\n", 0, getattr(error, "start", 0)) + 1,
+        ) from None
+
+
+def _check_shape(n_rows: int, n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
+        raise InputError(f"The file has {n_rows:,} x {n_columns:,} cells, which is past the limit.", "Split it.")
+
+
+def _find_header(
+    candidates: list[Candidate], file: TableFile, headers: Sequence[Header]
+) -> tuple[Header, list[Candidate]]:
+    """The first header that some rows match, with those rows. A headerless table's is given the index above it."""
+    named = [(each, column_names(each[2], file)) for each in candidates if any(each[2])]
+    for header in headers:
+        # Only a file with no header may be split at spaces: any title would pass for a header.
+        found = [each for each, names in named if (header.headings or each[0] != " ") and header.matches(names)]
+        if header.headings:
+            found = [(where, index - 1, list(header.headings)) for where, index, _ in found]
+        elif header.rows_above:
+            places = {(where, index + header.rows_above) for where, index, _ in found}
+            found = sorted((each for each in candidates if each[:2] in places), key=lambda each: -len(each[2]))
+        if found:
+            return header, found
+    named = [each for each in named if each[0][0] != " "]
+    if not named:
+        raise InputError("The file is empty.", "Give it a header and rows.")
+    known = [header.description for header in headers if header.description]
+    _, index, cells = max((each for each, _ in named), key=lambda each: sum(map(bool, each[2])))
+    raise InputError(
+        f"No header was found: the fullest of the first rows has {listing(cells, 8)}.",
+        f"The header needs {', or '.join(known)}. Rename the columns, or "
+        "map them in the study, as `columns: {our_name: HEADING}`.",
+        index + 1,
+    )
+
+
+def _numbered(frame: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    frame.columns = [str(index) for index in range(frame.width)]
+    return frame.with_row_index("row", first_row)
+
+
+def _head(content: bytes) -> tuple[list[Candidate], list[int]]:
+    """The first lines under each separator, and where each line starts."""
+    candidates, starts, lines = [], [0], io.BytesIO(content)
+    for index in range(HEADER_WITHIN_ROWS):
+        # A title is skipped whatever its bytes are. The header and the rows must be sound text.
+        line = lines.readline(MAX_LINE_BYTES).decode(errors="replace").rstrip("\r\n")
+        starts.append(lines.tell())
+        for separator in (*sorted(SEPARATORS, key=line.count, reverse=True), " "):
+            with suppress(csv.Error):
+                if separator in line or (separator == "\t" and not any(map(line.count, SEPARATORS))):
+                    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                    candidates.append((separator, index, [cell.strip() for cell in cells[: MAX_COLUMNS + 1]]))
+        # Only a header or a GCT file's annotations come this late in a table of hundreds of columns.
+        if index > 3 and len(line) > 2000:
+            break
+    return candidates, starts
+
+
+def _delimited(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
+    if file.encoding != "utf-8":
+        content = decoded(content, file.encoding).encode()
+    content = content.removeprefix(codecs.BOM_UTF8)
+    if re.search(rb"\r(?!\n)", content[:MAX_LINE_BYTES].removesuffix(b"\r")):
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    candidates, starts = _head(content)
+    try:
+        header, [(separator, index, headings), *_] = _find_header(candidates, file, headers)
+    except InputError:
+        decoded(content[: starts[-1]], "utf-8")
+        raise
+    n_header_lines, first_row = int(not header.headings), index + 2
+    table = content[starts[index + 1 - n_header_lines] :]
+    line = pl.col("line")
+    try:
+        shape = (
+            pl.scan_lines(table)
+            .select(
+                n_cells=line.str.count_matches(separator, literal=True) + 1,
+                is_open=line.str.count_matches('"', literal=True) % 2 == 1,
+                has_text=line.str.contains(rf"[^\s\x{ord(separator):02x}]"),
+            )
+            .collect(engine="streaming")
+            .slice(n_header_lines)
+        )
+    except pl.exceptions.ComputeError:
+        decoded(content, "utf-8")
+        raise
+    width = max(len(headings), int(shape["n_cells"].to_numpy().max(initial=0)))
+    n_named = max(place for place, heading in enumerate(headings, 1) if heading)
+    headings += [""] * (width - len(headings))
+    names = column_names(headings, file)
+    wanted = [column for column, name in enumerate(names) if not (name and header.wanted) or header.wanted(name)]
+    needless = header.unwanted(headings, file) if header.unwanted else set()
+    wanted = [column for column in wanted if headings[column] not in needless]
+    _check_shape(shape.height, len(wanted))
+    try:
+        cells = pl.read_csv(
+            table,
+            has_header=False,
+            skip_lines=n_header_lines,
+            separator=separator,
+            schema={str(column): pl.String for column in range(width)},
+            columns=wanted,
+            missing_columns="insert",
+            raise_if_empty=False,
+        )
+    except pl.exceptions.PolarsError as error:
+        row = first_row + int(shape["is_open"].arg_true()[0]) if shape["is_open"].any() else None
+        problem = "A quotation mark is not closed." if row else f"{str(error).splitlines()[0]}."
+        raise InputError(problem, 'Put a cell that holds a " in quotes, and write the " twice.', row) from None
+    is_short = (shape["n_cells"] < n_named) & shape["has_text"]
+    short_rows = [] if shape["is_open"].any() else (is_short.arg_true() + first_row).to_list()
+    titles = {above: row for _, above, row in reversed(candidates) if above <= index - n_header_lines and any(row)}
+    title_rows = [titles[above] for above in sorted(titles)]
+    return Grid(header, headings, cells.with_row_index("row", first_row), file, index + 1, title_rows, short_rows)
+
+
+def _parquet(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
+    try:
+        scan = pl.scan_parquet(io.BytesIO(content))
+        schema = scan.collect_schema()
+        _check_shape(scan.select(pl.len()).collect().item(), len(schema))
+        check_parquet(content)
+        frame = scan.collect()
+    except (pl.exceptions.PolarsError, OSError, ValueError) as error:
+        raise InputError(f"The Parquet file is damaged: {error}.", "Copy or write it again.") from None
+    header, [(_, _, headings)] = _find_header([("", 0, [name.strip() for name in schema])], file, headers)
+    columns = []
+    for values in frame:
+        try:
+            if isinstance(values.dtype, pl.List):
+                values = values.cast(pl.List(pl.String)).list.join(";")
+            columns.append(values if values.dtype.is_numeric() else values.cast(pl.String))
+        except pl.exceptions.PolarsError:
+            raise InputError(f"It holds {values.dtype}.", "Use text or numbers.", column=values.name) from None
+    return Grid(header, headings, _numbered(pl.DataFrame(columns), 2), file)
+
+
+def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
+    import fastexcel
+
+    try:
+        if content.startswith(b"PK"):
+            check_workbook(content)
+        book = fastexcel.read_excel(content)
+        if file.sheet and file.sheet not in book.sheet_names:
+            raise InputError(f"There is no sheet {file.sheet!r}.", suggest(file.sheet, book.sheet_names))
+        sheets = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_arrow_with_errors()
+            for name in ([file.sheet] if file.sheet else book.sheet_names)
+        }
+        candidates = [
+            (name, index, [(cell or "").strip() for cell in row])
+            for name, (batch, _) in sheets.items()
+            for index, row in enumerate(pl.DataFrame(batch).head(HEADER_WITHIN_ROWS).rows())
+        ]
+        header, found = _find_header(candidates, file, headers)
+        name, index, headings = found[0]
+        if len(fitting := dict.fromkeys(each[0] for each in found)) > 1:
+            raise InputError(f"The sheets {listing(fitting)} could each be meant.", "Choose with `sheet: NAME`.")
+        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        problem = f"The workbook cannot be read: {str(error).splitlines()[0]}."
+        raise InputError(problem, "Save it again as .xlsx, without a password.") from None
+    batch, errors = sheets[name]
+    # As text, fastexcel rounds numbers to nine decimals. Where that changed one, take the number itself.
+    columns = [
+        exact.cast(pl.String).zip_with((shown.cast(pl.Float64, strict=False) != exact).fill_null(False), shown)
+        for shown, exact in zip(pl.DataFrame(batch), numbers, strict=True)
+    ]
+    for cell in errors.errors if errors else ():
+        row, column = cell.offset_position
+        code = cell.detail.rpartition("(")[2].partition(")")[0]
+        columns[column] = columns[column].scatter(row, EXCEL_ERRORS.get(code, f"#{code.upper()}!"))
+    title_rows = [cells for sheet, above, cells in candidates if sheet == name and above < index and any(cells)]
+    cells = _numbered(pl.DataFrame(columns), 1).slice(index + 1)
+    return Grid(header, headings, cells, file, index + 1, title_rows)
+
+
+def _tidied(grid: Grid) -> Grid:
+    """Strip stray spaces, drop empty rows, and refuse cells that lie under no heading."""
+    stripped = pl.col(pl.String).str.strip_chars()
+    cells = grid.cells.with_columns(pl.when(stripped != "").then(stripped))
+    has_cells = cells.select(pl.any_horizontal(pl.exclude("row").is_not_null())).to_series()
+    grid.cells = cells if has_cells.all() else cells.filter(has_cells)
+    if grid.cells.is_empty():
+        raise InputError("There are no rows under the header.", "Add the data.", grid.header_row)
+    first_named = next(index for index, heading in enumerate(grid.headings) if heading)
+    for index, heading in enumerate(grid.headings):
+        if not heading and index > first_named and not grid.header.headings:
+            stray = grid.cells.select("row", str(index)).drop_nulls()
+            if stray.height:
+                raise InputError(
+                    f"The cell {stray[0, 1]!r} in column {index + 1} lies under no heading.",
+                    "Name or remove the column. If a cell holds the separator, as 1,5 may, put it in quotes.",
+                    stray[0, 0],
+                )
+    return grid

@@ -1,0 +1,148 @@
+"""Measurements and protein abundances, wide or long."""
+
+import numpy as np
+import polars as pl
+
+from phosflow.schemas.errors import InputError
+from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, PROTEINS, SAMPLES
+from phosflow.schemas.table import Table
+from phosflow.tasks.core.cells import as_numbers, as_text
+from phosflow.tasks.ingest.readers.grid import Grid, Header, having
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet
+from phosflow.tasks.ingest.readers.sites import add_features, stated_sites, unstated_sites
+
+SAMPLE_HEADINGS = ("sample", "sample_id", "sample_name")
+FEATURE_HEADINGS = ("antibody", "id", "name", "protein", "gene", "site", "phosphosite", "peptide")
+PHOSPHO_NAME = r"[A-Z0-9_.]p[STY]\d{2}"
+
+
+def _table(parsed: Parsed) -> Table:
+    return PROTEINS if parsed.role == "proteins" else MEASUREMENTS
+
+
+def stacked(grid: Grid, columns: list[int]) -> pl.DataFrame:
+    """Number columns end to end: `row`, `column`, `value` and `value_text`."""
+    headings = [grid.headings[index] for index in columns]
+    cells = [grid.cells[str(index)] for index in columns]
+    numbers = as_numbers(grid.cells["row"], cells, headings, grid.file.decimal)
+    return numbers.rename({"text": "value_text"}).with_columns(
+        row=repeated(grid.cells["row"], len(columns)), column=each_repeated(headings, grid.cells.height)
+    )
+
+
+def repeated(values: pl.Series, times: int) -> pl.Series:
+    return pl.concat([values] * times, rechunk=True)
+
+
+def each_repeated(names: list[str], times: int) -> pl.Series:
+    return pl.Series(names, dtype=pl.Categorical).gather(np.repeat(np.arange(len(names), dtype=np.uint32), times))
+
+
+def _add_design(parsed: Parsed, samples: pl.DataFrame, stated: pl.DataFrame, n_values: pl.Series) -> None:
+    has_design = parsed.role == "measurements"
+    samples = samples.with_columns(condition="sample")
+    parsed.sheets.append(Sheet(SAMPLES, samples, is_stored=has_design, names=("sample", "condition")))
+    if has_design:
+        add_features(parsed.results, stated, n_values)
+
+
+def _has_samples_in_rows(grid: Grid, first: int) -> bool:
+    """As the study says; else if the first column is headed `sample`, or only the headings name phosphosites."""
+    if orientation := getattr(grid.file, "orientation", None):
+        return bool(orientation == "samples_in_rows")
+    if grid.names[first] in (*SAMPLE_HEADINGS, "feature"):
+        return grid.names[first] != "feature"
+    names = pl.Series(grid.headings), as_text(grid.cells[str(first)])
+    return [each.str.contains(PHOSPHO_NAME).any() for each in names] == [True, False]
+
+
+def _read_transposed(grid: Grid, parsed: Parsed, first: int) -> None:
+    columns = sample_columns(grid, grid.take_rest())
+    names, samples = list(columns.values()), as_text(grid.cells[str(first)])
+    cells = stacked(grid, list(columns)).with_columns(feature="column", sample=repeated(samples, len(names)))
+    features = pl.DataFrame({"feature": names, "column": names, "row": grid.header_row})
+    parsed.sheets += [
+        Sheet(_table(parsed), cells, value="value", check_key=False),
+        Sheet(FEATURES, features, is_stored=False),
+    ]
+    parsed.results.note("the samples were taken to be the rows (orientation)")
+    n_values = cells["value"].is_not_null().to_numpy().reshape(len(names), -1).sum(axis=1)
+    # R puts an X before a name that starts with a digit.
+    unmangled = features["feature"].str.extract(r"^X(\d\S*_p[STY]\d+)$")
+    stated = unstated_sites(features["feature"]).with_columns(sites=unmangled)
+    places = grid.cells.select("row", sample=samples, column=pl.lit(grid.headings[first]))
+    _add_design(parsed, places, stated, pl.Series(n_values))
+
+
+def sample_columns(grid: Grid, columns: list[int] | dict[int, str]) -> dict[int, str]:
+    if not columns:
+        raise InputError("There is no column of values.", "Export a column for each sample.", grid.header_row)
+    return columns if isinstance(columns, dict) else {index: grid.headings[index] for index in columns}
+
+
+def read_wide(grid: Grid, parsed: Parsed) -> None:
+    grid.refuse_short_rows()
+    index = grid.take("feature") or 0
+    grid.taken.add(index)
+    if _has_samples_in_rows(grid, index):
+        _read_transposed(grid, parsed, index)
+        return
+    # Matrices that were made from MaxQuant's output may still hold its decoys and contaminants. A table that
+    # is headed `feature` was prepared for us, and is read back as it was written.
+    is_prepared = grid.names[index] == "feature"
+    for what, prefix in (("decoys", "REV__"), ("contaminants", "CON__")):
+        is_marked = as_text(grid.cells[str(index)]).str.starts_with(prefix).fill_null(False)
+        note = f"features named like {what} ({prefix}), kept" if is_prepared else f"{what}, removed"
+        parsed.results.note(note, int(is_marked.sum()))
+        grid.cells = grid.cells.filter(~is_marked) if is_marked.any() and not is_prepared else grid.cells
+    features = as_text(grid.cells[str(index)])
+    stated = stated_sites(grid, features)
+    columns = list(sample_columns(grid, grid.take_rest()))
+    names = [grid.headings[column] for column in columns]
+    cells = stacked(grid, columns).with_columns(
+        feature=repeated(features.cast(pl.Categorical), len(columns)), sample="column"
+    )
+    # With no feature and no sample repeated, no cell is: two short lists stand in for the long one.
+    parsed.sheets.append(Sheet(_table(parsed), cells, value="value", check_key=False))
+    parsed.sheets.append(
+        Sheet(
+            FEATURES,
+            grid.cells.select("row", feature=features),
+            {"feature": grid.headings[index]},
+            is_stored=False,
+        )
+    )
+    samples = pl.DataFrame({"sample": names, "column": names, "row": grid.header_row})
+    n_values = cells["value"].is_not_null().to_numpy().reshape(len(columns), len(features)).sum(axis=0)
+    _add_design(parsed, samples, stated, pl.Series(n_values))
+
+
+def read_long(grid: Grid, parsed: Parsed) -> None:
+    sheet = read_sheet(grid, _table(parsed), value="value")
+    grid.refuse_short_rows()
+    sheet.names = ()
+    parsed.sheets.append(sheet)
+    samples = sheet.rows.select("sample", "row", column=pl.lit(sheet.headings["sample"])).drop_nulls()
+    stated = stated_sites(grid, sheet.rows["feature"])
+    first_rows = samples.unique("sample", keep="first", maintain_order=True)
+    _add_design(parsed, first_rows, stated, sheet.rows["value"].is_not_null())
+
+
+# R and pandas write a matrix with nothing above its row names.
+ROW_NAMES = Header(
+    "an empty first cell above the features", lambda cells: not cells[0] and len(cells) > 1 and all(cells[1:])
+)
+
+LAYOUTS = (
+    Layout("long", Header("`feature`, `sample` and `value`", having("feature", "sample").matches), read_long),
+    Layout("wide", Header("`feature` and a column for each sample", having("feature").matches), read_wide),
+)
+# Tried last, because many other tables start so too.
+MATRICES = (
+    Layout(
+        "wide",
+        Header(None, lambda cells: cells[0] in (*FEATURE_HEADINGS, *SAMPLE_HEADINGS) and len(cells) > 1),
+        read_wide,
+    ),
+    Layout("wide", ROW_NAMES, read_wide),
+)

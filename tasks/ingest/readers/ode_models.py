@@ -1,0 +1,52 @@
+"""An SBML or Antimony file, as the model's text and tables of its parts."""
+
+import numpy as np
+
+from phosflow.models.core.errors import ModelError
+from phosflow.models.dynamics.model import Model, load_model
+from phosflow.schemas.errors import InputError
+from phosflow.schemas.inputs import MODEL_PARAMETERS, MODEL_REACTIONS, MODEL_SPECIES, ODE_MODELS, REACTION_SPECIES
+from phosflow.tasks.core.results import conform
+from phosflow.tasks.ingest.readers.parsed import Parsed, Sheet
+
+
+def _loaded(content: bytes, encoding: str) -> Model:
+    try:
+        return load_model(content.decode(encoding))
+    except UnicodeError:
+        raise InputError(f"The file is not {encoding} text.", "Unpack it, or state its `encoding`.") from None
+    except ModelError as error:
+        problem, _, remedy = str(error).rpartition(". ")
+        raise InputError(*((f"{problem}.", remedy) if problem else (remedy, "Correct the model."))) from None
+
+
+def read_model(content: bytes, encoding: str) -> Parsed:
+    model = _loaded(content, encoding)
+    species, parameters, is_species = [], [], set(model.species)
+    for each in model.quantities.values():
+        row = {"name": each.name, "role": each.role, "value": each.value}
+        if each.id in is_species:
+            species.append(row | {"species": each.id, "compartment": each.compartment, "is_amount": each.is_amount})
+        else:
+            parameters.append(row | {"parameter": each.id})
+    parsed = Parsed("ode_model", "sbml", None, [Sheet(MODEL_SPECIES, conform(MODEL_SPECIES, species), check_key=False)])
+    results, reactions = parsed.results, model.reactions.values()
+    counts = {"n_species": len(species), "n_reactions": len(reactions), "n_events": model.n_events}
+    results.add(ODE_MODELS, [{"title": model.name or None, "sbml": model.sbml, **counts}])
+    results.add(MODEL_PARAMETERS, parameters)
+    results.add(
+        MODEL_REACTIONS, [{"reaction": one.id, "name": one.name, "rate_law": one.rate_law} for one in reactions]
+    )
+    edges = [
+        {"reaction": each.id, "species": name, "role": role, "stoichiometry": count}
+        for each in reactions
+        for role, side in (
+            ("reactant", each.reactants),
+            ("product", each.products),
+            ("modifier", dict.fromkeys(each.modifiers, np.nan)),
+        )
+        for name, count in side.items()
+    ]
+    results.add(REACTION_SPECIES, edges)
+    results.note_each("reactions with no rate law, which do not run", (one.id for one in reactions if not one.rate_law))
+    return parsed

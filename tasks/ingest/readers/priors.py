@@ -1,0 +1,127 @@
+"""Prior knowledge. Databases have flaws that their users cannot mend, so bad records are dropped and counted."""
+
+import polars as pl
+
+from phosflow.schemas.errors import InputError, suggest
+from phosflow.schemas.inputs import PRIOR_EDGES
+from phosflow.tasks.core.cells import whole_number
+from phosflow.tasks.core.identifiers import is_date, organism_in, organism_names
+from phosflow.tasks.ingest.readers.grid import Grid, having
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
+from phosflow.tasks.ingest.readers.sites import NAMED_SITE, site_name, split_sites
+
+YES_OR_NO = {
+    "true": True,
+    "t": True,
+    "yes": True,
+    "1": True,
+    "false": False,
+    "f": False,
+    "no": False,
+    "0": False,
+}
+
+
+def columns(grid: Grid, **names: tuple[str, ...]) -> pl.DataFrame:
+    """`row`, and as text each named column under the first heading that the file has for it."""
+    return grid.cells.select("row", **{name: grid.text(*headings) for name, headings in names.items()})
+
+
+def keep(parsed: Parsed, records: pl.DataFrame, is_kept: pl.Expr, otherwise: str) -> pl.DataFrame:
+    dropped = records.filter(~is_kept.fill_null(False))["row"]
+    parsed.results.note(f"records with {otherwise}, dropped", len(dropped), (f"row {row}" for row in dropped.head(5)))
+    if len(dropped) == records.height:
+        raise InputError(f"No record is usable: they have {otherwise}.", "Is it the right file?", dropped[0])
+    return records.filter(is_kept)
+
+
+def _of_one_organism(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> pl.DataFrame:
+    """The study's organism; else the only one, or human among several."""
+    present = records["organism"].drop_nulls().unique().sort().to_list()
+    if not present:
+        parsed.organism = organism_in(records["substrate"])
+        return records
+    wanted = getattr(grid.file, "organism", None) or (present[0] if len(present) == 1 else "human")
+    if wanted not in present:
+        raise InputError(f"No record is from {wanted}.", f"Choose with `organism`. {suggest(wanted, present)}")
+    parsed.organism = wanted
+    return keep(parsed, records, pl.col("organism") == wanted, f"another organism than {wanted} (organism)")
+
+
+def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site: bool = True) -> None:
+    """Keep the sound records. `sign` and `is_predicted`, if there, are still text."""
+    absent = [name for name in ("sign", "is_predicted", "organism") if name not in records.columns]
+    records = _of_one_organism(
+        grid, parsed, records.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+    )
+    sign = pl.col("sign").str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".").cast(pl.Float64, strict=False)
+    is_predicted = pl.col("is_predicted").fill_null("no").str.to_lowercase().replace_strict(YES_OR_NO, default=None)
+    has_site = pl.col("residue").str.contains("^[A-Z]$") & (pl.col("position") > 0)
+    needs = {
+        "no enzyme or source": pl.col("enzyme").is_not_null(),
+        "no substrate or target": pl.col("substrate").is_not_null(),
+        "no residue and whole position": has_site.fill_null(False) | (not needs_site),
+        "a gene symbol that a spreadsheet has made a date": ~is_date(pl.col("enzyme")) & ~is_date(pl.col("substrate")),
+        "a sign that is no number": pl.col("sign").is_null() | sign.is_finite(),
+        "a `predicted` that is neither true nor false": is_predicted.is_not_null(),
+    }
+    for fault, is_sound in needs.items():
+        records = keep(parsed, records, is_sound, fault)
+    records = records.with_columns(
+        site=site_name("substrate"),
+        sign=sign.sign().cast(pl.Int64).replace(0, None),
+        is_predicted=is_predicted,
+        organism=pl.lit(getattr(grid.file, "organism", None) or parsed.organism, pl.String),
+        applies_to=pl.lit(getattr(grid.file, "apply_to", None), pl.String),
+    )
+    parsed.sheets.append(Sheet(PRIOR_EDGES, records))
+
+
+def add_pairs(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> None:
+    """Records whose `target` is a site or a whole protein."""
+    records = split_sites(records, "target", NAMED_SITE).with_columns(substrate=pl.coalesce("protein", "target"))
+    add_records(grid, parsed, records, needs_site=False)
+
+
+def read_enzyme_substrate(grid: Grid, parsed: Parsed) -> None:
+    has_substrate = "substrate" in grid.names
+    if "site" not in grid.names and not (has_substrate and {"residue", "position"} <= set(grid.names)):
+        raise InputError(
+            "The records name no site.",
+            "Add a column `site`, or the columns `substrate`, `residue` and `position`.",
+            grid.header_row,
+        )
+    records = columns(
+        grid,
+        **{name: (name,) for name in ("enzyme", "substrate", "site", "enzyme_accession", "substrate_accession")},
+        stated_residue=("residue",),
+        stated_position=("position",),
+        sign=("sign", "mor"),
+        is_predicted=("predicted", "is_predicted"),
+        database=("database", "source"),
+        organism=("organism",),
+    )
+    # Beside a substrate, a site may be given as S473 alone.
+    site = pl.when(pl.col("site").str.contains(r"^p?[A-Z]\d+$")).then(pl.format("{}_{}", "substrate", "site"))
+    records = split_sites(records.with_columns(site=site.otherwise("site")), "site").with_columns(
+        substrate=pl.col("substrate" if has_substrate else "protein"),
+        residue=pl.coalesce(pl.col("stated_residue").str.to_uppercase(), "residue"),
+        position=pl.coalesce(whole_number("stated_position"), "position"),
+    )
+    add_records(grid, parsed, records.with_columns(organism_names(pl.col("organism"))))
+
+
+def read_source_target(grid: Grid, parsed: Parsed) -> None:
+    records = columns(
+        grid,
+        enzyme=("source",),
+        target=("target",),
+        sign=("sign", "mor", "interaction"),
+        is_predicted=("predicted", "is_predicted"),
+        database=("database",),
+    )
+    add_pairs(grid, parsed, records)
+
+
+ENZYME_SUBSTRATE = Layout("enzyme_substrate", having("enzyme"), read_enzyme_substrate)
+SOURCE_TARGET = Layout("source_target", having("source", "target"), read_source_target)

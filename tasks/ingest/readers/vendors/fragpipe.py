@@ -1,0 +1,47 @@
+"""FragPipe's combined site table, and TMT-Integrator's single-site and multi-site tables."""
+
+import polars as pl
+
+from phosflow.tasks.core.identifiers import organism_in
+from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
+from phosflow.tasks.ingest.readers.vendors.site_table import LARGEST_LOG2, SiteTable, assume_linear, options, places_in
+
+
+def _rows(grid: Grid, parsed: Parsed) -> pl.DataFrame:
+    """`Index` is the protein, for a multi-site row four numbers, and the localised sites."""
+    index, entry = grid.text("index"), grid.text("protein")
+    parsed.organism = organism_in(entry)
+    protein = entry.fill_null(grid.text("protein_id", "proteinid")).fill_null(index.str.extract(r"^(.+?)_"))
+    places = places_in(index.str.extract(r"_((?:[STY]\d+)+)$"))
+    return pl.DataFrame({"id": protein, "gene": grid.text("gene"), "places": places})
+
+
+def read_combined(grid: Grid, parsed: Parsed) -> None:
+    rows = _rows(grid, parsed).with_columns(probability=grid.numbers("best_localization_probability"))
+    max_lfq = grid.take_matching(r"(.+) MaxLFQ Intensity")
+    found = max_lfq if options(grid).quantity == "maxlfq" else grid.take_matching(r"(.+) Intensity")
+    SiteTable(grid, parsed, rows).read({index: match[1] for index, match in found.items()})
+    assume_linear(parsed)
+
+
+def read_tmt(grid: Grid, parsed: Parsed) -> None:
+    """Its log is a setting that the file does not record. Intensities tell it; ratios do so only if negative."""
+    rows, reference = _rows(grid, parsed), grid.require("referenceintensity")
+    columns = {index: grid.headings[index] for index in grid.free() if index > reference}
+    grid.taken.update(columns)
+    values = pl.concat([grid.cells[str(index)].cast(pl.Float64, strict=False) for index in (*columns, reference)])
+    is_small = not (values > LARGEST_LOG2).any()
+    if parsed.scale is None and is_small and ((values < 0).any() or (values > 5).all()):
+        parsed.scale = "log2"
+        parsed.results.note("no scale is stated; the values were taken as TMT-Integrator's log2")
+    SiteTable(grid, parsed, rows).read(columns)
+    assume_linear(parsed)
+
+
+REMEDY = "Use combined_site_STY_79.9663.tsv, or TMT-Integrator's single-site or multi-site table."
+LAYOUTS = (
+    Layout("fragpipe", vendor_header("index", "best_localization_probability"), read_combined),
+    Layout("tmt_integrator", vendor_header("index", "referenceintensity"), read_tmt),
+    wrong_file(vendor_header("protein_id", "entry_name"), "FragPipe's table of proteins or peptides", REMEDY),
+)

@@ -1,0 +1,149 @@
+"""MaxQuant's `Phospho (STY)Sites.txt`: label-free, SILAC and TMT."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from phosflow.schemas.errors import InputError
+from phosflow.schemas.study import TableFile
+from phosflow.tasks.core.cells import whole_number
+from phosflow.tasks.core.identifiers import accession_in, first_listed, organism_in
+from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
+from phosflow.tasks.ingest.readers.vendors.site_table import FLAG_COLUMNS, SiteTable, assume_linear, options
+
+SPLIT = r"(?:___(?P<multiplicity>\d))?"
+# The first of these that has columns is read. `Intensity` alone is a total, unless there is nothing else.
+INTENSITIES = (
+    r"reporter intensity corrected (?P<sample>.+?)",
+    r"reporter intensity (?P<sample>\d.*?)",
+    r"intensity (?P<sample>[LMH] .+?)",
+    r"intensity (?P<sample>[LMH])",
+    r"intensity (?P<sample>.+?)",
+    r"(?P<sample>intensity)",
+)
+RATIOS = (r"ratio (?P<sample>[MH]/[LM] normalized .+?)", r"ratio (?P<sample>[MH]/[LM] normalized)")
+WANTED = (
+    r"(protein|leading_proteins|positions?|gene_names|fasta_headers|localization_prob|amino_acid|score_diff)$"
+    rf"|phospho.*score_diffs|intensity|reporter_intensity_(?!count)|ratio_._._normalized|{FLAG_COLUMNS}"
+)
+
+
+def _sample_columns(grid: Grid) -> dict[int, re.Match[str]]:
+    """Either the plain columns or those that split a sample by its peptides' number of phosphates."""
+    wanted = options(grid)
+    # A label-free experiment may be named `L 1`. Only SILAC has the total of its light channel.
+    patterns = [each for each in INTENSITIES if "LMH" not in each or "intensity_l" in grid.names]
+    for pattern in RATIOS if wanted.quantity == "ratio" else patterns:
+        if found := grid.take_matching(pattern + SPLIT):
+            # With experiments, TMT's bare channel numbers are totals.
+            found = {
+                index: match for index, match in found.items() if " " in match["sample"] or "reporter" not in pattern
+            } or found
+            split = {index: match for index, match in found.items() if match["multiplicity"]}
+            if wanted.multiplicity and not split:
+                raise InputError(
+                    "No column is split by multiplicity (___1).", "Remove `multiplicity`.", grid.header_row
+                )
+            return split if wanted.multiplicity else {i: m for i, m in found.items() if i not in split} or split
+    raise InputError(f"There is no {wanted.quantity} column.", "Use MaxQuant's own file.", grid.header_row)
+
+
+def _genes(headers: pl.Series) -> dict[str, str]:
+    """Each accession's gene, from the `GN=` of FASTA headers."""
+    entries = (
+        headers.unique().str.extract_all(r"(?:sp|tr)\|[^|]+\|[^|]*?GN=[^\s;]+").explode().drop_nulls().unique().sort()
+    )
+    return dict(zip(entries.str.extract(r"\|([^|]+)\|"), entries.str.extract(r"GN=(\S+)$"), strict=True))
+
+
+def _note_damage(grid: Grid, parsed: Parsed) -> None:
+    """`Score diff` is also written inside the peptide, where no spreadsheet changes it."""
+    if (inside := grid.take_matching(r"phospho.*score diffs")) and "score_diff" in grid.names:
+        listed = grid.cells[str(next(iter(inside)))].head(1000).str.extract_all(r"[\d.]+")
+        largest = listed.list.eval(pl.element().cast(pl.Float64, strict=False)).list.max()
+        n_off = int((grid.text("score_diff").head(1000).cast(pl.Float64, strict=False) > 2 * largest + 1).sum())
+        if n_off > 0.2 * len(largest):
+            parsed.results.note(
+                "DISTRUST THE VALUES: a spreadsheet seems to have moved decimal marks. "
+                "Rows whose Score diff contradicts their peptide",
+                n_off,
+            )
+
+
+def read_maxquant(grid: Grid, parsed: Parsed) -> None:
+    if any(name.startswith("number_of_") for name in grid.names) and not any("phospho" in name for name in grid.names):
+        raise InputError("The sites are of another modification.", "Use Phospho (STY)Sites.txt.", grid.header_row)
+    columns = _sample_columns(grid)
+    _note_damage(grid, parsed)
+    headers = grid.text("fasta_headers")
+    genes = _genes(headers)
+    names = {"id": "protein", "listed": "gene_names", "residue": "amino_acid", "position": "position"}
+    rows = pl.DataFrame({name: grid.text(heading) for name, heading in names.items()}).with_columns(
+        leading=grid.text("leading_proteins").str.split(";"),
+        positions=grid.text("positions").str.split(";"),
+        probability=grid.numbers("localization_prob"),
+        header_gene=headers.str.extract(r"GN=([^\s;]+)"),
+    )
+    gene = accession_in(pl.col("id")).replace_strict(genes, default=None, return_dtype=pl.String)
+    place = pl.format("{}{}", "residue", whole_number("position"))
+    rows = rows.with_columns(
+        gene=pl.coalesce(gene, first_listed(pl.col("listed")), "header_gene"),
+        places=pl.concat_list(place).list.drop_nulls(),
+    )
+    table = SiteTable(grid, parsed, rows)
+    table.keep_confident()
+    table.name_features(merge=False)
+    parsed.organism = organism_in(headers, table.rows["id"])
+
+    # A peptide that several proteins share stands for a site on each.
+    shared = table.rows.filter(pl.col("leading").list.len() == pl.col("positions").list.len()).explode(
+        "leading", "positions"
+    )
+    shared = shared.filter(pl.col("leading") != pl.col("id")).with_columns(id="leading", position="positions")
+    shared = shared.select(
+        "row",
+        "feature",
+        protein=pl.coalesce(gene, accession_in(pl.col("id"))),
+        accession=accession_in(pl.col("id")),
+        residue="residue",
+        position=whole_number("position"),
+    )
+    sites = pl.concat([table.site_rows(), shared.drop_nulls()])
+
+    cells = table.cells({index: match["sample"] for index, match in columns.items()})
+    is_split, keeps_split = any(match["multiplicity"] for match in columns.values()), options(grid).multiplicity
+    if keeps_split:
+        cells = cells.with_columns(
+            whole=pl.col("feature").cast(pl.String),
+            feature=pl.format("{}_M{}", "feature", pl.col("column").cast(pl.String).str.tail(1)).cast(pl.Categorical),
+        ).filter(((pl.col("value") != 0) | pl.col("value_text").is_not_null()).any().over("feature"))
+        parts = cells.select("whole", pl.col("feature").cast(pl.String)).unique(maintain_order=True)
+        sites = parts.join(sites.rename({"feature": "whole"}), "whole", maintain_order="left_right").drop("whole")
+    first = {index: match["sample"] for index, match in columns.items() if match["multiplicity"] in (None, "1")}
+    table.finish(cells, table.sample_places(first), sites, merge=is_split and not keeps_split)
+    if options(grid).quantity == "ratio":
+        parsed.scale = parsed.scale or "linear"
+    assume_linear(parsed)
+
+
+def _split_with_a_total(headings: Sequence[str], file: TableFile) -> set[str]:
+    present = set() if getattr(file, "multiplicity", False) else set(headings) - {""}
+    return {heading for heading in headings if heading.rpartition("___")[0] in present}
+
+
+SITES = vendor_header("localization_prob", "amino_acid", "protein", "position", wanted=WANTED)
+REMEDY = "Use Phospho (STY)Sites.txt, from the same folder."
+LAYOUTS = (
+    Layout(
+        "maxquant",
+        replace(SITES, unwanted=_split_with_a_total),
+        read_maxquant,
+    ),
+    wrong_file(vendor_header("majority_protein_ids", wanted="majority"), "MaxQuant's table of protein groups", REMEDY),
+    wrong_file(
+        vendor_header("sequence", "leading_razor_protein", wanted="sequence"), "MaxQuant's table of peptides", REMEDY
+    ),
+)

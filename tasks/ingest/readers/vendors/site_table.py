@@ -1,0 +1,191 @@
+"""What every site table needs: drop and count what is no confident site, name the rest, and stack the values."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from phosflow.schemas.errors import InputError
+from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLES
+from phosflow.schemas.study import MeasurementsFile
+from phosflow.tasks.core.identifiers import accession_in, first_listed, is_date
+from phosflow.tasks.ingest.readers.grid import Grid
+from phosflow.tasks.ingest.readers.measurements import each_repeated, repeated, sample_columns, stacked
+from phosflow.tasks.ingest.readers.parsed import Parsed, Sheet
+from phosflow.tasks.ingest.readers.sites import add_sites
+
+# Vendors rename their flag columns, so any column with one of these words counts, and so does an id's prefix.
+FLAG_WORDS = {"decoys": "reverse|decoy", "contaminants": "contaminant"}
+FLAG_PREFIXES = {"decoys": r"(?i)^(rev_|decoy_|##)", "contaminants": r"(?i)^((sp|tr)\|)?(con_|cont_|contam_|crap)"}
+FLAG_COLUMNS = rf".*({'|'.join(FLAG_WORDS.values())})"
+YES = ("+", "true", "yes", "x", "1")
+LARGEST_LOG2 = 64
+
+
+def options(grid: Grid) -> MeasurementsFile:
+    return grid.file if isinstance(grid.file, MeasurementsFile) else MeasurementsFile(path=grid.file.path)
+
+
+def places_in(text: pl.Series) -> pl.Series:
+    """The sites in texts such as `S50S57`, `S240|S244` or `pY1068`, as lists."""
+    return text.str.extract_all(r"[A-Z]\d{1,6}")
+
+
+@dataclass
+class SiteTable:
+    """`rows` describes each row of the grid.
+
+    It has `id`, the protein; `gene`, which may be NULL; and `places`, a list like ["S473"]. It may have
+    `probability`, `suffix` for the feature's name, and `feature` to replace that name.
+    """
+
+    grid: Grid
+    parsed: Parsed
+    rows: pl.DataFrame
+
+    def __post_init__(self) -> None:
+        self.grid.refuse_short_rows()
+        self.rows = self.rows.with_columns(first_listed(pl.col("id", "gene")), self.grid.cells["row"])
+
+    def drop(self, is_dropped: pl.Series, what: str) -> None:
+        is_dropped = is_dropped.fill_null(False)
+        self.parsed.results.note(f"{what}, removed", int(is_dropped.sum()))
+        if is_dropped.all():
+            raise InputError(f"No phosphosite is left: the last rows were {what}.", "Is this a whole-proteome report?")
+        if is_dropped.any():
+            self.rows, self.grid.cells = self.rows.filter(~is_dropped), self.grid.cells.filter(~is_dropped)
+
+    def keep_confident(self) -> None:
+        for what, words in FLAG_WORDS.items():
+            is_flagged = self.rows["id"].str.contains(FLAG_PREFIXES[what])
+            for index in self.grid.take_matching(rf".*({words}).*"):
+                is_flagged |= self.grid.cells[str(index)].cast(pl.String).str.to_lowercase().is_in(YES)
+            self.drop(is_flagged, what)
+        if "probability" in self.rows.columns:
+            if (past := self.rows.filter(pl.col("probability") > 1 + 1e-6)).height:
+                problem = f"The localisation probability {past[0, 'probability']:g} is over 1."
+                raise InputError(
+                    problem, "A spreadsheet may have lost decimal marks. Use the original file.", past[0, "row"]
+                )
+            cut = options(self.grid).min_localization
+            self.drop(self.rows["probability"].fill_null(0) < cut, f"sites localised with a probability under {cut:g}")
+        has_site = (self.rows["places"].list.len() > 0).fill_null(False) & self.rows["id"].is_not_null()
+        if "feature" not in self.rows.columns:
+            self.drop(~has_site, "rows that name no site")
+
+    def name_features(self, *, merge: bool) -> None:
+        """Name each row like its sites. Rows of one name are told apart by their protein, then merged or numbered."""
+        accession = accession_in(pl.col("id"))
+        is_mended = is_date(pl.col("gene")) & accession.is_not_null()
+        self.parsed.results.note_each(
+            "gene symbols that a spreadsheet has made dates, replaced by the accession",
+            self.rows.filter(is_mended)["gene"].unique(maintain_order=True),
+        )
+        self.rows = self.rows.with_columns(gene=pl.when(~is_mended).then("gene"))
+        protein = pl.coalesce(
+            pl.col("gene").str.extract(r"^(\S+|[\d-]+ 00:00:00)$"), accession, pl.col("id").str.strip_prefix("lcl|")
+        )
+        self.rows = self.rows.with_columns(accession=accession, protein=protein)
+        self.parsed.results.note(
+            "rows with no gene symbol, named by their protein's id",
+            self.rows.select((pl.col("protein") != pl.col("gene").fill_null("")).sum()).item(),
+        )
+        if "feature" in self.rows.columns:
+            return
+        suffix = pl.col("suffix").fill_null("") if "suffix" in self.rows.columns else pl.lit("")
+        feature = pl.col("feature")
+        rows = self.rows.with_columns(feature=pl.format("{}_{}{}", "protein", pl.col("places").list.join("_"), suffix))
+        with_id = pl.format("{} ({})", feature, pl.coalesce("accession", "id"))
+        rows = rows.with_columns(
+            feature=pl.when(pl.col("id").n_unique().over(feature) > 1).then(with_id).otherwise(feature)
+        )
+        repeats = rows["feature"].filter(~rows["feature"].is_first_distinct())
+        if not merge:
+            self.parsed.results.note_each("rows that repeat a site, kept as numbered features", repeats)
+            number = pl.int_range(1, pl.len() + 1).over(feature)
+            rows = rows.with_columns(
+                feature=pl.when(number > 1).then(pl.format("{} #{}", feature, number)).otherwise(feature)
+            )
+        self.rows = rows
+
+    def site_rows(self) -> pl.DataFrame:
+        place = pl.col("places")
+        return (
+            self.rows.select("row", "feature", "protein", "accession", place)
+            .explode("places")
+            .drop_nulls(["protein", "places"])
+            .with_columns(residue=place.str.head(1), position=place.str.slice(1).cast(pl.Int64))
+            .drop("places")
+        )
+
+    def cells(self, columns: dict[int, str]) -> pl.DataFrame:
+        """A row for each cell of the sample columns, which `columns` names."""
+        columns = sample_columns(self.grid, columns)
+        return stacked(self.grid, list(columns)).with_columns(
+            feature=repeated(self.rows["feature"].cast(pl.Categorical), len(columns)),
+            sample=each_repeated(list(columns.values()), self.rows.height),
+        )
+
+    def finish(
+        self,
+        cells: pl.DataFrame,
+        samples: pl.DataFrame,
+        sites: pl.DataFrame,
+        *,
+        merge: bool = False,
+        floor: float | None = 0,
+    ) -> None:
+        """Linear values up to `floor` are missing. With `merge`, the values of one feature and sample are added."""
+        parsed, value = self.parsed, pl.col("value")
+        if floor is not None and parsed.scale in (None, "linear"):
+            is_floor = value.is_between(0, floor)
+            what = "values of zero" if floor == 0 else f"values up to the floor of {floor:g}"
+            parsed.results.note(f"{what}, which mean not measured", cells.select(is_floor.sum()).item())
+            cells = cells.with_columns(pl.when(~is_floor).then(value))
+        if merge:
+            n_values = cells["value"].count()
+            total = value.sum() if parsed.scale in (None, "linear") else value.mean()
+            cells = cells.group_by("feature", "sample", maintain_order=True).agg(
+                pl.col("row", "column").sort_by(pl.col("value_text").is_null(), maintain_order=True).first(),
+                pl.col("value_text").drop_nulls().first(),
+                value=pl.when(value.count() > 0).then(total),
+            )
+            parsed.results.note(
+                "values added to another of the same site and sample", n_values - cells["value"].count()
+            )
+        features = cells.group_by("feature", maintain_order=True).agg(pl.col("row").first(), n_values=value.count())
+        features = features.cast({"feature": pl.String})
+        parsed.sheets += [
+            Sheet(MEASUREMENTS, cells, value="value", check_key=False),
+            Sheet(FEATURES, features.drop("n_values"), is_stored=False),
+            Sheet(SAMPLES, samples, names=("sample", "condition")),
+        ]
+        parsed.results.add(FEATURES, features.drop("row").drop_nulls())
+        add_sites(parsed.results, sites)
+
+    def sample_places(self, columns: dict[int, str]) -> pl.DataFrame:
+        headings = [self.grid.headings[index] for index in columns]
+        names = list(columns.values())
+        return pl.DataFrame({"sample": names, "condition": names, "column": headings, "row": self.grid.header_row})
+
+    def read(self, columns: dict[int, str], *, merge: bool = False, floor: float | None = 0) -> None:
+        """All the steps, for a table with a column for each sample."""
+        self.keep_confident()
+        self.name_features(merge=merge)
+        self.finish(self.cells(columns), self.sample_places(columns), self.site_rows(), merge=merge, floor=floor)
+
+
+def assume_linear(parsed: Parsed) -> None:
+    """The vendor writes intensities. Small numbers throughout mean that someone has since taken logs: then ask."""
+    if parsed.scale is None and (parsed.sheets[0].rows["value"] > LARGEST_LOG2).any():
+        parsed.scale = "linear"
+
+
+def run_names(paths: dict[int, str]) -> dict[int, str]:
+    """Raw files' names without folder and extension, as long as that keeps them apart."""
+    short = {index: run_name(path) for index, path in paths.items()}
+    return short if len(set(short.values())) == len(set(paths.values())) else paths
+
+
+def run_name(path: str) -> str:
+    return re.sub(r"(?i)^.*[\\/]|(\.(raw|d|mzml|mzxml|wiff2?|dia|htrms))+$", "", path)

@@ -1,0 +1,179 @@
+"""The steps that read an input's files, validate them and store them as versions."""
+
+import hashlib
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from phosflow.schemas.errors import InputError, PassingError
+from phosflow.schemas.inputs import FEATURES, SAMPLES, TREATMENTS
+from phosflow.schemas.ledger import INPUT_NAMES, INPUT_NOTES, INPUT_VERSIONS, VALIDATION_RESULTS
+from phosflow.tasks.core.progress import showing
+from phosflow.tasks.core.results import Results
+from phosflow.tasks.ingest.readers import read_file
+from phosflow.tasks.ingest.readers.parsed import Parsed
+from phosflow.tasks.ingest.validation.dataset import dataset_checks
+from phosflow.tasks.ingest.validation.expectations import Finding, has_errors, load_expectations, run_check
+from phosflow.tasks.ingest.validation.files import file_checks, settle_scale
+from phosflow.tasks.ingest.validation.patterns import pattern_checks
+from phosflow.tasks.planning.plan import Bundle, Source
+from phosflow.tasks.planning.scan import known_sha256
+from phosflow.warehouse.change import Change, Record, now
+from phosflow.warehouse.commit import commit
+from phosflow.warehouse.connection import reading
+from phosflow.warehouse.reads import read_state
+
+LONG_READ_BYTES = 5_000_000
+
+
+class Staged:
+    """What was read of a source. It is no dataclass, so that Prefect hands it on without looking inside."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.contents = {path: _read(source, path) for path in source.hashes}
+
+
+def _read(source: Source, path: Path) -> Parsed | InputError:
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"{path} is gone, and was not yet read with these options.", "Restore it.") from None
+    except OSError as error:
+        raise PassingError(f"{path} cannot be read: {error.strerror}.") from None
+    if (known_sha256(path) or hashlib.sha256(content).hexdigest()) != source.hashes[path]:
+        raise InputError(f"{path} changed before it could be read.", "Run the study again when it is complete.")
+    try:
+        return read_file(content, source.role, source.file, path.name)
+    except InputError as error:
+        return error
+
+
+def ingest(source: Source) -> Staged:
+    """Nothing reaches the warehouse before it is validated."""
+    with showing(f"Reading {source.path.name}"):
+        if sum(path.stat().st_size for path in source.hashes if path.exists()) < LONG_READ_BYTES:
+            return Staged(source)
+        # Polars reads without the GIL, so the time serves to import Great Expectations too.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(1e-4)
+        try:
+            with ThreadPoolExecutor(1) as reader:
+                staged = reader.submit(Staged, source)
+                load_expectations()
+                return staged.result()
+        finally:
+            sys.setswitchinterval(interval)
+
+
+def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Staged]) -> None:
+    """Store each source's version, then check a dataset's versions against each other."""
+    with showing(f"Validating {bundle.name}"):
+        if records := [_source_record(each) for each in staged]:
+            commit(warehouse, Change(study, records))
+        state = read_state(warehouse, study)
+        is_accepted = all(source.version_id in state.accepted for source in bundle.sources.values())
+        if is_accepted and bundle.section == "dataset":
+            with reading(warehouse):
+                checks = list(dataset_checks(warehouse, bundle, bundle.targets(state.accepted)))
+            findings = [finding for check in checks for finding in run_check(check)]
+            is_accepted = not has_errors(findings)
+            record = _record(bundle.version_id, findings, Results(), role="dataset", options=bundle.members)
+            commit(warehouse, Change(study, [record]))
+    if not is_accepted:
+        raise InputError(f"The {bundle.section} {bundle.name!r} was rejected.", "See validation_results.")
+
+
+def _record(version_id: str, findings: list[Finding], results: Results, **row: Any) -> Record:
+    results.add(VALIDATION_RESULTS, findings)
+    status = "rejected" if has_errors(findings) else "accepted"
+    row = {"status": status, "provides": [], "n_rows": 0, "created_at": now()} | row
+    return Record(INPUT_VERSIONS.name, version_id, row, results.frames(INPUT_NOTES))
+
+
+def _refusal(error: InputError, check_name: str, file_name: str) -> Finding:
+    return {
+        "check_name": check_name,
+        "severity": "error",
+        "is_passed": False,
+        "n_failures": 1,
+        "file_name": file_name,
+        "row_number": error.row,
+        "column_name": error.column,
+        "message": error.problem,
+        "remedy": error.remedy,
+    }
+
+
+def _file_findings(parsed: Parsed | InputError, name: str) -> list[Finding]:
+    if isinstance(parsed, InputError):
+        return [_refusal(parsed, "file_is_readable", name)]
+    findings = []
+    try:
+        settle_scale(parsed)
+    except InputError as error:
+        findings.append(_refusal(error, "scale_is_known", name))
+    return findings + [
+        finding for check in file_checks(parsed) for finding in run_check(replace(check, file_name=name))
+    ]
+
+
+def _source_record(staged: Staged) -> Record:
+    source = staged.source
+    folder = os.path.commonpath([path.parent for path in staged.contents])
+    contents = {str(path.relative_to(folder)): content for path, content in staged.contents.items()}
+    row: dict[str, Any] = {
+        "role": source.role,
+        "file_name": ", ".join(contents),
+        "file_sha256": ", ".join(source.hashes.values()),
+        "options": source.options,
+    }
+    findings = [finding for name, content in contents.items() for finding in _file_findings(content, name)]
+    files = {name: content for name, content in contents.items() if isinstance(content, Parsed)}
+    if len(files) > 1 and not has_errors(findings):
+        findings += [finding for check in pattern_checks(files) for finding in run_check(check)]
+    if has_errors(findings):
+        return _record(source.version_id, findings, Results(), **row)
+    parsed = next(iter(files.values()))
+    row |= {"layout": parsed.layout, "scale": parsed.scale}
+    results = _joined([_stored_rows(each, name) for name, each in files.items()])
+    design = [table.name for table in (SAMPLES, TREATMENTS) if table in results.tables]
+    provides = [source.role, *(design if source.role == "measurements" else [])]
+    n_rows = results.tables[parsed.sheets[0].table].height
+    return _record(source.version_id, findings, results, **row, provides=provides, n_rows=n_rows)
+
+
+def _joined(parts: list[Results]) -> Results:
+    """The files of a pattern as one. They may share features and samples, but no value."""
+    if len(parts) == 1:
+        return parts[0]
+    whole = Results(notes=[note for part in parts for note in part.notes])
+    for table in {table: None for part in parts for table in part.tables}:
+        rows = pl.concat(part.tables[table] for part in parts if table in part.tables)
+        if table == FEATURES:
+            rows = rows.group_by("feature", maintain_order=True).sum()
+        whole.add(table, rows.unique(table.key, keep="first", maintain_order=True) if table.key else rows)
+    return whole
+
+
+def _stored_rows(parsed: Parsed, file_name: str) -> Results:
+    results = parsed.results
+    for sheet in parsed.sheets:
+        rows = sheet.rows
+        for name in ("sample", "condition"):
+            if name in sheet.names:
+                column = pl.lit(sheet.headings[name]) if name in sheet.headings else pl.col("column")
+                places = rows.select(name_type=pl.lit(name), name=name, row_number="row", column_name=column)
+                places = places.drop_nulls().unique("name", keep="first", maintain_order=True)
+                results.add(INPUT_NAMES, places.with_columns(file_name=pl.lit(file_name)))
+        if sheet.value:
+            results.note("missing values, which have no row", rows[sheet.value].null_count())
+            rows = rows.drop_nulls(sheet.value)
+        if sheet.is_stored:
+            results.add(sheet.table, rows.select(each.name for each in sheet.table.columns if each.name in rows))
+    return results

@@ -1,0 +1,198 @@
+"""The checks of one file."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from phosflow.schemas.errors import InputError
+from phosflow.schemas.inputs import TREATMENTS, VIABILITY
+from phosflow.tasks.core.identifiers import DATE, DATE_REMEDY
+from phosflow.tasks.ingest.readers.parsed import Parsed, Sheet
+from phosflow.tasks.ingest.validation.declared import declared_checks, filled_in
+from phosflow.tasks.ingest.validation.expectations import IS_FALSE, Check, between
+
+# The log of 10^19, which no instrument reports.
+LARGEST_LOG = {"log2": 63.0, "ln": 44.0, "log10": 19.0}
+GROUPING = ("condition", "agent", "agent_2", "cell_line", "batch")
+TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|median):?$"
+
+
+def settle_scale(parsed: Parsed) -> None:
+    """Where the study states no scale, take the one that the values leave no doubt of, or ask."""
+    sheet = parsed.sheets[0]
+    if parsed.scale or parsed.role not in ("measurements", "proteins", "viability") or not sheet.value:
+        return
+    values = sheet.rows[sheet.value].drop_nulls().to_numpy()
+    if not len(values):
+        return
+    low, high = values.min(), values.max()
+    if parsed.role != "viability":
+        choices, scale = "linear, log2, log10 or ln", "linear" if low >= 0 and high > 1000 else None
+    else:
+        choices = "fraction, percent, log2 or raw"
+        scale = None if low < 0 else "fraction" if 0.5 <= high <= 1.5 else "percent" if 50 <= high <= 150 else None
+    if scale is None:
+        raise InputError(
+            f"The values run from {low:g} to {high:g}, which leaves their scale in doubt.",
+            f"State it in the study, as `{parsed.role}: {{path: FILE, scale: SCALE}}`, with {choices}.",
+        )
+    parsed.scale = scale
+    parsed.results.note(f"no scale is stated; values from {low:g} to {high:g} were taken as {scale}")
+
+
+def file_checks(parsed: Parsed) -> Iterator[Check]:
+    for sheet in parsed.sheets:
+        yield from declared_checks(sheet)
+        if "feature" in sheet.rows.columns and sheet.check_key:
+            yield from _feature_checks(sheet)
+        if parsed.role not in ("measurements", "proteins"):
+            yield from (_spelled_alike(sheet, name) for name in GROUPING if name in sheet.headings)
+        if sheet.table == TREATMENTS and {"start_min", "end_min"} <= sheet.headings.keys():
+            yield Check(
+                "treatments.end_follows_start",
+                sheet.rows,
+                (pl.col("end_min") <= pl.col("start_min")).fill_null(False),
+                IS_FALSE,
+                lambda _: ("The agent ends before it has acted.", "Make end_min later than start_min."),
+                sheet.headings["end_min"],
+            )
+    sheet = parsed.sheets[0]
+    if sheet.value:
+        yield Check(
+            f"{sheet.table.name}.has_values",
+            sheet.rows.select(n_values=pl.col(sheet.value).count()),
+            pl.col("n_values"),
+            between(1, None),
+            lambda _: ("The file has no value at all.", "Check that it is the right file."),
+        )
+    if parsed.role in ("measurements", "proteins"):
+        yield from _measurement_checks(sheet, parsed.scale)
+    elif sheet.table == VIABILITY:
+        yield from _viability_checks(sheet, parsed.scale)
+
+
+def _spelled_alike(sheet: Sheet, name: str) -> Check:
+    """`Vem` among rows of `vem` would quietly become a second drug."""
+    loosely = pl.col(name).str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
+    spellings = sheet.rows.drop_nulls(name).unique(name, keep="first", maintain_order=True)
+    return Check(
+        f"{sheet.table.name}.{name}_has_one_spelling",
+        spellings.select("row", name, first=pl.col(name).first().over(loosely)),
+        pl.col(name) != pl.col("first"),
+        IS_FALSE,
+        lambda row: (
+            f"The {name} {row[name]!r} is also spelled {row['first']!r}.",
+            "Use one spelling, or names that differ by more than letter case and spaces.",
+        ),
+        sheet.headings[name],
+    )
+
+
+def _feature_checks(sheet: Sheet) -> Iterator[Check]:
+    yield Check(
+        f"{sheet.table.name}.feature_is_no_total",
+        sheet.rows,
+        pl.col("feature").str.contains(TOTAL).fill_null(False),
+        IS_FALSE,
+        lambda row: (f"{row['feature']!r} looks like a summary of the other rows.", "Remove the row, or rename it."),
+        sheet.headings.get("feature"),
+    )
+    yield Check(
+        f"{sheet.table.name}.feature_is_no_date",
+        sheet.rows,
+        pl.col("feature").str.contains(DATE).fill_null(False),
+        IS_FALSE,
+        lambda row: (
+            f"The feature {row['feature']!r} is a date: a spreadsheet has probably converted a gene symbol.",
+            DATE_REMEDY,
+        ),
+        sheet.headings.get("feature"),
+    )
+
+
+def _scale_fits(sheet: Sheet, scale: str | None, is_odd: pl.Expr, likely: str) -> Check:
+    """`is_odd` judges the columns `low`, `median`, `high` and `n`."""
+    values = pl.col(str(sheet.value))
+    return Check(
+        f"{sheet.table.name}.values_fit_scale",
+        sheet.rows.select(low=values.min(), median=values.median(), high=values.max(), n=values.count()),
+        is_odd.fill_null(False),
+        IS_FALSE,
+        lambda row: (
+            f"Values from {row['low']:g} to {row['high']:g} are unusual on the scale {scale}.",
+            f"If they are {likely}, correct `scale` in the study.",
+        ),
+        severity="warning",
+    )
+
+
+def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
+    prefix, value = sheet.table.name, pl.col("value")
+    if scale == "linear":
+        yield Check(
+            f"{prefix}.linear_is_not_negative",
+            sheet.rows,
+            value,
+            between(0, None),
+            lambda row: (
+                f"{row['value']:g} is negative, on a linear scale.",
+                "If the values are logarithms, state `scale: log2` (or log10, ln). Otherwise empty the cell.",
+            ),
+            sheet.headings.get("value"),
+        )
+        like_logs = (pl.col("low") > 3) & (pl.col("high") < 45) & (pl.col("high") < 5 * pl.col("low"))
+        yield _scale_fits(sheet, scale, like_logs & (pl.col("n") >= 100), "logarithms")
+    elif scale:
+        yield _scale_fits(sheet, scale, pl.col("high") > LARGEST_LOG[scale], "intensities, or another logarithm")
+    by_feature = sheet.rows.group_by("feature", maintain_order=True).agg(
+        pl.col("row").first(), is_constant=(value.count() > 1) & (value.min() == value.max())
+    )
+    yield Check(
+        f"{prefix}.feature_varies",
+        by_feature,
+        pl.col("is_constant"),
+        IS_FALSE,
+        lambda row: (f"The feature {row['feature']!r} is constant.", "It can say nothing about a treatment."),
+        severity="warning",
+    )
+    by_sample = sheet.rows.group_by("sample", maintain_order=True).agg(share=value.count() / by_feature.height)
+    yield Check(
+        f"{prefix}.sample_is_mostly_measured",
+        by_sample,
+        pl.col("share"),
+        between(0.5, None),
+        lambda row: (
+            f"The sample {row['sample']!r} has values for only {row['share']:.0%} of the features.",
+            "Check whether its run failed.",
+        ),
+        severity="warning",
+    )
+
+
+def _viability_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
+    has_value = pl.col("viability").is_not_null()
+    for name in ("condition",) if "condition" in sheet.headings else ("agent", "dose_um"):
+        yield filled_in(sheet, name, has_value)
+    if "agent_2" in sheet.headings:
+        yield filled_in(sheet, "dose_2_um", has_value & pl.col("agent_2").is_not_null())
+    # Subtracting a plate's background can leave a dead well a little below zero, but not far below.
+    if scale in ("fraction", "percent"):
+        whole = 100 if scale == "percent" else 1
+        yield Check(
+            "viability.linear_is_not_negative",
+            sheet.rows,
+            pl.col("viability"),
+            between(-0.25 * whole, None),
+            lambda row: (
+                f"{row['viability']:g} is far below zero, on the scale {scale}.",
+                "If the values are logarithms, state `scale: log2`. Otherwise empty the cell.",
+            ),
+            sheet.headings["viability"],
+        )
+    oddities = {
+        "fraction": (pl.col("median") > 3, "percentages or raw signals"),
+        "percent": ((pl.col("high") <= 3) | (pl.col("median") > 300), "fractions or raw signals"),
+        "log2": (pl.col("high") > 10, "percentages or raw signals"),
+    }
+    if scale in oddities:
+        yield _scale_fits(sheet, scale, *oddities[scale])

@@ -1,0 +1,1 @@
+"""From a study to the ids of its inputs and runs."""

@@ -1,0 +1,1 @@
+"""What the data mean. Analyses ask here, and never work it out for themselves."""

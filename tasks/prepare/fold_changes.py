@@ -1,0 +1,111 @@
+"""Fold changes as matrices, whether a file gave them or a `differential` run did."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from phosflow.models.core.arrays import Bools, Floats
+from phosflow.schemas.analyses.changes.differential import (
+    DIFFERENTIAL_CONTRASTS,
+    DIFFERENTIAL_FITS,
+    DIFFERENTIAL_SITES,
+)
+from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS, FromFoldChanges
+from phosflow.schemas.errors import AnalysisError
+from phosflow.schemas.inputs import CONTRASTS, FEATURE_SITES
+from phosflow.tasks.core.inputs import Inputs
+from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.sites import measured_sites
+
+MAX_CELLS = 30_000_000
+
+
+@dataclass(frozen=True)
+class FoldChanges:
+    """The matrices are (features, contrasts), with NaN for missing."""
+
+    features: pl.Series
+    contrasts: pl.DataFrame
+    """`CONTRAST_COLUMNS` and `is_named`."""
+    sites: pl.DataFrame
+    """Rows of `feature_sites`."""
+    log2_fc: Floats
+    adj_p: Floats
+    is_bound: Bools
+    """Where the feature appears or disappears: `log2_fc` is its bound, and `adj_p` its `presence_p`."""
+
+
+def read_fold_changes(parameters: FromFoldChanges, inputs: Inputs, results: Results) -> FoldChanges:
+    if inputs.has("contrasts", "run"):
+        cells = _differential_cells(parameters, inputs, results)
+        contrasts = inputs.table("contrasts", DIFFERENTIAL_CONTRASTS)
+        sites = inputs.table("contrasts", ANALYSED_SITES)
+    else:
+        cells = inputs.table("contrasts", CONTRASTS).with_columns(contrast="condition", is_bound=False)
+        contrasts = cells.select(pl.col("contrast").unique().sort()).with_columns(
+            condition="contrast", time_min=None, cell_line=None, is_named=False
+        )
+        sites = measured_sites(inputs, "contrasts", cells["feature"].unique(), results)
+    if cells.is_empty():
+        raise AnalysisError(f"{parameters.contrasts!r} has no fold change. See its notes for why.")
+    features = cells["feature"].unique().sort()
+    refuse_too_many(len(features), contrasts.height)
+    places = positions(cells["feature"], features), positions(cells["contrast"], contrasts["contrast"])
+
+    def matrix(column: str, missing: float | bool) -> NDArray[Any]:
+        values = np.full((len(features), contrasts.height), missing)
+        values[places] = cells[column].to_numpy()
+        return values
+
+    return FoldChanges(
+        features,
+        contrasts,
+        sites.sort(FEATURE_SITES.key),
+        matrix("log2_fc", np.nan),
+        matrix("adj_p", np.nan),
+        matrix("is_bound", False),
+    )
+
+
+def _differential_cells(parameters: FromFoldChanges, inputs: Inputs, results: Results) -> pl.DataFrame:
+    columns = ["feature", "contrast", "log2_fc", "adj_p", "log2_fc_bound", "presence_p", "presence_fdr"]
+    is_bound = (pl.col("log2_fc_bound") != 0) & (pl.col("presence_fdr") <= parameters.presence_fdr)
+    cells = inputs.table("contrasts", DIFFERENTIAL_SITES, columns).with_columns(is_bound=is_bound.fill_null(False))
+    n_bounds = int(cells["is_bound"].sum())
+    results.note("changes that are bounds, of features that appear or disappear", n_bounds)
+    results.note(
+        f"appearances and disappearances with no bound, or over presence_fdr {parameters.presence_fdr:g}, left out",
+        cells["log2_fc_bound"].count() - n_bounds,
+    )
+    if inputs.table("contrasts", DIFFERENTIAL_FITS)["variance_source"].item() == "technical":
+        results.note("the changes come from one biological sample of each condition")
+    return cells.with_columns(
+        log2_fc=pl.when("is_bound").then("log2_fc_bound").otherwise("log2_fc"),
+        adj_p=pl.when("is_bound").then("presence_p").otherwise("adj_p"),
+    ).drop_nulls("log2_fc")
+
+
+def refuse_too_many(features: int, contrasts: int) -> None:
+    if features * contrasts > MAX_CELLS:
+        raise AnalysisError(
+            f"{features:,} features in {contrasts:,} contrasts are over the limit of {MAX_CELLS:,} changes. "
+            "Split the dataset."
+        )
+
+
+def positions(names: pl.Series, among: pl.Series) -> NDArray[np.int64]:
+    """The index of each name among distinct names."""
+    return names.cast(pl.Enum(among)).to_physical().to_numpy().astype(np.int64)
+
+
+def cell_rows(
+    subjects: pl.DataFrame, contrasts: pl.DataFrame, is_kept: Bools, **matrices: NDArray[Any]
+) -> pl.DataFrame:
+    """A row for each kept cell of some (subjects, contrasts) matrices, with the labels of both."""
+    rows, columns = np.nonzero(is_kept)
+    labels = contrasts.select(column.name for column in CONTRAST_COLUMNS)
+    values = pl.DataFrame({name: matrix[is_kept] for name, matrix in matrices.items()})
+    return subjects[rows].hstack(labels[columns]).hstack(values)

@@ -1,0 +1,192 @@
+"""Carry out a plan, doing only the steps that are stale.
+
+The order of work is written here once. A Prefect flow passes the steps in as tasks; `--direct` passes the plain
+functions.
+"""
+
+import json
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field, replace
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+from phosflow.schemas.errors import AnalysisError, InputError, StudyError
+from phosflow.tasks.core.summary import Outcome, Summary, findings, input_notes, run_notes
+from phosflow.tasks.planning.plan import Bundle, Plan, Request, Source, make_request
+from phosflow.tasks.planning.study_file import load_study
+from phosflow.warehouse.change import Change
+from phosflow.warehouse.commit import commit, commit_waiting
+from phosflow.warehouse.connection import reading
+from phosflow.warehouse.pointers import Key, Move, effective_moves
+from phosflow.warehouse.reads import State, read_state
+
+
+@dataclass(frozen=True)
+class Steps:
+    ingest: Callable[[Source], Any]
+    """Read a source. Only `validate` looks at the result."""
+    validate: Callable[[Path, str, Bundle, list[Any]], None]
+    """Check what was read and store it. Raises `InputError` if the input is rejected."""
+    analyse: Callable[[Path, Request], str | Future[str]]
+    """Compute and store a run, now or in the background. Raises `AnalysisError` if it fails."""
+
+
+def plain_steps() -> Steps:
+    from phosflow.tasks.ingest.steps import ingest, validate
+    from phosflow.tasks.running.analyse import analyse
+
+    return Steps(ingest, validate, analyse)
+
+
+def execute(plan: Plan, steps: Steps) -> Summary:
+    """A rejected input or a failed analysis stops only what depends on it, and is in the summary."""
+    commit_waiting(plan.warehouse)
+    work = _Execution(plan, steps, read_state(plan.warehouse, plan.study.name))
+    if plan.seen_at:
+        work.adopt()
+    inputs = [work.update_input(bundle) for bundle in plan.bundles]
+    analyses = work.update_analyses({outcome.name for outcome in inputs if outcome.status == "waiting"})
+    return Summary(plan.study.name, inputs + [analyses[name] for name in plan.analyses])
+
+
+def _still_claims(other: Path, plan: Plan) -> bool:
+    if not other.is_file() or other.samefile(plan.path):
+        return False
+    try:
+        return load_study(other).name == plan.study.name
+    except StudyError:
+        return True
+
+
+@dataclass
+class _Execution:
+    plan: Plan
+    steps: Steps
+    state: State
+    one_offs: dict[Key, Move] = field(default_factory=dict)
+    """Pointers to one-off runs, which only this execution sees."""
+
+    def refresh(self) -> None:
+        self.state = read_state(self.plan.warehouse, self.plan.study.name)
+
+    def point(self, change: Change) -> None:
+        if change.definition or change.sightings or effective_moves(self.state.pointers, change.moves):
+            commit(self.plan.warehouse, change)
+            self.refresh()
+
+    def adopt(self) -> None:
+        """Claim the study's name, store its definition and withdraw what it no longer has."""
+        study, state = self.plan.study, self.state
+        if state.path and _still_claims(Path(state.path), self.plan):
+            raise StudyError(
+                f"The name {study.name!r} belongs to {state.path} in this warehouse. "
+                f"Give {self.plan.path} another name, or use another warehouse."
+            )
+        if self.plan.is_whole:
+            path, definition = str(self.plan.path), study.model_dump_json()
+            entries = set(study.entries())
+            removed = [Move(key, None) for key in state.pointers if (key.name, key.section) not in entries]
+            is_new = (path, definition) != (state.path, state.definition)
+            self.point(Change(study.name, [], removed, {"path": path, "definition": definition} if is_new else None))
+
+    def is_known(self, version_id: str) -> bool:
+        return version_id in self.state.accepted or version_id in self.state.rejected
+
+    def new_sightings(self, bundle: Bundle) -> list[list[str]]:
+        seen = {
+            str(source.path): [[str(path), sha256] for path, sha256 in source.hashes.items()]
+            for source in bundle.sources.values()
+        }
+        new = {path: files for path, files in seen.items() if files != self.state.sightings.get(path)}
+        return [[path, json.dumps(files), self.plan.seen_at] for path, files in new.items() if self.plan.seen_at]
+
+    def update_input(self, bundle: Bundle) -> Outcome:
+        if bundle.unreadable:
+            return Outcome(bundle.section, bundle.name, "rejected", errors=bundle.unreadable)
+        warehouse, study, before, refusal = self.plan.warehouse, self.plan.study.name, self.state.pointers, []
+        unread = [source for source in bundle.sources.values() if not self.is_known(source.version_id)]
+        if unread or not (self.is_known(bundle.version_id) or self.state.rejected & set(bundle.version_ids)):
+            if bundle.unsettled:
+                notes = [f"{path} may still be being written, and is left for later." for path in bundle.unsettled]
+                return Outcome(bundle.section, bundle.name, "waiting", notes=notes)
+            try:
+                self.steps.validate(warehouse, study, bundle, [self.steps.ingest(source) for source in unread])
+            except InputError as error:
+                refusal = [str(error)]
+            self.refresh()
+        files: dict[str, str | None] = {bundle.version_id: None}
+        files |= {source.version_id: str(source.path) for source in bundle.sources.values()}
+        if bundle.version_id not in self.state.accepted:
+            errors = findings(warehouse, files, "error") or refusal
+            has_earlier = any(key[:2] == (bundle.section, bundle.name) for key in before)
+            notes = ["The earlier version stays current, and analyses use it."] * has_earlier
+            return Outcome(bundle.section, bundle.name, "rejected", None, errors, notes)
+        sightings = self.new_sightings(bundle)
+        self.point(Change(study, moves=bundle.moves(self.state, self.state.accepted), sightings=sightings))
+        outcome = Outcome(
+            bundle.section, bundle.name, "unchanged", bundle.version_id, paths=[row[0] for row in sightings]
+        )
+        if self.state.pointers == before:
+            return outcome
+        return replace(outcome, status="ingested", notes=input_notes(warehouse, files))
+
+    def update_analyses(self, waiting: set[str]) -> dict[str, Outcome]:
+        """Start each analysis once those that it reads have ended."""
+        study = self.plan.study
+        outcomes = {name: Outcome("analysis", name, "waiting") for name in study.depending_on(waiting)}
+        names = [name for name in self.plan.analyses if name not in outcomes]
+        order = TopologicalSorter({name: {use.name for use in study.uses_of(name)} & set(names) for name in names})
+        order.prepare()
+        running: dict[Future[str], Request] = {}
+        while order.is_active():
+            for name in order.get_ready():
+                started = self.start_analysis(name)
+                if isinstance(started, Outcome):
+                    outcomes[name] = started
+                    order.done(name)
+                else:
+                    running[started[0]] = started[1]
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                request = running.pop(future)
+                outcomes[request.name] = self.end_analysis(request, future)
+                order.done(request.name)
+        return outcomes
+
+    def make_current(self, move: Move) -> None:
+        if move.key.name in self.plan.one_offs:
+            self.one_offs[move.key] = move
+        else:
+            self.point(Change(self.plan.study.name, moves=[move]))
+
+    def start_analysis(self, name: str) -> Outcome | tuple[Future[str], Request]:
+        request = make_request(self.plan.study, name, replace(self.state, pointers=self.state.pointers | self.one_offs))
+        if isinstance(request, str):
+            self.make_current(Move(Key("analysis", name, "run"), None))
+            return Outcome("analysis", name, "skipped", errors=[f"Not run. {request}"])
+        request = replace(request, is_one_off=name in self.plan.one_offs)
+        if request.request_id in self.state.settled:
+            run_id, error = self.state.settled[request.request_id]
+            self.make_current(request.move(None if error else run_id))
+            return Outcome("analysis", name, "failed" if error else "reused", run_id, [error] if error else [])
+        ended: Future[str] = Future()
+        try:
+            started = self.steps.analyse(self.plan.warehouse, request)
+            if isinstance(started, Future):
+                return started, request
+            ended.set_result(started)
+        except AnalysisError as failure:
+            ended.set_exception(failure)
+        return self.end_analysis(request, ended)
+
+    def end_analysis(self, request: Request, ended: Future[str]) -> Outcome:
+        try:
+            outcome = Outcome("analysis", request.name, "computed", ended.result())
+        except AnalysisError as failure:
+            outcome = Outcome("analysis", request.name, "failed", errors=[str(failure)])
+        with reading(self.plan.warehouse):
+            self.refresh()
+            outcome.notes.extend(run_notes(self.plan.warehouse, outcome.id) if outcome.id else ())
+        self.make_current(request.move(outcome.id))
+        return outcome

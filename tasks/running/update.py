@@ -1,0 +1,75 @@
+"""Bring the warehouse up to date with study files."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from phosflow.schemas.errors import PhosflowError
+from phosflow.tasks.core.summary import Outcome, Summary
+from phosflow.tasks.core.text import printable
+from phosflow.tasks.planning.scan import is_unsettled, matching, scan
+from phosflow.tasks.planning.study_file import load_study
+from phosflow.tasks.running.execute import Steps, execute
+from phosflow.warehouse.turns import turn_of
+
+Result = TypeVar("Result")
+
+
+class _WouldWorkError(Exception):
+    pass
+
+
+def _stop(*_: Any) -> NoReturn:
+    raise _WouldWorkError
+
+
+def if_settled(update: Callable[[Steps], Result]) -> Result | None:
+    """Finish an update whose every version and run is already stored, or return None at the first that is not."""
+    with suppress(_WouldWorkError):
+        return update(Steps(_stop, _stop, _stop))
+    return None
+
+
+def waiting_for_turn(warehouse: Path, study: str) -> AbstractContextManager[None]:
+    notice = printable(f"Waiting for another run of {study} to end")
+    return turn_of(warehouse, study, lambda: print(notice, file=sys.stderr, flush=True))
+
+
+def update_study(path: Path, warehouse: Path, steps: Steps, only: Sequence[str] = (), is_whole: bool = True) -> Summary:
+    with waiting_for_turn(warehouse, load_study(path).name):
+        # The wait may have been long, so the study is read again.
+        return execute(replace(scan(load_study(path), path, warehouse, only), is_whole=is_whole), steps)
+
+
+def _study_files(pattern: Path) -> list[Path]:
+    """A pattern may match nothing yet, whereas a named file that is absent is an error."""
+    return matching(pattern) or ([] if "*" in str(pattern) else [pattern])
+
+
+def check_studies(patterns: Sequence[Path]) -> None:
+    """Refuse now what a schedule would fail on each time."""
+    for pattern in patterns:
+        for path in _study_files(pattern):
+            load_study(path)
+
+
+def update_unattended(
+    patterns: Sequence[str], warehouse: Path, steps: Steps, settle_seconds: float
+) -> Iterator[Summary]:
+    """Update every study file that matches. What is being written, or being updated, is left for the next time."""
+    for pattern in patterns:
+        for path in _study_files(Path(pattern)):
+            try:
+                if path.is_file() and is_unsettled(path, settle_seconds):
+                    _stop()
+                study = load_study(path)
+                with turn_of(warehouse, study.name, _stop):
+                    summary = execute(scan(study, path, warehouse, (), settle_seconds), steps)
+            except _WouldWorkError:
+                summary = Summary(str(path), [Outcome("study", path.name, "waiting")])
+            except PhosflowError as error:
+                summary = Summary(str(path), [Outcome("study", path.name, "failed", errors=[str(error)])])
+            yield summary
