@@ -13,8 +13,8 @@ from phosflow.models.networks.accuracy import ranking_accuracy
 from phosflow.models.networks.inference import Method, infer_network
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from public_networks import bt20_auroc, datasets, dream4, truth_accuracy, with_loading
-from simulated_networks import REGIMES, mapk_under_inhibitors, signalling
+from support.public_networks import bt20_auroc, datasets, dream4, truth_accuracy, with_loading
+from support.simulated_networks import REGIMES, mapk_under_inhibitors, signalling
 
 AS_PUBLISHED = {"cues": False}
 METHODS = {

@@ -21,7 +21,7 @@ from phosflow.models.logic.screen import Screen
 from phosflow.models.logic.simulation import Problem
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from logic_cases import (
+from support.logic_cases import (
     MTOR,
     edge_names,
     published_screen,

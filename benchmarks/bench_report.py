@@ -11,7 +11,7 @@ import yaml
 from harness import PHOSFLOW, show, time_command, time_study
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from browser import CHROMIUM, chromium, opened
+from support.browser import CHROMIUM, chromium, opened
 
 SITES, DRUGS, REPLICATES, KINASES = 50_000, 12, 3, 200
 

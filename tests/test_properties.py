@@ -8,10 +8,10 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from polars.testing import assert_frame_equal
-from small_study import wide
 
 import phosflow
 from phosflow.schemas.kinds import parameters_of
+from support.small_study import wide
 
 HOSTILE = "'\"; DROP TABLE runs; -- <b>&$1{0}%s[(*../\\"
 

@@ -1,0 +1,278 @@
+"""Against a real Prefect server, worker and Dask cluster, which these tests start on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+import pytest
+
+from phosflow.flows.engine import NO_TELEMETRY
+from support.small_study import MEASUREMENTS, dataset, study, wide
+
+CHANGED = MEASUREMENTS.replace("7.25", "7.5")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def until(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            if found := condition():
+                return found
+        time.sleep(0.5)
+    pytest.fail(f"still not so after {seconds} s")
+
+
+@contextmanager
+def started(folder, *command, **environment):
+    """A `python -m` process, which is ended afterwards with all that it started."""
+    with (folder / f"{command[0]}-{command[1]}.log").open("w") as log:
+        process = psutil.Popen(
+            [sys.executable, "-m", *map(str, command)],
+            cwd=folder,
+            env=os.environ | NO_TELEMETRY | environment,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for each in [process, *process.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+        process.wait()
+
+
+def listed(url, what):
+    return httpx.post(f"{url}/{what}/filter", json={}, trust_env=False, timeout=60).json()
+
+
+def flow_states(url, deployment):
+    ids = {each["id"] for each in listed(url, "deployments") if each["name"] == deployment}
+    return [run["state_type"] for run in listed(url, "flow_runs") if run["deployment_id"] in ids]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("server"), free_port()
+    with started(folder, "prefect", "server", "start", "--host", "127.0.0.1", "--port", port, PREFECT_HOME=str(folder)):
+        url = f"http://127.0.0.1:{port}/api"
+        until(lambda: httpx.get(f"{url}/health", trust_env=False).is_success)
+        yield url
+
+
+def two_studies_and_a_changed_file(lab):
+    """Only `small` is scheduled, so only an event can bring `other` up to date. Its study file is gone."""
+    lab.run(study(lab))
+    analyses = {"net": {"kind": "network", "method": "dionesus", "dataset": "d", "components": 2}}
+    other = lab.write("other.yaml", {"name": "other", "datasets": {"d": dataset(lab)}, "analyses": analyses})
+    lab.run(other)
+    other.unlink()
+    lab.write("measurements.csv", CHANGED)
+
+
+def check_reanalysed(lab, url):
+    until(lambda: "COMPLETED" in flow_states(url, "on-new-version"))
+    assert (lab.count("(SELECT DISTINCT run_id FROM edge_confidences)"), lab.count("latest.runs")) == (4, 2)
+    assert lab.count("latest.measurements WHERE value = 7.5") == 2
+    summaries = [json.loads(each["data"]) for each in listed(url, "artifacts") if each["key"] == "run-summary"]
+    assert {"small", "other"} <= {row["study"] for rows in summaries for row in rows if row["status"] == "computed"}
+
+
+def test_prefect_yaml_deploys_to_a_worker(lab, server):
+    two_studies_and_a_changed_file(lab)
+    definitions = Path(__file__).parents[2] / "prefect.yaml"
+    lab.write(
+        "prefect.yaml",
+        definitions.read_text().replace("interval: 300", "interval: 15").replace("seconds: 15", "seconds: 1"),
+    )
+    settings = {
+        "PREFECT_API_URL": server,
+        "PREFECT_WORKER_QUERY_SECONDS": "1",
+        "PHOSFLOW_WAREHOUSE": str(lab.warehouse),
+        "PHOSFLOW_STUDIES": str(lab.folder / "stud*.yaml"),
+    }
+
+    def prefect(*arguments):
+        command = [sys.executable, "-m", "prefect", "--no-prompt", *arguments]
+        done = subprocess.run(
+            command,
+            cwd=lab.folder,
+            env=os.environ | NO_TELEMETRY | settings,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    with started(
+        lab.folder,
+        "prefect",
+        "worker",
+        "start",
+        "--pool",
+        "phosflow",
+        "--type",
+        "process",
+        "--install-policy",
+        "never",
+        "--limit",
+        2,
+        **settings,
+    ):
+        until(lambda: listed(server, "work_pools"))
+        prefect("deploy", "--all")
+        check_reanalysed(lab, server)
+        prefect(
+            "deployment",
+            "run",
+            "reanalyse/on-demand",
+            "-p",
+            "study=other",
+            "-p",
+            'overrides={"net": {"components": 1}}',
+        )
+        until(lambda: "COMPLETED" in flow_states(server, "on-demand"))
+    assert (lab.count("runs WHERE is_one_off"), lab.count("latest.runs WHERE is_one_off")) == (1, 0)
+
+
+def test_serve_does_the_same_and_ctrl_c_stops_all_of_it(lab):
+    two_studies_and_a_changed_file(lab)
+    port = free_port()
+    arguments = ("serve", "study.yaml", "--port", port, "--interval", 10, "--settle", 1)
+    with started(lab.folder, "phosflow", *arguments, PREFECT_HOME=str(lab.folder / "prefect")) as serving:
+        check_reanalysed(lab, f"http://127.0.0.1:{port}/api")
+        assert httpx.get(f"http://127.0.0.1:{port}/", trust_env=False).is_success
+        family = serving.children(recursive=True)
+        listening = [
+            each.laddr for each in psutil.net_connections() if each.status == "LISTEN" and each.laddr.port == port
+        ]
+        assert listening == [("127.0.0.1", port)]
+        assert "is not free" in lab.command(*arguments).stderr
+        os.killpg(serving.pid, signal.SIGINT)
+        assert serving.wait(90) == 0
+        assert [each for each in family if each.is_running() and each.status() != "zombie"] == []
+
+
+def test_only_passing_faults_are_retried_and_findings_become_artifacts(lab, server):
+    definition = study(lab)
+    definition["datasets"]["bad"] = dataset(lab, "bad_", measurements=MEASUREMENTS.replace("6.25", "oops"))
+    definition["analyses"]["hopeless"] = {
+        "kind": "network",
+        "method": "dionesus",
+        "dataset": "d",
+        "loading_controls": ["x"],
+    }
+    lab.write("study.yaml", definition)
+    script = """if True:
+        import phosflow, phosflow.tasks.analyses.networks.network as network
+        real, faults = network.run, [MemoryError("once")]
+        def run(parameters, inputs):
+            if faults and not parameters.loading_controls:
+                raise faults.pop()
+            return real(parameters, inputs)
+        network.run = run
+        phosflow.run("study.yaml")
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=lab.folder,
+        env=os.environ | {"PREFECT_API_URL": server},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert "RunError" in done.stderr
+    attempts = lab.sql("SELECT requested_by, status FROM runs ORDER BY started_at").rows()
+    assert attempts == [("small/net", "failed"), ("small/net", "succeeded"), ("small/hopeless", "failed")]
+    assert done.stderr.count("Validating bad") == 1
+    assert any(
+        "'oops' is text" in each["data"] for each in listed(server, "artifacts") if each["key"] == "validation-findings"
+    )
+
+
+ROWS = "SELECT * FROM latest.edge_confidences ORDER BY analysis, source, target"
+
+
+def test_local_dask_workers_give_the_same_rows(lab, server):
+    lab.run(study(lab), only="d")
+    done = lab.command("run", "study.yaml", "--dask", "local", PREFECT_API_URL=server)
+    assert done.returncode == 0, done.stderr
+    spread = lab.sql(ROWS)
+    lab.warehouse.unlink()
+    lab.run(study(lab))
+    assert spread.equals(lab.sql(ROWS))
+
+
+def test_two_dask_workers_give_the_same_rows_when_one_is_killed(lab, server):
+    from distributed import Client
+
+    lab.write("m.parquet", wide(np.random.default_rng(0).normal(size=(12_000, 90))))
+    analyses = {
+        f"n{each}": {"kind": "network", "method": "dionesus", "dataset": "d", "components": each, "max_parents": 3}
+        for each in (2, 3)
+    }
+    lab.run(
+        {
+            "name": "s",
+            "datasets": {"d": {"measurements": {"path": "m.parquet", "scale": "log2"}}},
+            "analyses": analyses,
+        },
+        only="d",
+    )
+    shutil.copy(lab.warehouse, lab.folder / "spread.duckdb")
+    lab.run(lab.folder / "study.yaml")
+    expected = lab.sql(ROWS)
+
+    address = f"tcp://127.0.0.1:{free_port()}"
+    quiet = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    worker = ("worker", address, "--host", "127.0.0.1", "--nthreads", 1, "--no-nanny", *quiet)
+    with (
+        started(lab.folder, "dask", "scheduler", "--host", address, *quiet),
+        started(lab.folder, "dask", *worker, PHOSFLOW_THREADS="1") as first,
+        started(lab.folder, "dask", *worker, PHOSFLOW_THREADS="1") as second,
+        Client(address, timeout=120, set_as_default=False) as client,
+    ):
+        client.wait_for_workers(2)
+        pids = client.run(os.getpid)
+        with started(
+            lab.folder,
+            "phosflow",
+            "run",
+            "study.yaml",
+            "--dask",
+            address,
+            "--warehouse",
+            "spread.duckdb",
+            PREFECT_API_URL=server,
+        ) as run:
+
+            def busy_with_batches():
+                return [
+                    pids[each]
+                    for each, keys in client.processing().items()
+                    if "_run_batch" in str(keys) and "compute" in str(keys)
+                ]
+
+            {first.pid: first, second.pid: second}[until(busy_with_batches)[0]].kill()
+            assert run.wait(300) == 0, (lab.folder / "phosflow-run.log").read_text()
+    (lab.folder / "spread.duckdb").replace(lab.warehouse)
+    assert lab.sql(ROWS).equals(expected)
+    assert lab.count("runs") == 2

@@ -1,0 +1,1 @@
+"""Data, studies and helpers that the tests and benchmarks share."""
