@@ -11,7 +11,7 @@ from typing import Any
 from prefect_dask.task_runners import DaskTaskRunner
 
 from phosflow.flows.steps import step
-from phosflow.schemas.errors import PassingAnalysisError, PhosflowError
+from phosflow.schemas.errors import PhosflowError, TransientAnalysisError
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.progress import announce
 from phosflow.tasks.planning.plan import Request
@@ -37,7 +37,7 @@ def analyse_on_cluster(warehouse: Path, request: Request) -> str:
     except PhosflowError:
         raise
     except Exception as fault:
-        raise PassingAnalysisError(f"Dask could not compute it: {type(fault).__name__}: {fault}") from fault
+        raise TransientAnalysisError(f"Dask could not compute it: {type(fault).__name__}: {fault}") from fault
     return store(warehouse, request, *computed)
 
 

@@ -11,7 +11,7 @@ from phosflow.schemas.table import Table
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 
 
-class Section(BaseModel):
+class Settings(BaseModel):
     """A mapping in the study file. An unknown key is refused with the nearest valid one."""
 
     model_config = ConfigDict(
@@ -53,7 +53,7 @@ class Use:
     """Roles of which the dataset must have one."""
 
 
-class Analysis(Section):
+class Analysis(Settings):
     """The parameters of one kind of analysis. The `step` of its `Kind` computes it."""
 
     version: ClassVar[int]

@@ -35,15 +35,15 @@ class WarehouseError(PhosflowError):
     """The warehouse cannot be opened, queried or written."""
 
 
-class PassingError(PhosflowError):
-    """A fault that may be gone in a moment, so that a flow tries the step again."""
+class TransientError(PhosflowError):
+    """A temporary error, such as a locked file. A flow retries the step."""
 
 
-class PassingAnalysisError(AnalysisError, PassingError):
+class TransientAnalysisError(AnalysisError, TransientError):
     """An analysis ran out of memory, or met a fault of the machine."""
 
 
-class WarehouseBusyError(WarehouseError, PassingError):
+class WarehouseBusyError(WarehouseError, TransientError):
     """Another program holds the warehouse with write access."""
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, field_validator, model_validator
 
-from phosflow.schemas.analysis import Analysis, Name, Section, Use
+from phosflow.schemas.analysis import Analysis, Name, Settings, Use
 from phosflow.schemas.errors import suggest
 from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.organisms import organism_name
@@ -17,7 +17,7 @@ Scale = Literal["linear", "log2", "log10", "ln"]
 Organism = Annotated[Name, AfterValidator(organism_name)]
 
 
-class InputFile(Section):
+class InputFile(Settings):
     """A path, or a mapping with the path and reading options."""
 
     path: str = Field(min_length=1)
@@ -77,7 +77,7 @@ class PriorFile(SitesFile):
     apply_to: Organism | None = None
 
 
-class Dataset(Section):
+class Dataset(Settings):
     measurements: MeasurementsFile | None = None
     proteins: MeasurementsFile | None = None
     contrasts: ContrastsFile | None = None
@@ -114,7 +114,7 @@ def _parse_analysis(given: Any) -> Analysis:
     return parameters_of(given["kind"]).model_validate(given)
 
 
-class Study(Section):
+class Study(Settings):
     name: Name
     datasets: dict[Name, Dataset] = Field(default_factory=dict)
     priors: dict[Name, PriorFile] = Field(default_factory=dict)

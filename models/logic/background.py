@@ -8,9 +8,9 @@ import numpy as np
 
 from phosflow.models.core.arrays import Bools, Ints
 from phosflow.models.logic.graph import distances, mask
-from phosflow.models.logic.network import Edge, Network
+from phosflow.models.logic.network import Edge, LogicNetwork
 from phosflow.models.logic.prior import Prior
-from phosflow.models.logic.screen import Experiment
+from phosflow.models.logic.screen import Inhibition
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Search:
     keep_contested: bool = False
 
 
-def build_background(prior: Prior, experiments: Sequence[Experiment], search: Search) -> Network:
+def build_background(prior: Prior, experiments: Sequence[Inhibition], search: Search) -> LogicNetwork:
     """The records on short paths from the targets to the enzymes of the perturbed sites, and into those sites.
 
     1. The core is the targets, and the proteins on the shortest paths between them.
@@ -61,7 +61,7 @@ def build_background(prior: Prior, experiments: Sequence[Experiment], search: Se
     return _network_of(prior, is_kept & ~is_orphan[prior.enzyme], is_relay & ~is_orphan, experiments)
 
 
-def whole_background(prior: Prior, experiments: Sequence[Experiment]) -> Network:
+def whole_background(prior: Prior, experiments: Sequence[Inhibition]) -> LogicNetwork:
     """Every record of `prior` as the background, for a network that was put together elsewhere.
 
     If no record leads from a site, each site of an enzyme is joined to that enzyme.
@@ -86,7 +86,7 @@ def _on_shortest_paths(prior: Prior, is_usable: Bools, is_start: Bools, is_end: 
     return mask(len(prior.site), records[is_on_path[arc_of_record]])
 
 
-def _network_of(prior: Prior, is_kept: Bools, is_relay: Bools, experiments: Sequence[Experiment]) -> Network:
+def _network_of(prior: Prior, is_kept: Bools, is_relay: Bools, experiments: Sequence[Inhibition]) -> LogicNetwork:
     """Merge the kept records into edges, and join the sites of each relay to their protein.
 
     An edge is forced if a curated record joins a target to a site that is perturbed under that target. The
@@ -106,7 +106,7 @@ def _network_of(prior: Prior, is_kept: Bools, is_relay: Bools, experiments: Sequ
     links, _ = _distinct(prior.site[relayed], prior.substrate[relayed])
     edges += [Edge(names[site], names[protein]) for site, protein in links]
     targets = {name for experiment in experiments for name in experiment.targets}
-    return Network.from_edges(edges, (names[site] for site in prior.site[has_site]), targets)
+    return LogicNetwork.from_edges(edges, (names[site] for site in prior.site[has_site]), targets)
 
 
 def _distinct(first: Ints, second: Ints) -> tuple[list[tuple[int, int]], Ints]:

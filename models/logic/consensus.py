@@ -6,11 +6,11 @@ from scipy.sparse.csgraph import dijkstra
 
 from phosflow.models.core.arrays import Bools, Floats
 from phosflow.models.logic.graph import reachable
-from phosflow.models.logic.network import INTEGRATOR, Network
+from phosflow.models.logic.network import INTEGRATOR, LogicNetwork
 from phosflow.models.logic.simulation import Fit, Problem
 
 
-def leading_inputs(network: Network, share: Floats, rival: Floats, is_end: Bools, tolerance: float) -> Bools:
+def leading_inputs(network: LogicNetwork, share: Floats, rival: Floats, is_end: Bools, tolerance: float) -> Bools:
     """(edges,) the inputs within `tolerance` of their node's largest share, as far as they lead to an end.
 
     `rival` (nodes,) competes with each node's inputs for the largest share.
@@ -45,7 +45,7 @@ def connected_consensus(problem: Problem, fit: Fit, tolerance: float) -> Bools:
     return is_selected
 
 
-def best_paths(network: Network, share: Floats, is_start: Bools, is_end: Bools) -> dict[int, list[int]]:
+def best_paths(network: LogicNetwork, share: Floats, is_start: Bools, is_end: Bools) -> dict[int, list[int]]:
     """For each end that can be reached, the edges of the path to it with the largest product of shares.
 
     The paper adds up 1 - share, under which one edge that no model uses beats three that half of them do.

@@ -4,14 +4,14 @@ import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
 from phosflow.models.core.parallel import kernel
-from phosflow.models.logic.network import INTEGRATOR, INTERMEDIATE, Network
+from phosflow.models.logic.network import INTEGRATOR, INTERMEDIATE, LogicNetwork
 from phosflow.models.logic.simulation import ALL, NONE, Population, Words
 
 STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
 def draw(
-    network: Network, edge_chance: Floats, and_chance: Floats, models: int, generator: np.random.Generator
+    network: LogicNetwork, edge_chance: Floats, and_chance: Floats, models: int, generator: np.random.Generator
 ) -> Population:
     """Draw `models` models. The choices of a sink or an integrator exclude each other; others are independent."""
     words = -(-models // 64)

@@ -27,7 +27,7 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Network:
+class LogicNetwork:
     """Nodes in order of distance from the drugs' targets, and edges in order of the node that they enter.
 
     `is_site` and `role` are (nodes,). The other arrays are (edges,): the two ends, the counts of curated and
@@ -44,7 +44,7 @@ class Network:
     is_forced: Bools
 
     @classmethod
-    def from_edges(cls, edges: Sequence[Edge], sites: Iterable[str], targets: Iterable[str]) -> "Network":
+    def from_edges(cls, edges: Sequence[Edge], sites: Iterable[str], targets: Iterable[str]) -> "LogicNetwork":
         """Order distinct `edges`, and give each node its role. `sites` names the nodes that are sites."""
         roots, site_names = set(targets), set(sites)
         names = sorted(roots.union(*((edge.source, edge.target) for edge in edges)))
@@ -99,9 +99,9 @@ class Network:
         np.maximum.at(largest, self.target, values)
         return largest
 
-    def with_free_integrators(self) -> "Network":
+    def with_free_integrators(self) -> "LogicNetwork":
         """Let a protein hold any of its inputs under an AND or an OR, as an intermediate does."""
         return replace(self, role=np.where(self.role == INTEGRATOR, INTERMEDIATE, self.role))
 
-    def unforced(self) -> "Network":
+    def unforced(self) -> "LogicNetwork":
         return replace(self, is_forced=np.zeros_like(self.is_forced))

@@ -11,9 +11,9 @@ import numpy as np
 from phosflow.models.core.arrays import Bools, Floats
 from phosflow.models.logic.consensus import best_paths
 from phosflow.models.logic.graph import reachable
-from phosflow.models.logic.network import Network
+from phosflow.models.logic.network import LogicNetwork
 from phosflow.models.logic.prior import Prior
-from phosflow.models.logic.screen import Experiment
+from phosflow.models.logic.screen import Inhibition
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Placement:
 
 def place(
     sites: Iterable[str],
-    network: Network,
+    network: LogicNetwork,
     is_selected: Bools,
     confidence: Floats,
     prior: Prior,
-    experiment: Experiment,
+    experiment: Inhibition,
     changes: Mapping[str, float],
     regulation: Mapping[str, tuple[str, int]],
 ) -> list[Placement]:

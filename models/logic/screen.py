@@ -12,7 +12,7 @@ from phosflow.models.core.errors import ModelError
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Inhibition:
     """Drugs that inhibit the same targets, and so share one simulation. The paper calls this a condition.
 
     A perturbed site is contested if its features, taken together, score better off than on.
@@ -48,20 +48,20 @@ class Screen:
             raise ModelError("The scores must be finite. Clip and scale them, and give 0 for a missing one.")
 
     @cached_property
-    def experiments(self) -> tuple[Experiment, ...]:
+    def experiments(self) -> tuple[Inhibition, ...]:
         """The drugs, grouped by their targets. Every site of a hit counts as perturbed, not just the first."""
         groups: dict[tuple[str, ...], list[int]] = {}
         for drug, targets in enumerate(self.targets):
             groups.setdefault(tuple(sorted(set(targets))), []).append(drug)
         return tuple(self._experiment(targets, drugs) for targets, drugs in groups.items())
 
-    def _experiment(self, targets: tuple[str, ...], drugs: list[int]) -> Experiment:
+    def _experiment(self, targets: tuple[str, ...], drugs: list[int]) -> Inhibition:
         perturbed = frozenset(site for sites in self.hits(drugs) for site in sites)
         net = dict.fromkeys(perturbed, 0.0)
         for sites, gain in zip(self.sites, self.gain(drugs).tolist(), strict=True):
             for site in perturbed.intersection(sites):
                 net[site] += gain
-        return Experiment(targets, tuple(drugs), perturbed, frozenset(site for site in net if net[site] > 0))
+        return Inhibition(targets, tuple(drugs), perturbed, frozenset(site for site in net if net[site] > 0))
 
     def hits(self, drugs: Sequence[int]) -> list[Sequence[str]]:
         """The sites of each feature that is a hit under any of `drugs`."""

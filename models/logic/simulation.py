@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.parallel import kernel
 from phosflow.models.logic.graph import reachable
-from phosflow.models.logic.network import Network
+from phosflow.models.logic.network import LogicNetwork
 from phosflow.models.logic.screen import Screen
 
 Words = NDArray[np.uint64]
@@ -89,7 +89,7 @@ class Problem:
     with a node are listed. `is_target` and `is_perturbed` are (experiments, nodes).
     """
 
-    network: Network
+    network: LogicNetwork
     is_target: Bools
     is_perturbed: Bools
     first_node: Ints
@@ -99,7 +99,7 @@ class Problem:
     size_penalty: float
 
     @classmethod
-    def of(cls, network: Network, screen: Screen, size_penalty: float = 0.0) -> "Problem":
+    def of(cls, network: LogicNetwork, screen: Screen, size_penalty: float = 0.0) -> "Problem":
         index, experiments = network.index, screen.experiments
         nodes = [sorted({index[site] for site in sites if site in index}) for sites in screen.sites]
         listed = [feature for feature, found in enumerate(nodes) if found]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from phosflow.models.core.arrays import Bools, Floats
-from phosflow.models.logic.network import INTEGRATOR, INTERMEDIATE, SINK, Network
+from phosflow.models.logic.network import INTEGRATOR, INTERMEDIATE, SINK, LogicNetwork
 from phosflow.models.logic.simulation import Generation, pack, share
 
 
@@ -18,7 +18,7 @@ class PaperUpdate:
     Unlike the authors' code, an integrator is never credited with the input of the one before it.
     """
 
-    def __init__(self, network: Network, cap: float, tolerance: float, is_tolerance_relative: bool) -> None:
+    def __init__(self, network: LogicNetwork, cap: float, tolerance: float, is_tolerance_relative: bool) -> None:
         self.network, self.cap = network, cap
         self.tolerance, self.is_tolerance_relative = tolerance, is_tolerance_relative
         self.quality = np.where(network.predicted > 0, 1.0, 2.0)
@@ -77,7 +77,7 @@ class EliteUpdate:
 
     MUTATIONS = 0.5
 
-    def __init__(self, network: Network, fraction: float, rate: float) -> None:
+    def __init__(self, network: LogicNetwork, fraction: float, rate: float) -> None:
         self.network, self.fraction, self.rate = network, fraction, rate
         inputs = np.diff(network.first_input)
         head_role = network.role[network.target]

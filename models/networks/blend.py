@@ -19,7 +19,7 @@ import numpy as np
 from phosflow.models.core.arrays import Floats, Ints
 from phosflow.models.core.parallel import map_blocks, slices
 from phosflow.models.core.scaling import ranks, unexplained_by, unit_rows
-from phosflow.models.networks.experiment import Experiment, Scores, best_columns
+from phosflow.models.networks.observations import Observations, Scores, best_columns
 from phosflow.models.networks.selection import BURN_IN, SWEEPS, sample_inclusions
 
 CANDIDATES = 120
@@ -43,7 +43,7 @@ class _Regression:
     own: Floats | None
 
 
-def _across_time(experiment: Experiment, *, steadied: bool = True) -> _Regression:
+def _across_time(experiment: Observations, *, steadied: bool = True) -> _Regression:
     steps = experiment.steps
     earlier, later = experiment.values[:, steps.before], experiment.values[:, steps.after]
     previous = np.arange(experiment.values.shape[1])
@@ -62,7 +62,7 @@ def _without(rows: Floats, direction: Floats) -> Floats:
 class _SameTime:
     """Rank correlations before and after the cues are regressed out: either may hide what the other shows."""
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Observations) -> None:
         self.plain = unit_rows(ranks(experiment.variables))
         self.adjusted = np.zeros_like(self.plain)
         has_room = len(experiment.cues) < experiment.values.shape[1] / 2
@@ -136,7 +136,7 @@ def _probabilities(regression: _Regression, sources: Ints, seed: int, rounds: in
     return found[:, 0], found[:, 1]
 
 
-def _same_time_weight(experiment: Experiment, sources: Ints, probability: Floats) -> float:
+def _same_time_weight(experiment: Observations, sources: Ints, probability: Floats) -> float:
     """c is n times the variance of the correlations between what the lags leave unexplained: 1 if that is noise."""
     steps, n_features = experiment.steps, len(experiment.values)
     earlier, later = experiment.values[:, steps.before], experiment.values[:, steps.after]
@@ -163,7 +163,7 @@ def _reversed(values: Floats, sources: Ints) -> Floats:
     return np.where(keys[place] == wanted, values.ravel()[place], values)
 
 
-def infer_blend(experiment: Experiment, seed: int = 0) -> Scores:
+def infer_blend(experiment: Observations, seed: int = 0) -> Scores:
     """Score each feature's candidate parents. Values are best given as square roots of intensities.
 
     An edge is supported if L passes one half and a strict lag agrees, or if same-time evidence prevails (w > 1/2)

@@ -9,7 +9,7 @@ import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
 from phosflow.models.core.scaling import ranks, unit_rows, z_scores
-from phosflow.models.networks.experiment import Experiment, Scores, best_columns, score_each_target
+from phosflow.models.networks.observations import Observations, Scores, best_columns, score_each_target
 
 TIGRESS_ROUNDS = 100
 TIGRESS_STEPS = 5
@@ -18,7 +18,7 @@ BINS = 10
 SHORTLIST = 30
 
 
-def spearman(experiment: Experiment, most: int | None) -> Scores:
+def spearman(experiment: Observations, most: int | None) -> Scores:
     """The absolute rank correlation."""
     unit = unit_rows(ranks(experiment.variables))
 
@@ -29,7 +29,7 @@ def spearman(experiment: Experiment, most: int | None) -> Scores:
     return score_each_target(experiment, score, most, "Spearman")
 
 
-def genie3(experiment: Experiment, most: int | None, trees: int, seed: int) -> Scores:
+def genie3(experiment: Observations, most: int | None, trees: int, seed: int) -> Scores:
     """The variance that a predictor's splits remove in a random forest (Huynh-Thu et al. 2010)."""
     z, unit = z_scores(experiment.variables), unit_rows(ranks(experiment.variables))
 
@@ -44,7 +44,7 @@ def genie3(experiment: Experiment, most: int | None, trees: int, seed: int) -> S
     return score_each_target(experiment, score, most, "GENIE3")
 
 
-def tigress(experiment: Experiment, most: int | None, seed: int) -> Scores:
+def tigress(experiment: Observations, most: int | None, seed: int) -> Scores:
     """How early a predictor enters LARS, over random halves and weights (Haury et al. 2012)."""
     z, unit = z_scores(experiment.variables), unit_rows(ranks(experiment.variables))
 
@@ -87,7 +87,7 @@ def _context_likelihood(information: Floats) -> Floats:
     return np.sqrt(squares)
 
 
-def inferelator(experiment: Experiment, most: int | None, seed: int) -> Scores:
+def inferelator(experiment: Observations, most: int | None, seed: int) -> Scores:
     """An elastic net on a shortlist by CLR (Greenfield et al. 2010). The time constant is twice the median step."""
     outputs, predictors = experiment.values, experiment.variables
     if experiment.has_time:

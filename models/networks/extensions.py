@@ -11,7 +11,7 @@ from phosflow.models.core.parallel import map_blocks, slices
 from phosflow.models.core.pls import fit_rows
 from phosflow.models.core.scaling import z_scores
 from phosflow.models.dionesus import KEEP_FROM_VIP, condition_folds
-from phosflow.models.networks.experiment import FEWEST_STEPS, Experiment, Scores, score_each_target
+from phosflow.models.networks.observations import FEWEST_STEPS, Observations, Scores, score_each_target
 
 PERSISTENCE = 0.4
 LATER_SHARE = 0.25
@@ -19,7 +19,7 @@ SHORTLIST = 5
 LEAST_GAIN = 0.05
 
 
-def pls_problem(experiment: Experiment, *, lags: bool) -> tuple[Floats, Floats, Ints]:
+def pls_problem(experiment: Observations, *, lags: bool) -> tuple[Floats, Floats, Ints]:
     """Outputs, predictors and the condition of each column.
 
     With lags the output is x(t') - 0.4 x(t), and the predictors are 0.75 x(t) + 0.25 x(t') and the cues.
@@ -46,7 +46,7 @@ def _vip(predictors: Floats, others: Ints, output: Floats, components: int, refi
     return vip, np.sign(coefficients)
 
 
-def lagged_dionesus(experiment: Experiment, most: int | None, components: int, refit: bool) -> Scores:
+def lagged_dionesus(experiment: Observations, most: int | None, components: int, refit: bool) -> Scores:
     outputs, predictors = map(z_scores, pls_problem(experiment, lags=True)[:2])
     return score_each_target(
         experiment, lambda target, others: _vip(predictors, others, outputs[target], components, refit), most, "edges"
@@ -64,7 +64,7 @@ class Interaction:
 
 
 def find_interactions(
-    experiment: Experiment, *, components: int = 3, lags: bool = False, seed: int = 0
+    experiment: Observations, *, components: int = 3, lags: bool = False, seed: int = 0
 ) -> list[Interaction]:
     """Products of two of a target's five best parents that raise its cross-validated Q2 by 0.05 or more.
 

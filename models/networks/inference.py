@@ -12,9 +12,9 @@ from phosflow.models.core.scaling import is_constant
 from phosflow.models.dionesus import infer_edges
 from phosflow.models.networks import comparators
 from phosflow.models.networks.blend import infer_blend
-from phosflow.models.networks.experiment import Experiment, Scores, Steps, best_columns
 from phosflow.models.networks.extensions import lagged_dionesus
 from phosflow.models.networks.loading import without_loading
+from phosflow.models.networks.observations import Observations, Scores, TimeSteps, best_columns
 from phosflow.models.networks.threshold import elbow
 
 ALL_EDGES_UP_TO_NODES = 500
@@ -40,7 +40,7 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Network:
+class InferredNetwork:
     """One entry for each scored pair, by falling confidence. Nodes are the features, then the cues."""
 
     source: Ints
@@ -62,7 +62,7 @@ class Network:
         return matrix
 
 
-def _scores(experiment: Experiment, method: Method, most: int | None) -> Scores:
+def _scores(experiment: Observations, method: Method, most: int | None) -> Scores:
     if method.name == "blend":
         return infer_blend(experiment, method.seed)
     if method.name == "dionesus":
@@ -78,7 +78,7 @@ def _scores(experiment: Experiment, method: Method, most: int | None) -> Scores:
     )
 
 
-def infer_network(experiment: Experiment, method: Method) -> Network:
+def infer_network(experiment: Observations, method: Method) -> InferredNetwork:
     """Selected are the `top_k` best edges; else those that the method finds supported; else those above the elbow."""
     n_features, n_nodes = len(experiment.values), len(experiment.values) + len(experiment.cues)
     most = method.max_parents or (PARENTS_ON_LARGE_PANELS if n_nodes > ALL_EDGES_UP_TO_NODES else None)
@@ -112,22 +112,22 @@ def infer_network(experiment: Experiment, method: Method) -> Network:
         is_selected = np.arange(len(order)) < method.top_k
     elif is_selected is None:
         is_selected = confidence >= elbow(confidence[confidence > 0])
-    return Network(
+    return InferredNetwork(
         source, target, confidence, sign, is_selected & (confidence > 0), columns, n_left_out, weight, loading_sd
     )
 
 
-def selected_in(experiment: Experiment, is_kept: Bools, method: Method) -> tuple[Ints, Ints]:
+def selected_in(experiment: Observations, is_kept: Bools, method: Method) -> tuple[Ints, Ints]:
     """The sources and targets that some of the observations select. A node that is constant in them has no edge."""
     part = experiment.only(is_kept)
     features, cues = ~is_constant(part.values), ~is_constant(part.cues)
-    steps = Steps(part.steps.before, part.steps.after, part.steps.minutes, part.steps.cues[cues])
-    network = infer_network(Experiment(part.values[features], part.cues[cues], part.conditions, steps), method)
+    steps = TimeSteps(part.steps.before, part.steps.after, part.steps.minutes, part.steps.cues[cues])
+    network = infer_network(Observations(part.values[features], part.cues[cues], part.conditions, steps), method)
     nodes = np.flatnonzero(np.concatenate([features, cues]))
     return nodes[network.source[network.is_selected]], nodes[network.target[network.is_selected]]
 
 
-def stability(experiment: Experiment, method: Method, network: Network, resamples: int) -> Floats:
+def stability(experiment: Observations, method: Method, network: InferredNetwork, resamples: int) -> Floats:
     """For each pair, how often it is selected from a random 80% of the conditions.
 
     They are drawn without replacement, because a repeated condition would count as evidence.

@@ -12,7 +12,7 @@ import numpy as np
 
 from phosflow.models.core.arrays import Floats
 from phosflow.models.core.scaling import unexplained_by
-from phosflow.models.networks.experiment import Experiment
+from phosflow.models.networks.observations import Observations
 
 FEWEST_FEATURES = 8
 SHRINKAGE = 0.3
@@ -43,7 +43,7 @@ def _steadiest(logs: Floats) -> Floats:
     return np.asarray(weights @ logs / weights.sum())
 
 
-def estimate_loading(logs: Experiment) -> Loading:
+def estimate_loading(logs: Observations) -> Loading:
     """From an experiment whose values are logs, of any base."""
     values = logs.values - logs.values.mean(axis=1, keepdims=True)
     n_features, n = values.shape
@@ -68,7 +68,7 @@ def estimate_loading(logs: Experiment) -> Loading:
     return Loading(min(variance / whole.var(), 1) * whole, float(np.sqrt(variance)))
 
 
-def without_loading(experiment: Experiment, *, is_log: bool) -> tuple[Experiment, float]:
+def without_loading(experiment: Observations, *, is_log: bool) -> tuple[Observations, float]:
     """The corrected experiment, and the standard deviation of the log of the error, in the values' own terms."""
     values = experiment.values
     # Near zero a log is all noise.

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phosflow.models.core.arrays import Bools, Floats, Ints
-from phosflow.models.networks.experiment import Experiment
+from phosflow.models.networks.observations import Observations
 
 RIDGE = 0.01
 # Feedback any stronger would amplify every error in the coefficients.
@@ -47,7 +47,7 @@ def _ridge(outputs: Floats, predictors: Floats, terms: Floats) -> Floats:
     return np.asarray(weights)
 
 
-def _static_weights(experiment: Experiment, source: Ints, target: Ints) -> Floats:
+def _static_weights(experiment: Observations, source: Ints, target: Ints) -> Floats:
     values, n_features, plain = experiment.values, len(experiment.values), np.ones((1, len(experiment.conditions)))
     [total] = _ridge(values, experiment.cues, plain)
     rest, feedback = values - total @ np.vstack([experiment.cues, plain]), np.zeros((n_features, n_features))
@@ -58,7 +58,7 @@ def _static_weights(experiment: Experiment, source: Ints, target: Ints) -> Float
     return np.hstack([feedback, total - feedback @ total])[None]
 
 
-def fit_model(experiment: Experiment, source: Ints, target: Ints) -> LinearModel:
+def fit_model(experiment: Observations, source: Ints, target: Ints) -> LinearModel:
     """Cues may hold doses here, and not only 0 and 1."""
     values, steps = experiment.values, experiment.steps
     margin = MARGIN * np.ptp(values, axis=1)
@@ -94,7 +94,7 @@ def step_forward(model: LinearModel, states: Floats, cues: Floats, minutes: Floa
     return np.asarray(np.clip(later, model.low[:, None], model.high[:, None]))
 
 
-def predict_observations(model: LinearModel, experiment: Experiment) -> Floats:
+def predict_observations(model: LinearModel, experiment: Observations) -> Floats:
     """Every observation from its cues alone; in time, from its series' first observation, which is NaN itself."""
     if len(model.weights) == 1:
         return steady_states(model, experiment.cues, np.zeros(experiment.values.shape, dtype=bool), model.low)

@@ -15,7 +15,7 @@ TIMEOUT = httpx.Timeout(120, connect=15)
 MAX_SECONDS = 1800
 MAX_BYTES = 4 * 10**9
 PAUSES = (1.0, 4.0, 10.0)
-PASSING_STATUSES = (408, 413, 429, 500, 502, 503, 504)
+TRANSIENT_STATUSES = (408, 413, 429, 500, 502, 503, 504)
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -51,10 +51,10 @@ def _with_retries(url: httpx.URL, partial: Path) -> str:
             return _stream(url, partial)
         except httpx.HTTPStatusError as error:
             status = error.response.status_code
-            cause, is_passing = f"it answered {status} {error.response.reason_phrase}", status in PASSING_STATUSES
+            cause, is_transient = f"it answered {status} {error.response.reason_phrase}", status in TRANSIENT_STATUSES
         except httpx.RequestError as error:
-            cause, is_passing = str(error) or type(error).__name__, isinstance(error, httpx.TransportError)
-        if not (is_passing and pauses):
+            cause, is_transient = str(error) or type(error).__name__, isinstance(error, httpx.TransportError)
+        if not (is_transient and pauses):
             raise DownloadError(f"{url} could not be fetched: {cause}. Nothing was replaced.")
         announce(f"  {cause}; trying again")
         time.sleep(pauses.pop(0))

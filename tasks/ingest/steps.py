@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from phosflow.schemas.errors import InputError, PassingError
+from phosflow.schemas.errors import InputError, TransientError
 from phosflow.schemas.inputs import FEATURES, SAMPLES, TREATMENTS
 from phosflow.schemas.ledger import INPUT_NAMES, INPUT_NOTES, INPUT_VERSIONS, VALIDATION_RESULTS
 from phosflow.tasks.core.progress import showing
@@ -45,7 +45,7 @@ def _read(source: Source, path: Path) -> Parsed | InputError:
     except FileNotFoundError:
         raise InputError(f"{path} is gone, and was not yet read with these options.", "Restore it.") from None
     except OSError as error:
-        raise PassingError(f"{path} cannot be read: {error.strerror}.") from None
+        raise TransientError(f"{path} cannot be read: {error.strerror}.") from None
     if (known_sha256(path) or hashlib.sha256(content).hexdigest()) != source.hashes[path]:
         raise InputError(f"{path} changed before it could be read.", "Run the study again when it is complete.")
     try:

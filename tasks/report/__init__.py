@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from phosflow.schemas.errors import PhosflowError
-from phosflow.tasks.commands.exports import write_whole
+from phosflow.tasks.core.files import write_whole
 from phosflow.tasks.report.page import render_page
 from phosflow.tasks.report.study import read_study
 from phosflow.warehouse.connection import reading

@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 import vl_convert
 
-from phosflow.tasks.report.record import Record
+from phosflow.tasks.report.appendix import Appendix
 from phosflow.tasks.report.references import cited_in
 from phosflow.tasks.report.section import section_of
 from phosflow.tasks.report.study import StoredStudy
@@ -45,7 +45,7 @@ def render_page(stored: StoredStudy) -> str:
         sections = {name: section_of(run) for name, run in stored.runs.items()}
         cells = TABLE_CELLS // max(1, len(sections))
         listings = {name: listings_of(run, sections[name], cells) for name, run in stored.runs.items()}
-        record = Record(stored)
+        appendix = Appendix(stored)
         scripts = [library.result(), _asset("page.js")]
     methods = " ".join(dict.fromkeys(sentence for section in sections.values() for sentence in section.methods))
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -61,7 +61,7 @@ def render_page(stored: StoredStudy) -> str:
             sections, key=lambda name: (*LEADING_KINDS, stored.runs[name].kind).index(stored.runs[name].kind)
         ),
         listings=listings,
-        record=record,
+        appendix=appendix,
         methods=methods,
         references=cited_in(methods),
         policy=_policy(scripts),

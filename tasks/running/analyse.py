@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from phosflow.models.core.errors import ModelError
-from phosflow.schemas.errors import AnalysisError, PassingAnalysisError, WarehouseError
+from phosflow.schemas.errors import AnalysisError, TransientAnalysisError, WarehouseError
 from phosflow.schemas.kinds import kind_named, load
 from phosflow.schemas.ledger import RUN_INPUTS, RUN_NOTES, RUNS
 from phosflow.tasks.core.inputs import Inputs
@@ -62,7 +62,7 @@ def compute(request: Request, inputs: Inputs) -> tuple[Record, AnalysisError | N
     except Exception as fault:
         logger.debug("The analysis %s raised", request.name, exc_info=True)
         error, is_retryable = f"{type(fault).__name__}: {fault} (PHOSFLOW_DEBUG=1 shows where)", True
-        failure = PassingAnalysisError if isinstance(fault, MemoryError | OSError) else AnalysisError
+        failure = TransientAnalysisError if isinstance(fault, MemoryError | OSError) else AnalysisError
     run_id = request.request_id if error is None else f"{request.request_id}-{uuid.uuid4().hex[:6]}"
     results.add(
         RUN_INPUTS,

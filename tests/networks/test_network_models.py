@@ -8,10 +8,10 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from phosflow.models.core.scaling import unit_rows, z_scores
 from phosflow.models.networks.accuracy import ranking_accuracy
-from phosflow.models.networks.experiment import time_series
 from phosflow.models.networks.extensions import find_interactions
 from phosflow.models.networks.inference import Method, infer_network, stability
 from phosflow.models.networks.loading import without_loading
+from phosflow.models.networks.observations import time_series
 from phosflow.models.networks.selection import sample_inclusions
 from support.public_networks import dream4, with_loading
 from support.simulated_networks import REGIMES, cascade, signalling

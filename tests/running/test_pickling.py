@@ -3,9 +3,9 @@
 import pickle
 
 import cloudpickle
-from test_properties import experiment
 
 from phosflow.models.core.parallel import mapped_by
+from support.drug_screen import experiment
 
 CASCADE = "-> A; k * S; A -> B; A; B -> C; 2 * B; C -> ; C; A = 0; B = 0; C = 1; k = 1; S = 1"
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from phosflow.models.networks.accuracy import ranking_accuracy
-from phosflow.models.networks.experiment import time_series
+from phosflow.models.networks.observations import time_series
 
 UNSCORED_ANTIBODIES = ("TAZ_pS89", "FOXO3a_pS318_S321")
 

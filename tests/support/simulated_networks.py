@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phosflow.models.networks.experiment import time_series
+from phosflow.models.networks.observations import time_series
 
 
 def wiring(n, generator, feedback=0.15):
@@ -73,7 +73,7 @@ def mapk_under_inhibitors(seed):
     """Six readouts of the built-in EGF/MAPK model, under three doses of EGF and with a tenth of some protein left."""
     from phosflow.models.dynamics.model import builtin_model
     from phosflow.models.dynamics.runs import Runs
-    from phosflow.models.dynamics.simulation import Experiment, simulate
+    from phosflow.models.dynamics.simulation import Observations, simulate
 
     generator, times = np.random.default_rng(seed), np.array([0, 1, 2, 4, 7, 12, 20, 35])
     proteins = ("EGFR", "Shc", "Ras_GDP", "Raf", "MEK", "ERK")
@@ -82,7 +82,7 @@ def mapk_under_inhibitors(seed):
     factors = dict(
         zip(proteins, np.where(is_inhibited, 0.1, 1) * generator.lognormal(0, 0.2, is_inhibited.shape), strict=True)
     )
-    runs = simulate(Experiment(builtin_model("egf_mapk"), 35, 36), MAPK_READOUTS, Runs({"EGF": doses}, factors))
+    runs = simulate(Observations(builtin_model("egf_mapk"), 35, 36), MAPK_READOUTS, Runs({"EGF": doses}, factors))
     values = runs.values[:, times].transpose(2, 0, 1)
     values = (values + 0.01 * values.max(axis=(1, 2), keepdims=True)) * generator.lognormal(0, 0.08, values.shape)
     weights = np.zeros((6, 6))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from phosflow.schemas.analysis import Analysis, Name, Section, Use
+from phosflow.schemas.analysis import Analysis, Name, Settings, Use
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 MAX_LEVELS = 100_000
@@ -53,7 +53,7 @@ Names = Annotated[tuple[Name, ...], Field(min_length=1, max_length=5000), AfterV
 Factors = dict[Name, Annotated[float, Field(ge=0)]]
 
 
-class Range(Section):
+class Range(Settings):
     """Levels in even steps, ends included."""
 
     first: float = Field(alias="from")
@@ -126,7 +126,7 @@ class OfOutputs(OfModel):
     outputs: Names
 
 
-class Grouping(Section):
+class Grouping(Settings):
     """A named setting of the dominant sets, and the rules that depart from it."""
 
     species: Names | None = None

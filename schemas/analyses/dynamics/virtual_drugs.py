@@ -13,7 +13,7 @@ from phosflow.schemas.analyses.dynamics.simulating import (
     OfOutputs,
     expanded,
 )
-from phosflow.schemas.analysis import Name, Section
+from phosflow.schemas.analysis import Name, Settings
 from phosflow.schemas.errors import suggest
 from phosflow.schemas.table import Table, number, text
 
@@ -35,7 +35,7 @@ DRUG_EFFECTS = Table(
 )
 
 
-class VirtualDrug(Section):
+class VirtualDrug(Settings):
     inhibits: Names | None = None
     ic50: float = Field(1, gt=0)
     hill: float = Field(1, gt=0, le=100)

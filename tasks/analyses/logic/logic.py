@@ -11,7 +11,7 @@ from phosflow.models.core.arrays import Bools
 from phosflow.models.logic.background import build_background, whole_background
 from phosflow.models.logic.consensus import connected_consensus, paper_consensus
 from phosflow.models.logic.explanation import Explanation, explain
-from phosflow.models.logic.network import Network
+from phosflow.models.logic.network import LogicNetwork
 from phosflow.models.logic.placement import place
 from phosflow.models.logic.prior import Prior
 from phosflow.models.logic.sampler import train
@@ -205,7 +205,9 @@ def _add_network(problem: Problem, fit: Fit, is_selected: Bools, results: Result
     results.add(LOGIC_EDGES, ends | details)
 
 
-def _add_sites(network: Network, fit: Fit, screen: Screen, explanations: list[Explanation], results: Results) -> None:
+def _add_sites(
+    network: LogicNetwork, fit: Fit, screen: Screen, explanations: list[Explanation], results: Results
+) -> None:
     changes = [screen.site_changes(experiment.drugs) for experiment in screen.experiments]
     rows = [
         {
@@ -235,7 +237,7 @@ def _regulation(records: pl.DataFrame, results: Results, is_expected: bool) -> d
 
 
 def _add_placements(
-    network: Network,
+    network: LogicNetwork,
     fit: Fit,
     is_selected: Bools,
     screen: Screen,

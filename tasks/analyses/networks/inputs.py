@@ -9,8 +9,8 @@ import polars as pl
 from phosflow.models.core.arrays import Floats
 from phosflow.models.core.preprocessing import LOG2_PER_UNIT, group_means
 from phosflow.models.core.scaling import is_constant
-from phosflow.models.networks.experiment import Experiment, Steps
 from phosflow.models.networks.inference import Method
+from phosflow.models.networks.observations import Observations, TimeSteps
 from phosflow.schemas.analyses.networks.network import Network
 from phosflow.schemas.errors import AnalysisError, suggest
 from phosflow.schemas.inputs import TREATMENTS
@@ -25,9 +25,9 @@ class Prepared:
     cell_line: str | None
     panel: Panel
     cues: list[str]
-    experiment: Experiment
+    experiment: Observations
     """Its cues are 0 or 1."""
-    dosed: Experiment
+    dosed: Observations
     """The same, with each cue's share of its largest dose."""
     method: Method
     ln_per_unit: float
@@ -96,8 +96,8 @@ def _prepare(
 
     pairs = time_steps(rows, treatments, inputs.control("dataset"))
     before, after, minutes = (pairs[name].to_numpy() for name in ("before", "after", "minutes"))
-    steps = Steps(before, after, minutes, cue_doses(pairs, treatments)[1][varies])
-    dosed = Experiment(values, doses[varies], rows["condition"].rank("dense").cast(pl.Int64).to_numpy(), steps)
+    steps = TimeSteps(before, after, minutes, cue_doses(pairs, treatments)[1][varies])
+    dosed = Observations(values, doses[varies], rows["condition"].rank("dense").cast(pl.Int64).to_numpy(), steps)
     experiment = replace(dosed, cues=np.sign(dosed.cues), steps=replace(steps, cues=np.sign(steps.cues)))
 
     scale = {"none": matrix.scale}.get(transform, transform)

@@ -9,9 +9,9 @@ import polars as pl
 from phosflow.models.core.arrays import Bools, Floats
 from phosflow.models.core.pls import fit_rows
 from phosflow.models.dionesus import condition_folds
-from phosflow.models.networks.experiment import Experiment
 from phosflow.models.networks.inference import selected_in
 from phosflow.models.networks.loading import without_loading
+from phosflow.models.networks.observations import Observations
 from phosflow.models.networks.prediction import (
     LinearModel,
     fit_model,
@@ -37,7 +37,7 @@ LEAST_VIABILITY = 0.01
 @dataclass(frozen=True)
 class _Data:
     prepared: Prepared
-    logs: Experiment
+    logs: Observations
     """In log2, where effects add, with doses for cues."""
     viability: Floats
     """In log2, at the last observation of each condition that has one; else NaN."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from phosflow.models.response.paths import Path, downstream
+from phosflow.models.response.paths import Route, downstream
 from phosflow.schemas.analyses.networks.network import NETWORK_NODES
 from phosflow.schemas.analyses.response.response import RESPONSE_FITS, RESPONSE_PREDICTORS, SINGLE_PREDICTORS
 from phosflow.schemas.analyses.response.targets import (
@@ -113,7 +113,7 @@ def _ranked(predictors: pl.DataFrame, singles: pl.DataFrame, goal: str) -> pl.Da
     )
 
 
-def _described(path: Path, phenotype: str, coefficient: float) -> dict[str, Any]:
+def _described(path: Route, phenotype: str, coefficient: float) -> dict[str, Any]:
     steps = zip((*path.signs, 1 if coefficient > 0 else -1), (*path.nodes[1:], phenotype), strict=True)
     return {
         "path": path.nodes[0] + "".join(f" {ARROWS.get(sign or 0, '--')} {node}" for sign, node in steps),
@@ -124,7 +124,7 @@ def _described(path: Path, phenotype: str, coefficient: float) -> dict[str, Any]
 
 
 def _add_targets(
-    ranked: pl.DataFrame, paths: dict[str, Path], drivers: list[str], phenotype: str, results: Results
+    ranked: pl.DataFrame, paths: dict[str, Route], drivers: list[str], phenotype: str, results: Results
 ) -> int:
     is_downstream = pl.col("feature").is_in(list(paths))
     specific = ranked.filter(is_downstream).with_columns(rank=RANK).to_dicts()

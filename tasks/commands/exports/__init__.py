@@ -1,8 +1,6 @@
 """`phosflow export`: an analysis, a table or a query, as files for other programs."""
 
 import re
-import uuid
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.ledger import RUN_NOTES, RUNS
 from phosflow.tasks.commands.exports import graphs, spreadsheets
 from phosflow.tasks.commands.history import find_run
+from phosflow.tasks.core.files import write_whole
 from phosflow.tasks.core.progress import announce
 from phosflow.warehouse.query import query_frame
 from phosflow.warehouse.reads import read_frame, read_rows
@@ -28,23 +27,6 @@ BY_SUFFIX = {
     ".svg": "svg",
 }
 QUERY = re.compile(r"(?i)\s*\(?\s*(select|with|from|pivot|describe|summarize)\b.")
-
-
-def write_whole(path: Path, write: Callable[[Path], object]) -> Path:
-    """A file takes its name only when it is complete, and never that of a warehouse."""
-    if path.is_file():
-        with path.open("rb") as existing:
-            if existing.read(12)[8:] == b"DUCK":
-                raise PhosflowError(f"{path} is a DuckDB file, and is not overwritten. Choose another output.")
-    elif path.exists():
-        raise PhosflowError(f"{path} is no ordinary file. Name the file to write.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial_file = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        write(partial_file)
-        return partial_file.replace(path)
-    finally:
-        partial_file.unlink(missing_ok=True)
 
 
 def _tables(warehouse: Path, name: str) -> dict[str, pl.DataFrame]:

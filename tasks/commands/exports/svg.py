@@ -7,8 +7,8 @@ from textwrap import wrap
 import vl_convert
 
 from phosflow.schemas.errors import PhosflowError, suggest
-from phosflow.tasks.commands.exports import write_whole
 from phosflow.tasks.commands.history import find_run
+from phosflow.tasks.core.files import write_whole
 from phosflow.tasks.core.progress import announce
 from phosflow.tasks.core.text import printable
 from phosflow.tasks.report.run import Run

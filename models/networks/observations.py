@@ -14,7 +14,7 @@ FEWEST_STEPS = 6
 
 
 @dataclass(frozen=True)
-class Steps:
+class TimeSteps:
     """Pairs of consecutive observations of one series, ordered by series and time."""
 
     before: Ints
@@ -25,14 +25,14 @@ class Steps:
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Observations:
     values: Floats
     """(features, observations), with no gap."""
     cues: Floats
     """(cues, observations)"""
     conditions: Ints
     """(observations,): a label that the observations of one series share."""
-    steps: Steps
+    steps: TimeSteps
 
     def __post_init__(self) -> None:
         if len(self.values) + len(self.cues) < 2 or self.values.shape[1] < 3:
@@ -47,24 +47,26 @@ class Experiment:
         """The nodes: features, then cues."""
         return np.vstack([self.values, self.cues])
 
-    def only(self, is_kept: Bools) -> "Experiment":
+    def only(self, is_kept: Bools) -> "Observations":
         """The experiment with some of its observations, and the steps between those."""
         steps, index = self.steps, np.cumsum(is_kept) - 1
         stays = is_kept[steps.before] & is_kept[steps.after]
-        kept = Steps(index[steps.before[stays]], index[steps.after[stays]], steps.minutes[stays], steps.cues[:, stays])
-        return Experiment(self.values[:, is_kept], self.cues[:, is_kept], self.conditions[is_kept], kept)
+        kept = TimeSteps(
+            index[steps.before[stays]], index[steps.after[stays]], steps.minutes[stays], steps.cues[:, stays]
+        )
+        return Observations(self.values[:, is_kept], self.cues[:, is_kept], self.conditions[is_kept], kept)
 
-    def with_values(self, values: Floats) -> "Experiment":
+    def with_values(self, values: Floats) -> "Observations":
         return replace(self, values=values)
 
 
-def time_series(values: Floats, times: Floats, cues: Floats | None = None) -> Experiment:
+def time_series(values: Floats, times: Floats, cues: Floats | None = None) -> Observations:
     """An experiment from arrays of (variables, series, times). A cue's value holds until the next time."""
     _, n_series, n_times = values.shape
     flat_cues = np.zeros((0, n_series * n_times)) if cues is None else cues.reshape(len(cues), -1).astype(float)
     before = np.arange(n_series * n_times).reshape(n_series, n_times)[:, :-1].ravel()
-    steps = Steps(before, before + 1, np.tile(np.diff(times), n_series).astype(float), flat_cues[:, before])
-    return Experiment(values.reshape(len(values), -1), flat_cues, np.repeat(np.arange(n_series), n_times), steps)
+    steps = TimeSteps(before, before + 1, np.tile(np.diff(times), n_series).astype(float), flat_cues[:, before])
+    return Observations(values.reshape(len(values), -1), flat_cues, np.repeat(np.arange(n_series), n_times), steps)
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Scores:
 
 
 def score_each_target(
-    experiment: Experiment, score: Callable[[int, Ints], tuple[Floats, Floats]], most: int | None, label: str
+    experiment: Observations, score: Callable[[int, Ints], tuple[Floats, Floats]], most: int | None, label: str
 ) -> Scores:
     """`score(target, others)` gives confidence and sign for each other node. The `most` best are kept."""
     n_features, nodes = len(experiment.values), np.arange(len(experiment.values) + len(experiment.cues))

@@ -12,7 +12,7 @@ from phosflow.tasks.report.tables import Listing
 from phosflow.warehouse.reads import read_rows
 
 
-class Record:
+class Appendix:
     def __init__(self, stored: StoredStudy) -> None:
         self.stored = stored
         pointers = stored.state.pointers
