@@ -10,7 +10,7 @@ from harness import one_core, show, time_call
 from r_peer import run_r, show_costs
 
 import phosflow
-from phosflow.models.changes.comparisons import Group, plan_comparisons
+from phosflow.models.changes.comparisons import Group, label_groups, plan_comparisons
 from phosflow.models.changes.design import build_design
 from phosflow.models.changes.differential import assess_significance, estimate_changes
 from phosflow.models.core.normalization import normalize_quantiles
@@ -63,7 +63,9 @@ def simulate():
 def analyse(values, sheet):
     groups = [Group(condition) for condition in sheet["condition"]]
     covariates = {"batch": sheet["batch"].to_numpy()}
-    design = build_design(groups, plan_comparisons(groups, "control"), covariates, sheet["block"].to_numpy())
+    design = build_design(
+        groups, plan_comparisons(label_groups(groups), "control"), covariates, sheet["block"].to_numpy()
+    )
     return assess_significance(estimate_changes(normalize_quantiles(np.log2(values)), design))
 
 

@@ -4,7 +4,6 @@ import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import ContextVar, copy_context
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +30,7 @@ _runner: ContextVar[DaskTaskRunner] = ContextVar("runner")
 
 def analyse_on_cluster(warehouse: Path, request: Request) -> str:
     inputs = Inputs(warehouse, request.ids, portable=True)
-    given = {"request": request, "inputs": inputs, "release": metadata.version("phosflow")}
+    given = {"request": request, "inputs": inputs, "code": request.code}
     try:
         computed = _runner.get().submit(COMPUTE, given).result()
     except PhosflowError:

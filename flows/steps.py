@@ -6,7 +6,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from phosflow.schemas.errors import TransientError
-from phosflow.tasks.ingest.steps import ingest, validate
+from phosflow.tasks.ingest.steps import ingest, prepare, validate
 from phosflow.tasks.running.analyse import analyse
 from phosflow.tasks.running.execute import Steps
 
@@ -27,5 +27,6 @@ step = task(
 TASKS = Steps(
     ingest=step(ingest).with_options(task_run_name="ingest {source.path.name}"),
     validate=step(validate).with_options(task_run_name="validate {bundle.name}"),
+    prepare=step(prepare).with_options(task_run_name="prepare {preparation.name}"),
     analyse=step(analyse).with_options(task_run_name="analyse {request.name}"),
 )

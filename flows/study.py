@@ -37,11 +37,13 @@ def _steps_on(dask: str | None) -> Iterator[Steps]:
 
 
 @flow(name="run-study", persist_result=False)
-def run_study(study: str, warehouse: str, only: list[str] | None = None, dask: str | None = None) -> list[Summary]:
+def run_study(
+    study: str, warehouse: str, only: list[str] | None = None, dask: str | None = None, force: bool = False
+) -> list[Summary]:
     """Ingest the files of a study that changed, validate them, and run the analyses that are stale."""
     file = _absolute(warehouse, "warehouse")
     with _steps_on(dask) as steps:
-        summaries = [update_study(_absolute(study, "study"), file.resolve(), steps, only or ())]
+        summaries = [update_study(_absolute(study, "study"), file.resolve(), steps, only or (), force=force)]
     publish(summaries)
     announce_versions(file, summaries, [])
     return succeeded(summaries)

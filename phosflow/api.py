@@ -31,20 +31,21 @@ def run(
     only: str | Sequence[str] = (),
     direct: bool = False,
     dask: str | None = None,
+    force: bool = False,
 ) -> Summary:
     """Ingest, validate and analyse what is stale, as a Prefect flow or, with `direct`, in this process.
 
     `study` is a study file, or a mapping of the same shape in which a data frame may stand for any table.
-    `dask` is a scheduler's address, or `local`.
+    `dask` is a scheduler's address, or `local`. `force` reads and computes again what is already stored.
     Raises `RunError` at the end if an input was rejected or an analysis failed; the rest is done and stored.
     """
     names = [only] if isinstance(only, str) else list(only)
     with as_study_file(study) if isinstance(study, Mapping) else nullcontext(Path(study)) as path:
         file = locate(warehouse)
         [summary] = _carry_out(
-            lambda steps: [update_study(path, file, steps, names)],
+            lambda steps: [update_study(path, file, steps, names, force=force)],
             "run_study",
-            {"study": str(path.absolute()), "warehouse": str(file), "only": names, "dask": dask},
+            {"study": str(path.absolute()), "warehouse": str(file), "only": names, "dask": dask, "force": force},
             direct,
         )
     return summary

@@ -124,6 +124,7 @@ def biomodels(
 def run(
     study: Annotated[Path, typer.Argument(help="The study file.")],
     only: Only = None,
+    force: Annotated[bool, typer.Option("--force", help="Read and compute again what is already stored.")] = False,
     direct: Direct = False,
     dask: Dask = None,
     warehouse: Warehouse = None,
@@ -131,7 +132,7 @@ def run(
     """Ingest, validate and analyse what is stale in a study."""
     from phosflow import api
 
-    _report(lambda: [api.run(study, warehouse=warehouse, only=only or (), direct=direct, dask=dask)])
+    _report(lambda: [api.run(study, warehouse=warehouse, only=only or (), direct=direct, dask=dask, force=force)])
 
 
 @app.command()

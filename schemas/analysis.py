@@ -39,8 +39,8 @@ class Use:
 
     `slot` is how the analysis asks for it, usually the parameter's name. `accepts` lists what `name` may be:
     `dataset`, `prior`, `ode_model`, or kinds of analysis. Of a dataset, `roles` must be there and `optional`
-    ones are read if they are; `control` counts as a role. With `behind`, the use is of the dataset that the
-    analysis `name` was computed from, however many analyses lie between.
+    ones are read if they are; `control` and `prepared` count as roles. With `behind`, the use is of the dataset
+    that the analysis `name` was computed from, however many analyses lie between.
     """
 
     slot: str
@@ -56,14 +56,18 @@ class Use:
 class Analysis(Settings):
     """The parameters of one kind of analysis. The `step` of its `Kind` computes it."""
 
-    version: ClassVar[int]
-    """Raise it whenever a change to the code changes results, so that stored runs are not reused."""
     tables: ClassVar[tuple[Table, ...]]
     stores_names: ClassVar[bool] = False
     """Set it if the result rows hold the names of what was used, so that renaming makes a new run."""
+    is_random: ClassVar[bool] = True
+    """Clear it if the step draws no random numbers, so that another seed makes no new run."""
 
     kind: str
     seed: int = Field(0, ge=0, lt=2**32)
+
+    @property
+    def uses_seed(self) -> bool:
+        return self.is_random
 
     def uses(self) -> list[Use]:
         raise NotImplementedError

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from phosflow.schemas import inputs, ledger
+from phosflow.schemas import inputs, ledger, prepared
 from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.table import Table
 
@@ -11,7 +11,7 @@ from phosflow.schemas.table import Table
 def all_tables() -> dict[str, Table]:
     results = [table for kind in kinds() for table in parameters_of(kind).tables]
     tables: dict[str, Table] = {}
-    for table in (*ledger.TABLES, *inputs.TABLES, *results):
+    for table in (*ledger.TABLES, *inputs.TABLES, *prepared.TABLES, *results):
         if tables.setdefault(table.name, table) != table:
             raise TypeError(f"the table {table.name} is declared twice")
     return tables

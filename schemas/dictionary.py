@@ -1,6 +1,6 @@
 """The data dictionary, as Markdown: `make dictionary` writes it to docs/tables.md."""
 
-from phosflow.schemas import inputs, ledger
+from phosflow.schemas import inputs, ledger, prepared
 from phosflow.schemas.catalog import all_tables
 from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.table import Table
@@ -32,10 +32,11 @@ def _section(table: Table) -> str:
 
 
 def dictionary() -> str:
-    results = [table for table in all_tables().values() if table not in (*inputs.TABLES, *ledger.TABLES)]
+    given = (*inputs.TABLES, *prepared.TABLES)
+    results = [table for table in all_tables().values() if table not in (*given, *ledger.TABLES)]
     parts = [INTRODUCTION]
     views = [view.shape for view in VIEWS]
-    sections = {"Inputs": inputs.TABLES, "Results": results, "Views, only in `latest`": views, "Ledger": ledger.TABLES}
+    sections = {"Inputs": given, "Results": results, "Views, only in `latest`": views, "Ledger": ledger.TABLES}
     for title, tables in sections.items():
         parts += [f"## {title}\n", *map(_section, tables)]
     return "\n".join(parts)

@@ -28,6 +28,7 @@ STUDIES = Table(
         text("study", "The study's name."),
         text("path", "The study file that holds the name."),
         Column("definition", "JSON", "The study, with defaults filled in."),
+        Column("stated", "JSON", "Only what its file states. Reanalysis starts from this.", optional=True),
         CREATED_AT,
     ),
     owner=None,
@@ -62,7 +63,8 @@ FILE_SIGHTINGS = Table(
 
 INPUT_VERSIONS = Table(
     "input_versions",
-    "Each content that was ingested. A row with role `dataset` stands for a combination of files.",
+    "Each content that was ingested. A row with the role `dataset` stands for a combination of files, and one with "
+    "the role `prepared` for a dataset's prepared measurements.",
     (
         text("role", "What the file was read as, such as `measurements`."),
         text("status", "`accepted` or `rejected`. A rejected version has findings and no data."),
@@ -78,19 +80,36 @@ INPUT_VERSIONS = Table(
     owner="version_id",
 )
 
-INPUT_NOTES = Table("input_notes", "What reading a file left out, counted.", NOTE_COLUMNS, owner="version_id")
+VERSION_READ = text("version_id", "The input version that was read.")
+
+INPUT_READINGS = Table(
+    "input_readings",
+    "Each time that other bytes, options or code were used to read an input. Readings that give the same rows, in any "
+    "order, share a version.",
+    (
+        VERSION_READ,
+        text("file_sha256", "SHA-256 of the file's bytes; for a pattern, a list.", optional=True),
+        CREATED_AT,
+    ),
+    owner="reading_id",
+)
+
+INPUT_NOTES = Table(
+    "input_notes", "What reading or preparing an input left out or assumed, counted.", NOTE_COLUMNS, owner="version_id"
+)
 
 INPUT_NAMES = Table(
     "input_names",
     "Where a file first names each sample and condition, for checking the files of a dataset against each other.",
     (
+        VERSION_READ,
         text("name_type", "`sample` or `condition`."),
         text("name", "The name."),
         text("file_name", "The file."),
         integer("row_number", "The row, counted from 1 as a spreadsheet shows it."),
         text("column_name", "The column, as the file spells it."),
     ),
-    owner="version_id",
+    owner="reading_id",
 )
 
 VALIDATION_RESULTS = Table(
@@ -117,12 +136,13 @@ RUNS = Table(
     (
         text(
             "request_id",
-            "Hash of kind, parameters, inputs and method version; the id of a run that succeeds.",
+            "Hash of kind, parameters, inputs and code; the id of a run that succeeds.",
         ),
         text("kind", "The kind of analysis."),
         text("status", "`succeeded` or `failed`. A failed run has no result rows."),
         Column("parameters", "JSON", "The parameters, with defaults filled in and the seed."),
-        integer("method_version", "Rises when a release changes the method's results."),
+        text("code_id", "Hash of the source code and library versions that the kind depends on.", optional=True),
+        integer("method_version", "Release 0.1.0 stored this number, and no `code_id`.", optional=True),
         Column("packages", "JSON", "Versions of Python, phosflow and the numerical libraries."),
         text("requested_by", "The study and analysis that first asked for it."),
         flag("is_one_off", "Whether it was first asked for with overrides, and so not made current."),
@@ -151,6 +171,7 @@ TABLES = (
     POINTERS,
     FILE_SIGHTINGS,
     INPUT_VERSIONS,
+    INPUT_READINGS,
     INPUT_NOTES,
     INPUT_NAMES,
     VALIDATION_RESULTS,

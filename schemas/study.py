@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, field_validator, model_validator
 
@@ -12,6 +12,7 @@ from phosflow.schemas.analysis import Analysis, Name, Settings, Use
 from phosflow.schemas.errors import suggest
 from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.organisms import organism_name
+from phosflow.schemas.prepared import Normalization
 
 Scale = Literal["linear", "log2", "log10", "ln"]
 Organism = Annotated[Name, AfterValidator(organism_name)]
@@ -78,6 +79,9 @@ class PriorFile(SitesFile):
 
 
 class Dataset(Settings):
+    SETTINGS: ClassVar = ("control", "normalize")
+    """The keys that name no file."""
+
     measurements: MeasurementsFile | None = None
     proteins: MeasurementsFile | None = None
     contrasts: ContrastsFile | None = None
@@ -89,6 +93,7 @@ class Dataset(Settings):
     plate_maps: TableFile | None = None
     plate_manifest: TableFile | None = None
     control: Name | None = None
+    normalize: Normalization = "auto"
 
     def files(self) -> dict[str, InputFile]:
         return {role: value for role, value in self if isinstance(value, InputFile)}
@@ -103,6 +108,8 @@ class Dataset(Settings):
             raise ValueError("give `viability` or `plates`, not both. Put one of them in a dataset of its own.")
         if self.proteins and not self.measurements:
             raise ValueError("proteins correct measurements, and this dataset has none.")
+        if self.normalize != "auto" and not self.measurements:
+            raise ValueError("normalize applies to measurements, and this dataset has none. Remove it.")
         return self
 
 
@@ -204,8 +211,8 @@ class Study(Settings):
             for use in self.uses_of(name):
                 if dataset := self.datasets.get(use.name):
                     # Measurements may carry their own design, which shows only once they are read.
-                    carried = ("samples", "treatments") if dataset.measurements else ()
+                    carried = ("samples", "treatments", "prepared") if dataset.measurements else ()
                     for role in use.roles:
-                        if getattr(dataset, role) is None and role not in carried:
+                        if getattr(dataset, role, None) is None and role not in carried:
                             raise ValueError(f"analyses.{name} needs {role!r} in the dataset {use.name!r}.")
         return self

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-SqlType = Literal["VARCHAR", "DOUBLE", "BIGINT", "BOOLEAN", "TIMESTAMP", "JSON"]
+SqlType = Literal["VARCHAR", "VARCHAR[]", "DOUBLE", "BIGINT", "BOOLEAN", "TIMESTAMP", "JSON"]
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,14 @@ class Column:
     optional: bool = False
     minimum: float | None = None
     maximum: float | None = None
+    backfill: str = "NULL"
+    """SQL that gives the value for rows that were stored before the table had this column."""
+
+
+def path_nodes(separator: str, *, optional: bool = False) -> Column:
+    """The list that goes with a column `path`, in which the regular expression `separator` parts the nodes."""
+    doc = "The nodes of `path`, in order, as a list."
+    return Column("path_nodes", "VARCHAR[]", doc, optional, backfill=f"regexp_split_to_array(path, '{separator}')")
 
 
 def text(name: str, doc: str, *, optional: bool = False) -> Column:
@@ -36,7 +44,7 @@ def flag(name: str, doc: str, *, optional: bool = False) -> Column:
 
 @dataclass(frozen=True)
 class Table:
-    """A table whose rows belong to a run, to an input version, or (`owner=None`) to the warehouse.
+    """A table whose rows belong to a run, an input version, one reading of a file, or (`owner=None`) to the warehouse.
 
     `key` names the columns that do not repeat within one owner. `roles` names the inputs that fill an
     input table; with none, any input may.
@@ -46,12 +54,12 @@ class Table:
     doc: str
     columns: tuple[Column, ...]
     key: tuple[str, ...] = ()
-    owner: Literal["run_id", "version_id"] | None = "run_id"
+    owner: Literal["run_id", "version_id", "reading_id"] | None = "run_id"
     roles: tuple[str, ...] = ()
 
     @property
     def stored_columns(self) -> tuple[Column, ...]:
         if self.owner is None:
             return self.columns
-        owner = "run" if self.owner == "run_id" else "input version"
+        owner = {"run_id": "run", "version_id": "input version", "reading_id": "reading"}[self.owner]
         return (text(self.owner, f"The {owner} that the row belongs to."), *self.columns)

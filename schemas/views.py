@@ -72,7 +72,7 @@ targets AS (
     QUALIFY row_number() OVER (PARTITION BY study, coalesce(s.protein, feature) ORDER BY "rank", analysis) = 1
 ),
 steps AS (
-    SELECT study, site, path, path_confidence, unnest(string_split(path, ' > ')) AS node
+    SELECT study, site, path, path_confidence, unnest(path_nodes) AS node
     FROM latest.logic_sites WHERE is_explained
 ),
 logic AS (

@@ -60,6 +60,10 @@ class Lab:
         path = study if isinstance(study, Path) else self.write("study.yaml", study)
         return phosflow.run(path, warehouse=self.warehouse, direct=True, **options)
 
+    def run_frames(self, study):
+        """Run a mapping in which frames stand for files."""
+        return phosflow.run(study, warehouse=self.warehouse, direct=True)
+
     def fail(self, study, **options):
         """Run a study that must fail, and return the message."""
         with pytest.raises(phosflow.PhosflowError) as raised:
@@ -68,6 +72,10 @@ class Lab:
 
     def sql(self, query, parameters=None):
         return phosflow.sql(query, parameters, warehouse=self.warehouse)
+
+    def result(self, table):
+        """A table's current rows, sorted, and without the ids that differ between runs."""
+        return self.sql(f"SELECT COLUMNS(lambda c: c NOT IN ('run_id', 'version_id')) FROM latest.{table} ORDER BY ALL")
 
     def count(self, source):
         return self.sql(f"SELECT count(*) FROM {source}").item()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from phosflow.schemas.catalog import all_tables
 from phosflow.warehouse.connection import Connection
 from phosflow.warehouse.pointers import Move, append_moves
-from phosflow.warehouse.pruning import delete_runs
+from phosflow.warehouse.pruning import delete_rows, delete_runs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Record:
-    """An input version or a run: its row in `ledger`, and its rows in other tables, by table name."""
+    """A run, an input version or a reading: its row in `ledger`, and its rows in other tables, by table name."""
 
     ledger: str
     id: str
     row: dict[str, Any]
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    replaces: bool = False
+    """Whether it takes the place of a stored record with the same id."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Change:
     records: list[Record] = field(default_factory=list)
     moves: list[Move] = field(default_factory=list)
     definition: dict[str, str] | None = None
-    """The study's `path` and `definition`, if they are new."""
+    """The study's `path`, `definition` and `stated`, if they are new."""
     sightings: list[list[str]] = field(default_factory=list)
     """New rows of `file_sightings`."""
     pruned: list[str] = field(default_factory=list)
@@ -47,9 +49,9 @@ def apply_change(connection: Connection, change: Change) -> None:
     """Applying a change twice, or after another process stored the same record, adds no row."""
     if change.definition:
         connection.execute(
-            "INSERT INTO studies (revision, study, path, definition, created_at) "
-            "SELECT coalesce(max(revision), 0) + 1, ?, ?, ?, ? FROM studies",
-            [change.study, change.definition["path"], change.definition["definition"], now()],
+            "INSERT INTO studies (revision, study, path, definition, stated, created_at) "
+            "SELECT coalesce(max(revision), 0) + 1, ?, ?, ?, ?, ? FROM studies",
+            [change.study, *map(change.definition.get, ("path", "definition", "stated")), now()],
         )
     for record in change.records:
         _insert(connection, record)
@@ -63,7 +65,9 @@ def apply_change(connection: Connection, change: Change) -> None:
 def _insert(connection: Connection, record: Record) -> None:
     ledger = all_tables()[record.ledger]
     if connection.execute(f"SELECT 1 FROM {ledger.name} WHERE {ledger.owner} = ?", [record.id]).fetchall():
-        return
+        if not record.replaces:
+            return
+        delete_rows(connection, str(ledger.owner), [record.id])
     row = {ledger.owner: record.id} | {
         column.name: json.dumps(record.row[column.name]) if column.type == "JSON" else record.row.get(column.name)
         for column in ledger.columns

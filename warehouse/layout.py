@@ -34,7 +34,7 @@ def _latest(table: Table) -> str:
     return (
         f'SELECT p.* EXCLUDE (pointed_id), t.* FROM main."{table.name}" t JOIN '
         f"(SELECT DISTINCT study, {names}, target AS pointed_id FROM latest.pointers WHERE {wanted}) p "
-        f"ON p.pointed_id = t.{table.owner}"
+        f"ON p.pointed_id = t.{'run_id' if table.owner == 'run_id' else 'version_id'}"
     )
 
 
@@ -46,17 +46,19 @@ def _declared(view: View) -> str:
 def _statements(table: Table, present: set[str]) -> list[str]:
     """Create the table, or add the columns that are not `present`."""
     name = f'main."{table.name}"'
-    missing = [f'"{each.name}" {each.type}' for each in table.stored_columns if each.name not in present]
-    statements = [f"ALTER TABLE {name} ADD COLUMN {column}" for column in missing]
-    if not present:
-        statements = [f"CREATE TABLE {name} ({', '.join(missing)})"]
+    missing = [each for each in table.stored_columns if each.name not in present]
+    columns = [f'"{each.name}" {each.type}' for each in missing]
+    statements = [f"CREATE TABLE {name} ({', '.join(columns)})"]
+    if present:
+        statements = [f"ALTER TABLE {name} ADD COLUMN {column}" for column in columns]
     statements.append(f"COMMENT ON TABLE {name} IS {literal(table.doc)}")
     statements += [f'COMMENT ON COLUMN {name}."{each.name}" IS {literal(each.doc)}' for each in table.stored_columns]
-    return statements
+    filled = [each for each in missing if present and each.backfill != "NULL"]
+    return statements + [f'UPDATE {name} SET "{each.name}" = {each.backfill}' for each in filled]
 
 
 def apply_layout(connection: Connection, path: Path) -> None:
-    """Add what this release declares and the file lacks. Nothing is removed, and no row is changed."""
+    """Add what this release declares and the file lacks. Nothing is removed, and no stored value is changed."""
     tables = all_tables()
     views = LEDGER_VIEWS | {name: _latest(table) for name, table in tables.items() if table.owner}
     views |= {view.shape.name: _declared(view) for view in VIEWS}

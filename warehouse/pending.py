@@ -28,7 +28,7 @@ def save(path: Path, change: Change) -> Path:
     for index, record in enumerate(change.records):
         for name, frame in record.tables.items():
             frame.write_parquet(folder / f"{index}-{name}.parquet")
-        records.append([record.ledger, record.id, record.row, list(record.tables)])
+        records.append([record.ledger, record.id, record.row, list(record.tables), record.replaces])
     description = [change.study, records, [asdict(move) for move in change.moves], change.definition]
     (folder / "change.json").write_text(json.dumps(description), encoding="utf-8")
     return folder.rename(folder.with_suffix(".ready"))
@@ -46,8 +46,9 @@ def load(folder: Path) -> Change:
                 record_id,
                 row,
                 {name: pl.read_parquet(folder / f"{index}-{name}.parquet", glob=False) for name in names},
+                *rest,
             )
-            for index, (ledger, record_id, row, names) in enumerate(records)
+            for index, (ledger, record_id, row, names, *rest) in enumerate(records)
         ],
         [Move(Key(*move["key"]), move["target"], move["sources"]) for move in moves],
         definition,

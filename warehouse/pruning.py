@@ -17,11 +17,17 @@ def delete_runs(connection: Connection, run_ids: list[str]) -> None:
     """Delete these runs, except any that is current or that a run which stays was computed from."""
     kept = f"({CURRENT} UNION SELECT run_id FROM runs WHERE run_id NOT IN (SELECT unnest($ids)))"
     query = NEEDED.format(kept=kept) + "SELECT unnest($ids) EXCEPT SELECT run_id FROM needed"
-    doomed = [run_id for (run_id,) in connection.execute(query, {"ids": run_ids}).fetchall()]
+    if doomed := [run_id for (run_id,) in connection.execute(query, {"ids": run_ids}).fetchall()]:
+        delete_rows(connection, "run_id", doomed)
+
+
+def delete_rows(connection: Connection, owner: str, ids: list[str]) -> None:
+    """Delete these runs or versions from every table of ours that has the column `owner`."""
     tables = connection.execute(
         "SELECT table_name FROM duckdb_columns() WHERE database_name = 'warehouse' AND schema_name = 'main' "
-        "AND column_name = 'run_id' AND table_name IN (SELECT unnest(tables::VARCHAR[]) FROM warehouse_format)"
+        "AND column_name = ? AND table_name IN (SELECT unnest(tables::VARCHAR[]) FROM warehouse_format)",
+        [owner],
     ).fetchall()
-    for (table,) in tables if doomed else ():
+    for (table,) in tables:
         quoted = table.replace('"', '""')
-        connection.execute(f'DELETE FROM main."{quoted}" WHERE run_id IN (SELECT unnest(?))', [doomed])
+        connection.execute(f'DELETE FROM main."{quoted}" WHERE {owner} IN (SELECT unnest(?))', [ids])

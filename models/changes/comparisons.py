@@ -49,7 +49,7 @@ def label_groups(groups: Sequence[Group]) -> dict[Group, str]:
 
 
 def plan_comparisons(
-    groups: Sequence[Group], control: str | None, named: Mapping[str, Mapping[str, float]] | None = None
+    labels: Mapping[Group, str], control: str | None, named: Mapping[str, Mapping[str, float]] | None = None
 ) -> list[Comparison]:
     """Compare every group with its reference in the same cell line, then add the named contrasts.
 
@@ -58,11 +58,10 @@ def plan_comparisons(
     control lacks.
 
     Args:
-        groups: each sample's group.
+        labels: the name of each group, in the order of the comparisons.
         named: for each name, weights on conditions or on group labels, summing to zero. Weights on
             conditions give one contrast for each cell line and time that has them all.
     """
-    labels = label_groups(groups)
     conditions = list(dict.fromkeys(group.condition for group in labels))
     if control is not None and control not in conditions:
         raise ModelError(f"No sample is in the control condition {control!r}. {_hint(control, conditions)}")
@@ -105,7 +104,7 @@ def _reference(group: Group, groups: list[Group], control: str | None) -> Group 
     return baseline
 
 
-def _named_comparisons(name: str, weights: Mapping[str, float], labels: dict[Group, str]) -> list[Comparison]:
+def _named_comparisons(name: str, weights: Mapping[str, float], labels: Mapping[Group, str]) -> list[Comparison]:
     if abs(sum(weights.values())) > 1e-9 or not any(weights.values()):
         raise ModelError(f"The weights of contrast {name!r} must sum to zero, as in {{A: 1, B: -1}}.")
     by_label = {label: group for group, label in labels.items()}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -26,7 +26,16 @@ def kernel(**options: Any) -> Callable[[Callable[Arguments, Result]], Callable[A
     """Compile a hot loop with Numba: cached on disk, and free of the GIL so that threads can share it."""
     import numba
 
-    return cast(Any, numba.njit(cache=True, nogil=True, error_model="numpy", **options))  # type: ignore[no-any-return]
+    def compiled(function: Any) -> Any:
+        dispatcher: Any = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+        # Numba watches only a kernel's own file, and would keep the old code of a kernel that it imports.
+        imported = [each for each in function.__globals__.values() if isinstance(each, type(dispatcher))]
+        stamps = {each._cache._cache_file._source_stamp for each in imported if each.__module__ != function.__module__}
+        index = dispatcher._cache._cache_file
+        index._source_stamp = (index._source_stamp, *sorted(stamps, key=repr))
+        return dispatcher
+
+    return compiled
 
 
 def thread_count() -> int:

@@ -1,4 +1,4 @@
-"""From intensities to one value per feature and observation. All matrices are (features, columns)."""
+"""Scales, and sums and means over groups of samples. All matrices are (features, columns)."""
 
 import numpy as np
 
@@ -14,21 +14,16 @@ def to_log2(values: Floats, scale: str) -> Floats:
     return np.log2(values, out=np.full_like(values, np.nan), where=values > 0)
 
 
-def to_linear(values: Floats, scale: str) -> Floats:
-    return values if scale == "linear" else np.exp2(to_log2(values, scale))
-
-
-def divided(values: Floats, divisor: Floats, scale: str) -> Floats:
-    """Values on `scale` over a linear `divisor`, still on `scale`. Missing where the divisor is 0 or missing."""
-    divisor = np.where(divisor > 0, divisor, np.nan)
-    return values / divisor if scale == "linear" else values - np.log2(divisor) / LOG2_PER_UNIT[scale]
-
-
-def group_means(values: Floats, groups: Ints, n_groups: int) -> Floats:
-    """The mean of the values that are present in each group of columns: (features, groups), NaN for none."""
-    sums, counts = np.zeros((2, n_groups, len(values)))
+def group_sums(values: Floats, groups: Ints, n_groups: int = 0) -> Floats:
+    """The sum of each group of columns: (features, groups). Groups are numbered from 0."""
+    sums = np.zeros((max(n_groups, groups.max(initial=-1) + 1), len(values)))
     for column, group in zip(np.ascontiguousarray(values.T), groups, strict=True):
-        is_present = ~np.isnan(column)
-        sums[group] += np.where(is_present, column, 0)
-        counts[group] += is_present
-    return np.ascontiguousarray((sums / np.where(counts > 0, counts, np.nan)).T)
+        sums[group] += column
+    return np.ascontiguousarray(sums.T)
+
+
+def group_means(values: Floats, groups: Ints, n_groups: int = 0) -> Floats:
+    """The mean of the values that are present in each group of columns: (features, groups), NaN for none."""
+    is_present = ~np.isnan(values)
+    counts = group_sums(is_present.astype(float), groups, n_groups)
+    return group_sums(np.where(is_present, values, 0), groups, n_groups) / np.where(counts > 0, counts, np.nan)

@@ -1,14 +1,16 @@
-"""The parameters of every analysis that prepares a dataset's measurements with `phosflow.tasks.prepare.panel`."""
+"""The parameters of every analysis that takes a dataset's measurements as a complete matrix."""
 
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.prepared import MEASURED, Normalization
 
 
 class PanelAnalysis(Analysis):
     dataset: Name
+    normalize: Normalization | None = None
     transform: Literal["auto", "none", "log2", "sqrt"] = "auto"
     loading_controls: tuple[Name, ...] = ()
     baseline_min: float | None = None
@@ -22,7 +24,11 @@ class PanelAnalysis(Analysis):
             raise ValueError("drop_baseline needs baseline_min, the time to drop.")
         return self
 
+    @property
+    def transformed_by(self) -> str:
+        return "log2" if self.transform == "auto" else self.transform
+
     def use_of_dataset(self, roles: tuple[str, ...] = (), optional: tuple[str, ...] = ()) -> Use:
         """What the preparation reads of the dataset, with these further roles."""
         optional += ("control",) * (self.baseline_min is not None)
-        return Use("dataset", self.dataset, ("dataset",), ("measurements", "samples", *roles), optional)
+        return Use("dataset", self.dataset, ("dataset",), (*MEASURED, *roles), optional)

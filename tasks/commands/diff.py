@@ -75,7 +75,7 @@ def diff_runs(warehouse: Path, first_name: str, second_name: str, limit: int) ->
         *_changed("run", *({"status": run["status"], "error": run["error"]} for run in runs)),
         *_changed("input", *(_inputs(warehouse, run_id) for run_id in ids)),
         *_changed("parameter", first["parameters"], second["parameters"]),
-        *_changed("code", *({"method_version": run["method_version"]} | run["packages"] for run in runs)),
+        *_changed("code", *({"code_id": run["code_id"]} | run["packages"] for run in runs)),
     ]
     for table in parameters_of(first["kind"]).tables:
         if table in parameters_of(second["kind"]).tables:

@@ -4,11 +4,14 @@ import re
 
 import polars as pl
 
+from phosflow.tasks.prepare.controls import UNTREATED, VEHICLE
+
 MINUTES = {"s": 1 / 60, "sec": 1 / 60, "min": 1.0, "h": 60.0, "hr": 60.0}
 TIME = re.compile(r"(?i)(?<![a-z\d])t?(\d+(?:\.\d+)?)[ _]?(sec|s|min|hr|h)(?![a-z\d])")
 INJECTION = re.compile(r"(?i)[ _.-]*(?<![a-z])(inj(ection)?|tech(rep)?)[ _.-]?\d+[a-z]*$")
 REPLICATE = re.compile(r"(?i)(?<![a-z\d])(bio)?(r|rep|replicate|br)[ _.-]?\d+(?![a-z\d])|(?<=[ _.-])\d{1,2}$")
-CONTROL = re.compile(r"(?i)(^|_)(control|ctrl|ctl|dmso|vehicle|untreated|unstim\w*|mock|basal|resting|ns|wt)(_|$)")
+CONTROL_WORDS = (*VEHICLE, *UNTREATED[:1], r"unstim\w*", "basal", "resting", "ns", "wt")
+CONTROL = re.compile(rf"(?i)(^|_)({'|'.join(CONTROL_WORDS)})(_|$)")
 
 
 def _telling_words(names: list[str]) -> list[list[str]]:

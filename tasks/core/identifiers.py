@@ -5,6 +5,8 @@ import polars as pl
 from phosflow.schemas.organisms import KNOWN, SPELLINGS
 
 ACCESSION = r"(?:[OPQ]\d[A-Z0-9]{3}\d|[A-NR-Z]\d(?:[A-Z][A-Z0-9]{2}\d){1,2})(?:-\d+)?"
+# A site in the name of an antibody, as in Akt_pS473 or MAPKpT202.
+ANTIBODY_NAME = r"[A-Z0-9_.]p[STY]\d{2}"
 # What spreadsheets make of gene symbols such as SEPT2 and MARCH1.
 DATE = (
     r"(?i)^(\d{1,2}[-. ]+(feb|mar|mrz|apr|sep|oct|okt|nov|dec|dez)([-. ]\d{2,4})?|(mar|mrz|sep|dec|dez)[- ]\d\d"

@@ -1,35 +1,16 @@
 """How an analysis reads what it declared in `uses`. It sees nothing else, so its lineage is complete."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from phosflow.models.core.arrays import Floats
 from phosflow.schemas.catalog import all_tables
-from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLES
 from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.ledger import INPUT_VERSIONS, RUNS
 from phosflow.schemas.table import Table
 from phosflow.tasks.core.results import conform
 from phosflow.warehouse.reads import read_frame, read_rows
-
-MAX_MATRIX_CELLS = 300_000_000
-
-
-@dataclass(frozen=True)
-class Matrix:
-    """Measurements, with features and samples sorted by name so that a file's order never matters."""
-
-    values: Floats
-    """(features, samples), NaN where missing."""
-    features: pl.Series
-    samples: pl.DataFrame
-    """The sample sheet, with a row for each column of `values`."""
-    scale: str
 
 
 class _Stored:
@@ -83,25 +64,10 @@ class Inputs:
     def control(self, slot: str) -> str | None:
         return self.ids[slot].get("control")
 
-    def scale(self, slot: str, role: str) -> str:
-        return str(self._rows.row(INPUT_VERSIONS, self.ids[slot][role])["scale"])
+    def version(self, slot: str, role: str) -> dict[str, Any]:
+        """An input's row in `input_versions`, with its `scale` and reading `options`."""
+        return self._rows.row(INPUT_VERSIONS, self.ids[slot][role])
 
     def run(self, slot: str) -> dict[str, Any]:
         """An earlier analysis's row in `runs`, with its `kind` and `parameters`."""
         return self._rows.row(RUNS, self.ids[slot]["run"])
-
-    def matrix(self, slot: str, table: Table = MEASUREMENTS) -> Matrix:
-        """`MEASUREMENTS` or `PROTEINS` as a matrix. The slot must also have the role `samples`."""
-        cells = self.table(slot, table)
-        samples = self.table(slot, SAMPLES).sort("sample")
-        features = (self.table(slot, FEATURES) if table is MEASUREMENTS else cells)["feature"].unique().sort()
-        if len(features) * samples.height > MAX_MATRIX_CELLS:
-            raise AnalysisError(
-                f"{len(features):,} features in {samples.height:,} samples are past the limit of "
-                f"{MAX_MATRIX_CELLS:,} cells, gaps included. Split the dataset, or leave out rarely seen features."
-            )
-        rows = cells["feature"].cast(pl.Enum(features)).to_physical().to_numpy()
-        columns = cells["sample"].cast(pl.Enum(samples["sample"])).to_physical().to_numpy()
-        values = np.full((len(features), samples.height), np.nan)
-        values[rows, columns] = cells["value"].to_numpy()
-        return Matrix(values, features, samples, self.scale(slot, table.roles[0]))

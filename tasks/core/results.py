@@ -1,16 +1,19 @@
 """What an analysis or a reader hands back: frames for declared tables, and counted notes."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from phosflow.schemas.errors import listing
 from phosflow.schemas.table import Column, Table
 
-DTYPES = {
+DTYPES: dict[str, Any] = {
     "VARCHAR": pl.String,
+    "VARCHAR[]": pl.List(pl.String),
     "JSON": pl.String,
     "DOUBLE": pl.Float64,
     "BIGINT": pl.Int64,
@@ -41,6 +44,20 @@ class Results:
         """Record how many `items` there are, and the first few."""
         every = list(items)
         self.note(note, len(every), every)
+
+    def check_keys(self) -> None:
+        """A key that repeats is a defect of the step, and would multiply the rows of every join."""
+        for table, frame in self.tables.items():
+            keys = frame.select(table.key)
+            if table.key and keys.hash_rows().n_unique() < frame.height and (repeated := keys.is_duplicated()).any():
+                raise ValueError(f"{table.name} repeats the key {keys.filter(repeated).row(0, named=True)}")
+
+    def digest(self) -> dict[str, str]:
+        """A hash of each table's rows that does not depend on their order."""
+        return {
+            table.name: hashlib.sha256(np.sort(frame.hash_rows().to_numpy()).data).hexdigest()
+            for table, frame in self.tables.items()
+        }
 
     def frames(self, notes_table: Table) -> dict[str, pl.DataFrame]:
         frames = {table.name: frame for table, frame in self.tables.items()}

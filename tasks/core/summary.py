@@ -10,7 +10,7 @@ from phosflow.tasks.core.text import as_table, printable
 from phosflow.warehouse.connection import reading
 from phosflow.warehouse.reads import read_rows
 
-Status = Literal["ingested", "unchanged", "waiting", "rejected", "computed", "reused", "failed", "skipped"]
+Status = Literal["ingested", "prepared", "unchanged", "waiting", "rejected", "computed", "reused", "failed", "skipped"]
 PLACES_SHOWN = 5
 
 
@@ -81,7 +81,7 @@ def _finding(row: dict[str, Any], file_name: str | None) -> str:
         row["column_name"] and f"column {row['column_name']!r}",
     ]
     where = ", ".join(part for part in place if part)
-    return f"{where}{': ' if where else ''}{row['message']} {row['remedy']}"
+    return f"{where}{': ' if where else ''}{row['message']} {row['remedy']}".rstrip()
 
 
 def _file_at_fault(stated: str | None, row: dict[str, Any]) -> str | None:
@@ -107,7 +107,7 @@ def findings(warehouse: Path, files: dict[str, str | None], severity: str) -> li
 def input_notes(warehouse: Path, files: dict[str, str | None]) -> list[str]:
     with reading(warehouse):
         rows, warnings = read_rows(warehouse, INPUT_NOTES, list(files)), findings(warehouse, files, "warning")
-    notes = [f"{Path(files[row['version_id']] or '').name}: {_note(row)}" for row in rows]
+    notes = [": ".join(filter(None, (Path(files[row["version_id"]] or "").name, _note(row)))) for row in rows]
     return notes + [f"warning: {line}" for line in warnings]
 
 

@@ -1,4 +1,4 @@
-"""The steps that read an input's files, validate them and store them as versions."""
+"""The steps that read an input's files, validate them, prepare them and store them as versions."""
 
 import hashlib
 import os
@@ -10,19 +10,22 @@ from typing import Any
 
 import polars as pl
 
-from phosflow.schemas.errors import InputError, TransientError
+from phosflow.schemas.errors import AnalysisError, InputError, TransientError
 from phosflow.schemas.inputs import FEATURES, SAMPLES, TREATMENTS
-from phosflow.schemas.ledger import INPUT_NAMES, INPUT_NOTES, INPUT_VERSIONS, VALIDATION_RESULTS
+from phosflow.schemas.ledger import INPUT_NAMES, INPUT_NOTES, INPUT_READINGS, INPUT_VERSIONS, VALIDATION_RESULTS
+from phosflow.schemas.prepared import PREPARED_MEASUREMENTS
+from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.progress import showing
-from phosflow.tasks.core.results import Results
+from phosflow.tasks.core.results import Results, conform
 from phosflow.tasks.ingest.readers import read_file
 from phosflow.tasks.ingest.readers.parsed import Parsed
 from phosflow.tasks.ingest.validation.dataset import dataset_checks
 from phosflow.tasks.ingest.validation.expectations import Finding, has_errors, load_expectations, run_check
 from phosflow.tasks.ingest.validation.files import file_checks, settle_scale
 from phosflow.tasks.ingest.validation.patterns import pattern_checks
-from phosflow.tasks.planning.plan import Bundle, Source
+from phosflow.tasks.planning.plan import Bundle, Preparation, Source, content_id
 from phosflow.tasks.planning.scan import known_sha256
+from phosflow.tasks.prepare.measurements import prepared_tables
 from phosflow.warehouse.change import Change, Record, now
 from phosflow.warehouse.commit import commit
 from phosflow.warehouse.connection import reading
@@ -74,29 +77,58 @@ def ingest(source: Source) -> Staged:
 def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Staged]) -> None:
     """Store each source's version, then check a dataset's versions against each other."""
     with showing(f"Validating {bundle.name}"):
-        if records := [_source_record(each) for each in staged]:
+        if records := [record for each in staged for record in _source_records(each)]:
             commit(warehouse, Change(study, records))
         state = read_state(warehouse, study)
-        is_accepted = all(source.version_id in state.accepted for source in bundle.sources.values())
+        is_accepted = not bundle.is_rejected(state)
         if is_accepted and bundle.section == "dataset":
             with reading(warehouse):
-                checks = list(dataset_checks(warehouse, bundle, bundle.targets(state.accepted)))
+                checks = list(dataset_checks(warehouse, bundle, bundle.targets(state)))
             findings = [finding for check in checks for finding in run_check(check)]
             is_accepted = not has_errors(findings)
-            record = _record(bundle.version_id, findings, Results(), role="dataset", options=bundle.members)
-            commit(warehouse, Change(study, [record]))
+            members = {role: target for role, target in bundle.targets(state).items() if role != "dataset"}
+            commit(warehouse, Change(study, _read_as(bundle.reading_id, findings, Results(), "dataset", members)))
     if not is_accepted:
         raise InputError(f"The {bundle.section} {bundle.name!r} was rejected.", "See validation_results.")
 
 
-def _record(version_id: str, findings: list[Finding], results: Results, **row: Any) -> Record:
+def prepare(warehouse: Path, preparation: Preparation) -> None:
+    with showing(f"Preparing {preparation.name}"):
+        findings, inputs = [], Inputs(warehouse, {"dataset": preparation.ids})
+        try:
+            results = prepared_tables(inputs, **preparation.settings)
+        except AnalysisError as error:
+            results, findings = Results(), [_refusal(InputError(str(error), ""), "can_be_prepared", None)]
+        row: dict[str, Any] = {"role": "prepared", "options": preparation.settings | preparation.ids, "scale": "log2"}
+        row["n_rows"] = len(results.tables.get(PREPARED_MEASUREMENTS, ()))
+        commit(warehouse, Change(preparation.study, [_version(preparation.version_id, findings, results, **row)]))
+
+
+def _version(version_id: str, findings: list[Finding], results: Results, **row: Any) -> Record:
     results.add(VALIDATION_RESULTS, findings)
     status = "rejected" if has_errors(findings) else "accepted"
     row = {"status": status, "provides": [], "n_rows": 0, "created_at": now()} | row
     return Record(INPUT_VERSIONS.name, version_id, row, results.frames(INPUT_NOTES))
 
 
-def _refusal(error: InputError, check_name: str, file_name: str) -> Finding:
+def _read_as(
+    reading_id: str, findings: list[Finding], results: Results, role: str, options: dict[str, Any], **row: Any
+) -> list[Record]:
+    """A reading and its version. That is known by what was read and noted, and not by where in a file it stood."""
+    names, version_id = results.tables.pop(INPUT_NAMES, conform(INPUT_NAMES, [])), reading_id
+    if not has_errors(findings):
+        notes = {(note["note"], note["count"] or 0) for note in results.notes}
+        notes |= {(each["check_name"], each["n_failures"]) for each in findings if not each["is_passed"]}
+        version_id = content_id(role, options, row.get("scale"), results.digest(), sorted(notes))
+    read = {"version_id": version_id, "file_sha256": row.get("file_sha256"), "created_at": now()}
+    places = {INPUT_NAMES.name: names.with_columns(version_id=pl.lit(version_id))}
+    return [
+        _version(version_id, findings, results, role=role, options=options, **row),
+        Record(INPUT_READINGS.name, reading_id, read, places),
+    ]
+
+
+def _refusal(error: InputError, check_name: str, file_name: str | None) -> Finding:
     return {
         "check_name": check_name,
         "severity": "error",
@@ -123,7 +155,7 @@ def _file_findings(parsed: Parsed | InputError, name: str) -> list[Finding]:
     ]
 
 
-def _source_record(staged: Staged) -> Record:
+def _source_records(staged: Staged) -> list[Record]:
     source = staged.source
     folder = os.path.commonpath([path.parent for path in staged.contents])
     contents = {str(path.relative_to(folder)): content for path, content in staged.contents.items()}
@@ -138,14 +170,14 @@ def _source_record(staged: Staged) -> Record:
     if len(files) > 1 and not has_errors(findings):
         findings += [finding for check in pattern_checks(files) for finding in run_check(check)]
     if has_errors(findings):
-        return _record(source.version_id, findings, Results(), **row)
+        return _read_as(source.reading_id, findings, Results(), **row)
     parsed = next(iter(files.values()))
     row |= {"layout": parsed.layout, "scale": parsed.scale}
     results = _joined([_stored_rows(each, name) for name, each in files.items()])
     design = [table.name for table in (SAMPLES, TREATMENTS) if table in results.tables]
     provides = [source.role, *(design if source.role == "measurements" else [])]
     n_rows = results.tables[parsed.sheets[0].table].height
-    return _record(source.version_id, findings, results, **row, provides=provides, n_rows=n_rows)
+    return _read_as(source.reading_id, findings, results, **row, provides=provides, n_rows=n_rows)
 
 
 def _joined(parts: list[Results]) -> Results:
@@ -170,7 +202,7 @@ def _stored_rows(parsed: Parsed, file_name: str) -> Results:
                 column = pl.lit(sheet.headings[name]) if name in sheet.headings else pl.col("column")
                 places = rows.select(name_type=pl.lit(name), name=name, row_number="row", column_name=column)
                 places = places.drop_nulls().unique("name", keep="first", maintain_order=True)
-                results.add(INPUT_NAMES, places.with_columns(file_name=pl.lit(file_name)))
+                results.add(INPUT_NAMES, places.with_columns(file_name=pl.lit(file_name), version_id=pl.lit("")))
         if sheet.value:
             results.note("missing values, which have no row", rows[sheet.value].null_count())
             rows = rows.drop_nulls(sheet.value)

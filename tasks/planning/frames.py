@@ -10,6 +10,7 @@ from typing import Any
 
 from phosflow.models.dynamics.builtin import PREFIX
 from phosflow.schemas.errors import StudyError
+from phosflow.schemas.study import Dataset
 
 SECTIONS = ("datasets", "priors", "ode_models")
 
@@ -49,7 +50,11 @@ def as_study_file(study: Mapping[str, Any]) -> Iterator[Path]:
                 folder.mkdir()
                 _write_frame(value, folder / f"{role}.parquet")
                 return str(folder / f"{role}.parquet")
-            is_path = role != "control" and isinstance(value, str | os.PathLike) and not str(value).startswith(PREFIX)
+            is_path = (
+                role not in Dataset.SETTINGS
+                and isinstance(value, str | os.PathLike)
+                and not str(value).startswith(PREFIX)
+            )
             return str(Path(value).expanduser().absolute()) if is_path else value
 
         def as_input(section: str, value: Any) -> Any:

@@ -6,14 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from phosflow.schemas.analysis import Analysis
+from phosflow.schemas.analysis import Analysis, Use
+from phosflow.schemas.kinds import kind_named
 from phosflow.schemas.plates import NAMED_BY_FILE
 from phosflow.schemas.study import InputFile, Study
+from phosflow.tasks.planning.code import Code, code_of
 from phosflow.warehouse.pointers import Key, Move
 from phosflow.warehouse.reads import State
 
-# Raise it when a change to a reader or a check changes what a file becomes, so that files are read anew.
-READER_VERSION = 1
+Ids = dict[str, dict[str, str]]
+
+READERS = "phosflow.tasks.ingest.steps"
+PREPARER = "phosflow.tasks.prepare.measurements"
 
 
 def content_id(*parts: Any) -> str:
@@ -34,9 +38,10 @@ class Source:
         return self.file.model_dump(mode="json", exclude={"path", "url", "sha256"}, exclude_defaults=True)
 
     @property
-    def version_id(self) -> str:
+    def reading_id(self) -> str:
+        """Its version follows from the rows that are read, and `State.readings` has it once they were."""
         names = [path.name for path in self.hashes] if self.role in NAMED_BY_FILE else []
-        return content_id(self.role, list(self.hashes.values()), self.options, READER_VERSION, *names)
+        return content_id(self.role, list(self.hashes.values()), self.options, code_of(READERS).id, *names)
 
 
 @dataclass(frozen=True)
@@ -52,28 +57,51 @@ class Bundle:
     """Files that changed so lately that they may still be being written."""
 
     @property
-    def members(self) -> dict[str, str]:
-        versions = {role: source.version_id for role, source in self.sources.items()}
-        return versions | ({"control": self.control} if self.control else {})
+    def reading_id(self) -> str:
+        """A dataset's files are also checked against each other, which makes a reading and a version of its own."""
+        readings = {role: source.reading_id for role, source in self.sources.items()}
+        return content_id(readings, self.control) if self.section == "dataset" else readings[self.section]
+
+    def versions(self, state: State) -> dict[str, str]:
+        """The version of each file, and of the whole, as far as they have been read."""
+        readings = {role: source.reading_id for role, source in self.sources.items()} | {self.section: self.reading_id}
+        return {role: state.readings[each] for role, each in readings.items() if each in state.readings}
+
+    def is_accepted(self, state: State) -> bool:
+        return state.readings.get(self.reading_id) in state.accepted
+
+    def is_rejected(self, state: State) -> bool:
+        return not state.rejected.isdisjoint(self.versions(state).values())
+
+    def targets(self, state: State) -> dict[str, str]:
+        """What each role points to. A design inside the measurements serves where no file gives one."""
+        versions = self.versions(state)
+        carried = {role: each for each in versions.values() for role in state.accepted.get(each, [])}
+        return carried | versions | ({"control": self.control} if self.control else {})
+
+    def moves(self, state: State) -> list[Move]:
+        roles = [key.role for key in state.pointers if key[:2] == (self.section, self.name) and key.role != "prepared"]
+        targets = dict.fromkeys(roles) | self.targets(state)
+        return [Move(Key(self.section, self.name, role), target) for role, target in targets.items()]
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """A dataset's current measurements, to be prepared for its analyses and stored as a version of their own."""
+
+    study: str
+    name: str
+    settings: dict[str, Any]
+    ids: dict[str, str]
+    sources: list[list[str | None]]
 
     @property
     def version_id(self) -> str:
-        """A dataset's files are also checked against each other, which makes a version of its own."""
-        return content_id(self.members) if self.section == "dataset" else self.members[self.section]
+        return content_id(self.settings, self.ids, code_of(PREPARER).id)
 
-    @property
-    def version_ids(self) -> list[str]:
-        return list(dict.fromkeys([*(each.version_id for each in self.sources.values()), self.version_id]))
-
-    def targets(self, provides: dict[str, list[str]]) -> dict[str, str]:
-        """The version for each role. A design inside the measurements serves where no file gives one."""
-        carried = {role: each for each in self.version_ids for role in provides.get(each, [])}
-        return carried | self.members | {self.section: self.version_id}
-
-    def moves(self, state: State, provides: dict[str, list[str]]) -> list[Move]:
-        gone = {key.role: None for key in state.pointers if key[:2] == (self.section, self.name)}
-        targets = gone | self.targets(provides)
-        return [Move(Key(self.section, self.name, role), target) for role, target in targets.items()]
+    def move(self, state: State) -> Move:
+        key = Key("dataset", self.name, "prepared")
+        return Move(key, self.version_id, self.sources) if self.version_id in state.accepted else Move(key, None)
 
 
 @dataclass(frozen=True)
@@ -83,9 +111,15 @@ class Request:
     study: str
     name: str
     parameters: Analysis
-    ids: dict[str, dict[str, str]]
+    ids: Ids
     sources: list[list[str | None]]
     is_one_off: bool = False
+    is_forced: bool = False
+
+    @property
+    def code(self) -> Code:
+        kind = kind_named(self.parameters.kind)
+        return code_of(kind.parameters, kind.step)
 
     @property
     def resolved(self) -> dict[str, Any]:
@@ -95,7 +129,7 @@ class Request:
 
     @property
     def request_id(self) -> str:
-        return content_id(self.resolved, self.ids, self.parameters.version)
+        return content_id(self.resolved, self.ids, self.code.id)
 
     def move(self, run_id: str | None) -> Move:
         return Move(Key("analysis", self.name, "run"), run_id, self.sources if run_id else [])
@@ -115,13 +149,15 @@ class Plan:
     """Whether this is the study's definition from now on, so that the names it lacks leave `latest`."""
     one_offs: frozenset[str] = frozenset()
     """Analyses whose runs are stored and not made current."""
+    is_forced: bool = False
+    """Whether to read and compute again what is already stored."""
 
 
-def make_request(study: Study, name: str, state: State) -> Request | str:
-    """The request for an analysis, or the reason why there is none yet."""
-    ids: dict[str, dict[str, str]] = {}
+def _current(study: Study, uses: list[Use], state: State) -> tuple[Ids, list[list[str | None]]] | str:
+    """The ids by slot and role, and the pointers that gave them; or a sentence on what is lacking."""
+    ids: Ids = {}
     sources: list[list[str | None]] = []
-    for use in study.uses_of(name):
+    for use in uses:
         section = study.section_of(use.name)
         found = ids.setdefault(use.slot, {})
         for role in (*use.roles, *use.optional):
@@ -130,7 +166,23 @@ def make_request(study: Study, name: str, state: State) -> Request | str:
             if target:
                 found[role] = target
             elif role in use.roles:
-                lacks = "result" if role == "run" else f"accepted {role}"
+                lacks = {"run": "result", "prepared": "prepared measurements"}.get(role, f"accepted {role}")
                 return f"The {section} {use.name!r} has no {lacks}."
             sources.append([section, use.name, role, target])
-    return Request(study.name, name, study.analyses[name], ids, sources)
+    return ids, sources
+
+
+def make_preparation(study: Study, name: str, state: State) -> Preparation | None:
+    """None for a dataset that has no accepted measurements."""
+    found = _current(study, [Use("dataset", name, ("dataset",), ("measurements", "samples"))], state)
+    if isinstance(found, str):
+        return None
+    return Preparation(study.name, name, {"normalize": study.datasets[name].normalize}, found[0]["dataset"], found[1])
+
+
+def make_request(study: Study, name: str, state: State) -> Request | str:
+    """The request for an analysis, or the reason why there is none yet."""
+    found, parameters = _current(study, study.uses_of(name), state), study.analyses[name]
+    if not parameters.uses_seed:
+        parameters = parameters.model_copy(update={"seed": 0})
+    return found if isinstance(found, str) else Request(study.name, name, parameters, *found)

@@ -7,7 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phosflow.schemas.analyses.changes.differential import Differential
-from phosflow.schemas.errors import AnalysisError, listing, suggest
+from phosflow.schemas.errors import AnalysisError, InputError, listing, suggest
+from phosflow.schemas.inputs import SAMPLE_COVARIATES
+from phosflow.tasks.core.cells import as_numbers
+from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.design import OBSERVATION
 
@@ -24,13 +27,31 @@ def biological_samples(samples: pl.DataFrame) -> pl.Series:
     return samples.select(labels).to_series()
 
 
+def sheet_columns(inputs: Inputs, samples: pl.DataFrame) -> dict[str, pl.Series]:
+    """The sample sheet's other columns as text, in the order of `samples`."""
+    parts = inputs.table("dataset", SAMPLE_COVARIATES).partition_by("covariate", as_dict=True)
+    return {
+        str(name): samples.join(rows, "sample", how="left", maintain_order="left")["value"]
+        for (name,), rows in sorted(parts.items())
+    }
+
+
+def sheet_numbers(inputs: Inputs, name: str, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A column of the sample sheet as numbers, read as any other number of that file; and its cells that are none."""
+    decimal = inputs.version("dataset", "samples")["options"].get("decimal")
+    try:
+        read = as_numbers(pl.int_range(len(cells), eager=True), [cells], [name], decimal)
+    except InputError as error:
+        raise AnalysisError(f"In the sample sheet's column {name!r}, {error}") from None
+    return read["value"], cells.filter(read["text"].is_not_null() | read["value"].is_infinite())
+
+
 def choose_covariates(
-    parameters: Differential, samples: pl.DataFrame, cells: pl.DataFrame, results: Results
+    parameters: Differential, inputs: Inputs, samples: pl.DataFrame, results: Results
 ) -> dict[str, NDArray[Any]]:
-    """Floats for a number and text for a category, in the order of `samples`. `cells`: `sample_covariates`."""
+    """Floats for a number and text for a category, in the order of `samples`."""
     columns = {"batch": samples["batch"]} if samples["batch"].count() else {}
-    for (name,), rows in sorted(cells.partition_by("covariate", as_dict=True).items()):
-        columns[str(name)] = samples.join(rows, "sample", how="left", maintain_order="left")["value"]
+    columns |= sheet_columns(inputs, samples)
     for name in (*(parameters.covariates or ()), *parameters.covariate_types):
         if name not in columns:
             raise AnalysisError(f"The sample sheet has no covariate {name!r}. {suggest(name, columns)}")
@@ -48,7 +69,7 @@ def choose_covariates(
             )
         # How many biological samples have each value.
         shared_by = units.with_columns(value=values).unique()["value"].unique_counts()
-        numbers = _as_numbers(name, values, shared_by, parameters)
+        numbers = _as_numbers(name, values, shared_by, parameters.covariate_types.get(name), inputs)
         is_chosen_for_user = parameters.covariates is None and name != "batch"
         if numbers is None and is_chosen_for_user and shared_by.max() == 1:
             results.note(f"the column {name!r} only names the samples, and is no covariate")
@@ -59,19 +80,21 @@ def choose_covariates(
     return chosen
 
 
-def _as_numbers(name: str, values: pl.Series, shared_by: pl.Series, parameters: Differential) -> pl.Series | None:
+def _as_numbers(
+    name: str, values: pl.Series, shared_by: pl.Series, stated: str | None, inputs: Inputs
+) -> pl.Series | None:
     """Unless told, whole numbers of which most recur are labels, as is any column with a label's heading."""
-    numbers = values.str.replace(",", ".").cast(pl.Float64, strict=False)
-    is_number = numbers.is_finite().fill_null(False)
-    stated = parameters.covariate_types.get(name)
-    if stated == "number" and not is_number.all():
+    if stated == "category" or (not stated and LABEL_HEADING.search(name)):
+        return None
+    numbers, words = sheet_numbers(inputs, name, values)
+    if len(words) or numbers.has_nulls():
+        if not stated:
+            return None
         raise AnalysisError(
-            f"The covariate {name!r} holds {values.filter(~is_number)[0]!r}, which is no number. "
+            f"The covariate {name!r} holds {[*words, *values.filter(numbers.is_null())][0]!r}, which is no number. "
             "Mend it, or make the covariate a category."
         )
     if stated:
-        return numbers if stated == "number" else None
-    if not is_number.all() or LABEL_HEADING.search(name):
-        return None
+        return numbers
     recurs = 2 * (shared_by > 1).sum() > len(shared_by)
     return None if recurs and (numbers == numbers.round()).all() else numbers

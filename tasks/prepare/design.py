@@ -1,18 +1,70 @@
-"""The design of an experiment: its observations, and the cues that act in each."""
+"""The design of an experiment: its groups and their names, and the agents that act in each."""
 
 import numpy as np
 import polars as pl
 
-from phosflow.models.core.arrays import Bools, Floats
+from phosflow.models.changes.comparisons import Group, label_groups
+from phosflow.models.core.arrays import Floats, Ints
+from phosflow.schemas.errors import AnalysisError
+from phosflow.schemas.inputs import SAMPLES, TREATMENTS
+from phosflow.tasks.core.arrays import codes
+from phosflow.tasks.core.inputs import Inputs
+from phosflow.tasks.prepare.controls import is_drug
 
 OBSERVATION = ["cell_line", "condition", "time_min"]
+FEWEST_IN_STRATUM = 3
+SERIES_OF_CONTRAST = (
+    pl.when(pl.col("time_min").is_null()).then("contrast").otherwise(pl.col("contrast").str.replace(r" \S+ min$", ""))
+)
 
 
-def observations(samples: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
-    """The distinct combinations of cell line, condition and time, sorted, and the index of each sample's."""
-    distinct = samples.select(OBSERVATION).unique().sort(OBSERVATION)
-    index = samples.join(distinct.with_row_index(), OBSERVATION, nulls_equal=True, maintain_order="left")["index"]
-    return distinct, index.cast(pl.Int64)
+def groups_of(rows: pl.DataFrame) -> list[Group]:
+    return [Group(*row) for row in rows.select("condition", "time_min", "cell_line").iter_rows()]
+
+
+def _with_names(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add `series` and `label`, the one spelling of a condition without and with its time: see `prepared_samples`."""
+    distinct = rows.select(OBSERVATION).unique()
+    names = {}
+    for name, groups in (("series", groups_of(distinct.with_columns(time_min=None))), ("label", groups_of(distinct))):
+        labels = label_groups(groups)
+        names[name] = pl.Series([labels[group] for group in groups], dtype=pl.String)
+    if len(twice := names["label"].filter(names["label"].is_duplicated())):
+        raise AnalysisError(f"Two groups of samples would both be called {twice[0]!r}. Rename a condition.")
+    return rows.join(distinct.with_columns(**names), OBSERVATION, nulls_equal=True, maintain_order="left")
+
+
+def read_samples(inputs: Inputs, slot: str) -> pl.DataFrame:
+    return _with_names(inputs.table(slot, SAMPLES).sort("sample"))
+
+
+def observations(samples: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
+    """The groups of replicates, sorted, with their `series`, `label` and `stratum`; and the index of each sample's.
+
+    A stratum holds series that share an offset which has nothing to do with their treatments. It is a cell line, and
+    also a batch where most series lie within one batch and that batch has several of them.
+    """
+    batch = pl.when(pl.col("batch").n_unique().over("series") == 1).then("batch")
+    rows = samples.select(*OBSERVATION, "series", "label", batch=batch).unique().sort(OBSERVATION)
+    is_shared = pl.col("series").n_unique().over("cell_line", "batch") >= FEWEST_IN_STRATUM
+    rows = rows.with_columns(batch=pl.when(is_shared, 2 * pl.col("batch").count() > pl.len()).then("batch"))
+    return rows.with_columns(stratum=codes(rows, "cell_line", "batch")).drop("batch"), codes(samples, *OBSERVATION)
+
+
+def without_vehicles(treatments: pl.DataFrame, control: str | None) -> pl.DataFrame:
+    """The rows of `treatments` in which an agent acts: it is no vehicle, and its dose is not 0.
+
+    An agent that is named like the control is its vehicle, unless it has targets or other conditions get it too.
+    """
+    is_own = pl.col("agent").eq_missing(control) & pl.col("targets").is_null()
+    is_own &= (pl.col("condition") == pl.col("agent")).all().over("agent")
+    return treatments.filter(is_drug("agent", None), ~is_own, pl.col("dose").ne_missing(0))
+
+
+def read_treatments(inputs: Inputs, slot: str) -> pl.DataFrame:
+    """The agents that act in each condition, with their `targets` as a list."""
+    rows = without_vehicles(inputs.table(slot, TREATMENTS), inputs.control(slot))
+    return rows.with_columns(pl.col("targets").str.split(";")).sort(TREATMENTS.key)
 
 
 def cue_doses(rows: pl.DataFrame, treatments: pl.DataFrame) -> tuple[list[str], Floats]:
@@ -27,7 +79,6 @@ def cue_doses(rows: pl.DataFrame, treatments: pl.DataFrame) -> tuple[list[str], 
         .with_row_index()
         .join(treatments.with_columns(share=pl.col("dose") / pl.col("dose").max().over("agent")), "condition")
         .filter(
-            (pl.col("dose") > 0).fill_null(True),
             (time >= pl.col("start_min")).fill_null(True),
             (time < pl.col("end_min")).fill_null(True),
         )
@@ -38,11 +89,6 @@ def cue_doses(rows: pl.DataFrame, treatments: pl.DataFrame) -> tuple[list[str], 
     return agents.to_list(), doses
 
 
-def acting_cues(rows: pl.DataFrame, treatments: pl.DataFrame) -> tuple[list[str], Bools]:
-    agents, doses = cue_doses(rows, treatments)
-    return agents, doses > 0
-
-
 def time_steps(rows: pl.DataFrame, treatments: pl.DataFrame, control: str | None) -> pl.DataFrame:
     """Consecutive observations of each series: `before`, `after`, `minutes`, `condition`, and the middle `time_min`.
 
@@ -50,10 +96,9 @@ def time_steps(rows: pl.DataFrame, treatments: pl.DataFrame, control: str | None
     time starts from the condition there that has most of its agents and no other, or else from the control.
     """
     timed = rows.with_row_index("after").drop_nulls("time_min")
-    series = timed.with_columns(before=pl.col("after").shift().over("cell_line", "condition"))
-    given = treatments.filter((pl.col("dose") > 0).fill_null(True)).select("condition", "agent", "dose")
+    series = timed.with_columns(before=pl.col("after").shift().over("series"))
     agents: dict[str, set[tuple[str, float | None]]] = {}
-    for condition, agent, dose in given.rows():
+    for condition, agent, dose in treatments.select("condition", "agent", "dose").rows():
         agents.setdefault(condition, set()).add((agent, dose))
     starts = timed.filter(pl.col("time_min") == pl.col("time_min").min().over("cell_line"))
     borrowed = {}

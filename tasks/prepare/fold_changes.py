@@ -16,6 +16,7 @@ from phosflow.schemas.analyses.changes.differential import (
 from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS, FromFoldChanges
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import CONTRASTS, FEATURE_SITES
+from phosflow.tasks.core.arrays import positions
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.sites import measured_sites
@@ -94,11 +95,6 @@ def refuse_too_many(features: int, contrasts: int) -> None:
             f"{features:,} features in {contrasts:,} contrasts are over the limit of {MAX_CELLS:,} changes. "
             "Split the dataset."
         )
-
-
-def positions(names: pl.Series, among: pl.Series) -> NDArray[np.int64]:
-    """The index of each name among distinct names."""
-    return names.cast(pl.Enum(among)).to_physical().to_numpy().astype(np.int64)
 
 
 def cell_rows(

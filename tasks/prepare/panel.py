@@ -1,4 +1,4 @@
-"""Turn a dataset into a complete matrix of features by observations, counting what that costs."""
+"""The prepared measurements as a complete matrix of features by observations, counting what that costs."""
 
 from dataclasses import dataclass, replace
 
@@ -6,13 +6,15 @@ import numpy as np
 import polars as pl
 
 from phosflow.models.core.arrays import Bools, Floats
-from phosflow.models.core.preprocessing import divided, group_means, to_linear, to_log2
+from phosflow.models.core.preprocessing import LOG2_PER_UNIT, group_means, to_log2
 from phosflow.models.core.scaling import is_constant
 from phosflow.schemas.analyses.panel import PanelAnalysis
 from phosflow.schemas.errors import AnalysisError, listing, suggest
-from phosflow.tasks.core.inputs import Inputs, Matrix
+from phosflow.tasks.core.arrays import codes
+from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.design import observations
+from phosflow.tasks.prepare.measurements import Measurements, read_measurements
 
 MIN_OBSERVATIONS = 3
 
@@ -24,28 +26,32 @@ class Panel:
     """(features, observations), with missing values filled in."""
     is_observed: Bools
     observations: pl.DataFrame
-    """`cell_line`, `condition` and `time_min`, sorted."""
-    transform: str
+    """As `design.observations` gives them."""
 
 
-def _without_loading(matrix: Matrix, controls: tuple[str, ...], results: Results) -> Matrix:
+def _divided(measured: Measurements, divisors: Floats) -> Measurements:
+    """A value whose divisor is 0 or missing becomes missing."""
+    logs = to_log2(divisors, "linear")
+    return replace(measured, log2=measured.log2 - logs, is_zero=measured.is_zero & ~np.isnan(logs))
+
+
+def _over_loading_controls(measured: Measurements, controls: tuple[str, ...], results: Results) -> Measurements:
     for control in controls:
-        if control not in matrix.features:
-            raise AnalysisError(f"The loading control {control!r} is no feature. {suggest(control, matrix.features)}")
-    is_control = matrix.features.is_in(controls).to_numpy()
+        if control not in measured.features:
+            raise AnalysisError(f"The loading control {control!r} is no feature. {suggest(control, measured.features)}")
+    is_control = measured.features.is_in(controls).to_numpy()
     # Controls differ in abundance, so a lane that lacks one cannot be put on the others' footing.
-    loading = to_linear(matrix.values[is_control], matrix.scale).mean(axis=0)
+    loading = measured.of_features(is_control).linear.mean(axis=0)
     results.note_each(
-        "samples without every loading control, left out", matrix.samples["sample"].filter(~(loading > 0))
+        "samples without every loading control, left out", measured.samples["sample"].filter(~(loading > 0))
     )
     results.note_each("loading controls, which are no nodes", sorted(set(controls)))
-    values = divided(matrix.values[~is_control], loading, matrix.scale)
-    return replace(matrix, values=values, features=matrix.features.filter(~is_control))
+    return _divided(measured.of_features(~is_control), loading)
 
 
-def _over_baseline(matrix: Matrix, baseline_min: float, control: str | None, results: Results) -> Matrix:
+def _over_baseline(measured: Measurements, baseline_min: float, control: str | None, results: Results) -> Measurements:
     """Divide by the mean at the baseline time: of the same condition, else of the control, in the same batch."""
-    samples, linear = matrix.samples, to_linear(matrix.values, matrix.scale)
+    samples, linear = measured.samples, measured.linear
     at_baseline = samples.with_row_index().filter(time_min=baseline_min)
     if at_baseline.is_empty():
         times = samples["time_min"].drop_nulls().unique().sort()
@@ -65,48 +71,39 @@ def _over_baseline(matrix: Matrix, baseline_min: float, control: str | None, res
                 "Give the dataset a `control` that has one."
             )
         columns = chosen["index"].to_numpy()
-        baseline[:, group["index"].to_numpy()] = group_means(linear[:, columns], np.zeros(len(columns), int), 1)
-    values = divided(matrix.values, baseline, matrix.scale)
-    results.note("values with no baseline above 0, made missing", _n_lost(matrix.values, values))
-    return replace(matrix, values=values)
+        baseline[:, group["index"].to_numpy()] = group_means(linear[:, columns], np.zeros(len(columns), int))
+    results.note("values with no baseline above 0, made missing", (~np.isnan(linear) & ~(baseline > 0)).sum())
+    return _divided(measured, baseline)
 
 
-def _n_lost(before: Floats, after: Floats) -> int:
-    return int(np.isnan(after).sum() - np.isnan(before).sum())
-
-
-def _transformed(matrix: Matrix, transform: str, results: Results) -> Floats:
-    if transform == "sqrt":
-        return np.sqrt(to_linear(matrix.values, matrix.scale))
-    if transform == "none":
-        return matrix.values
-    values = to_log2(matrix.values, matrix.scale)
-    results.note("values of 0, which have no log, made missing", _n_lost(matrix.values, values))
-    return values
-
-
-def prepare_samples(parameters: PanelAnalysis, inputs: Inputs, results: Results) -> tuple[Matrix, str]:
-    """Each sample's values after loading controls, baseline and transform, and the name of that transform."""
-    matrix = inputs.matrix("dataset")
+def read_panel(
+    parameters: PanelAnalysis, inputs: Inputs, results: Results, *, keep_batches: bool = False
+) -> Measurements:
+    """The prepared measurements, over the loading controls and the baseline that the analysis names."""
+    measured = read_measurements(inputs, "dataset", results, parameters.normalize, keep_batches=keep_batches)
     if parameters.loading_controls:
-        matrix = _without_loading(matrix, parameters.loading_controls, results)
+        measured = _over_loading_controls(measured, parameters.loading_controls, results)
     if parameters.baseline_min is not None:
-        matrix = _over_baseline(matrix, parameters.baseline_min, inputs.control("dataset"), results)
-    transform = parameters.transform
-    if transform == "auto":
-        transform = "log2" if matrix.scale == "linear" else "none"
-    values = _transformed(matrix, transform, results)
-    if np.isinf(values).any():
-        raise AnalysisError(f"The values are too large for the scale {matrix.scale}. Is `scale` right?")
-    return replace(matrix, values=values), transform
+        measured = _over_baseline(measured, parameters.baseline_min, inputs.control("dataset"), results)
+    if parameters.transformed_by == "log2":
+        results.note("values of 0, which have no log, made missing", measured.is_zero.sum())
+    return measured
 
 
-def replicate_means(parameters: PanelAnalysis, matrix: Matrix, results: Results) -> tuple[pl.DataFrame, Floats]:
+def transformed(parameters: PanelAnalysis, measured: Measurements) -> Floats:
+    """(features, samples) on the analysis's scale. `none` is the file's."""
+    if parameters.transformed_by == "sqrt":
+        return np.sqrt(measured.linear)
+    scale = measured.scale if parameters.transformed_by == "none" else "log2"
+    return measured.linear if scale == "linear" else measured.log2 / LOG2_PER_UNIT[scale]
+
+
+def replicate_means(parameters: PanelAnalysis, measured: Measurements, results: Results) -> tuple[pl.DataFrame, Floats]:
     """The observations that have values, and their means: (features, observations), NaN where there is none."""
-    rows, index = observations(matrix.samples)
-    values = group_means(matrix.values, index.to_numpy(), rows.height)
+    rows, index = observations(measured.samples)
+    values = group_means(transformed(parameters, measured), index)
     is_empty = (~np.isnan(values)).sum(axis=0) == 0
-    results.note_each("observations without any value, dropped", rows["condition"].filter(is_empty))
+    results.note_each("observations without any value, dropped", rows["label"].filter(is_empty))
     is_kept = ~is_empty
     if parameters.drop_baseline:
         is_baseline = rows["time_min"].eq_missing(parameters.baseline_min).to_numpy()
@@ -119,6 +116,17 @@ def replicate_means(parameters: PanelAnalysis, matrix: Matrix, results: Results)
             f"{MIN_OBSERVATIONS} are needed. Replicates are averaged, and count as one."
         )
     return rows, values
+
+
+def within_strata(values: Floats, rows: pl.DataFrame) -> Floats:
+    """Move each stratum of observations to the common mean. See `design.observations`.
+
+    Otherwise any two features that are both high in one cell line, or in one batch, would look connected.
+    """
+    if rows["stratum"].n_unique() == 1:
+        return values
+    strata = codes(rows, "stratum")
+    return np.asarray(values - group_means(values, strata)[:, strata] + group_means(values, strata * 0))
 
 
 def usable_rows(
@@ -142,8 +150,32 @@ def usable_rows(
     return is_usable, filled[~is_flat]
 
 
-def panel_of(parameters: PanelAnalysis, matrix: Matrix, transform: str, results: Results) -> Panel:
-    """From what `prepare_samples` gives, or from some of its samples."""
-    rows, values = replicate_means(parameters, matrix, results)
-    is_usable, filled = usable_rows(parameters, values, matrix.features, results)
-    return Panel(matrix.features.filter(is_usable).to_list(), filled, ~np.isnan(values[is_usable]), rows, transform)
+def _interpolated(panel: Panel, results: Results) -> Panel:
+    """A gap in a series is filled from that series' other times, since the mean would be a false step."""
+    values, n_filled = panel.values.copy(), 0
+    for _, series in panel.observations.with_row_index().drop_nulls("time_min").group_by("series"):
+        columns, times = series["index"].to_numpy(), series["time_min"].to_numpy()
+        is_observed = panel.is_observed[:, columns]
+        for feature in np.flatnonzero(is_observed.any(axis=1) & ~is_observed.all(axis=1)):
+            seen = is_observed[feature]
+            values[feature, columns] = np.interp(times, times[seen], values[feature, columns[seen]])
+            n_filled += int((~seen).sum())
+    results.note("missing values that were filled from their own series' other times instead", n_filled)
+    return replace(panel, values=values)
+
+
+def pooled_panel(parameters: PanelAnalysis, measured: Measurements, results: Results, *, in_time: bool) -> Panel:
+    """The observations of all strata as one experiment. `in_time` fills gaps along each time course."""
+    rows, values = replicate_means(parameters, measured, results)
+    if rows["cell_line"].n_unique() > 1:
+        if rows.n_unique("cell_line") == rows.height:
+            raise AnalysisError(
+                "Nothing can vary within a cell line, as each has one condition. To relate features across lines, "
+                "make the line the `condition` and leave `cell_line` empty."
+            )
+        lines = rows["cell_line"].unique().sort()
+        results.note_each("cell lines that were pooled, each moved to the common mean (by_cell_line)", lines)
+    values = within_strata(values, rows)
+    is_usable, filled = usable_rows(parameters, values, measured.features, results)
+    panel = Panel(measured.features.filter(is_usable).to_list(), filled, ~np.isnan(values[is_usable]), rows)
+    return _interpolated(panel, results) if in_time and parameters.missing == "mean" else panel

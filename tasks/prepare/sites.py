@@ -1,15 +1,12 @@
-"""Join measured sites to a prior's, and say how many it covers."""
+"""Which sites and proteins a dataset's features stand for."""
 
 import polars as pl
 
-from phosflow.schemas.errors import AnalysisError
+from phosflow.models.core.arrays import Ints
+from phosflow.schemas.errors import AnalysisError, suggest
 from phosflow.schemas.inputs import FEATURE_SITES
-from phosflow.tasks.core.identifiers import ACCESSION
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-
-# Of the smaller side. Below this, matches are coincidences between two naming schemes or two organisms.
-LEAST_COVERAGE = 0.01
 
 
 def measured_sites(inputs: Inputs, slot: str, features: pl.Series, results: Results) -> pl.DataFrame:
@@ -32,67 +29,40 @@ def measured_sites(inputs: Inputs, slot: str, features: pl.Series, results: Resu
     return pl.concat([mapped, own.join(mapped, "feature", how="anti")])
 
 
-def check_organisms(measured: pl.DataFrame, prior: pl.DataFrame, results: Results) -> tuple[bool, bool]:
-    """Whether both organisms are known or declared alike, and whether the prior is carried over from another."""
-    ours, theirs, allowed = (
-        each.drop_nulls().first() for each in (measured["organism"], *prior["organism", "applies_to"])
+def features_named(name: str, nodes: pl.Series, sites: pl.DataFrame) -> list[str]:
+    """The node of that name, and those on a site or protein of that name. `sites`: rows of `feature_sites`."""
+    known = sites.filter(pl.col("feature").is_in(nodes.implode()))
+    on_it = known.filter(pl.any_horizontal(pl.col("site", "protein", "accession") == name))["feature"]
+    if found := sorted({*on_it, *nodes.filter(nodes == name)}):
+        return found
+    raise AnalysisError(
+        f"The driver {name!r} is no feature, site or protein that was measured and kept. "
+        f"{suggest(name, sorted({*nodes, *known['protein']}))}"
     )
-    if ours and (allowed or theirs) and ours not in (theirs, allowed):
-        raise AnalysisError(
-            f"The data are from {ours!s}, and the prior is for {allowed or theirs!s}. Choose the prior's records with "
-            f"`organism: {ours!s}`, or use it regardless with `apply_to: {ours!s}`."
-        )
-    is_foreign = bool(allowed) and (ours or allowed) != theirs
-    if is_foreign:
-        results.note(
-            "the prior is from another organism: sites match by gene and position, which orthologues may not share"
-        )
-    return bool(allowed or (ours and theirs)), is_foreign
 
 
-def match_sites(measured: pl.DataFrame, prior: pl.DataFrame, results: Results) -> pl.DataFrame:
-    """Return `feature`, `measured_site` and `site`, the prior's name for it, sorted.
-
-    A site matches by UniProt accession and position where both sides have an accession, and else by name. Until
-    the organisms are known, letter case counts: it is all that tells a mouse gene from a human one.
-
-    Args:
-        measured: rows of `feature_sites`.
-        prior: rows of `prior_edges`.
-    """
-    if measured.is_empty():
-        raise AnalysisError(
-            "No feature has a site to look up in the prior. Add a column `sites` to the data, "
-            "or name the features like AKT1_S473."
-        )
-    ignores_case, is_foreign = check_organisms(measured, prior, results)
-    name = pl.col("site").str.to_uppercase() if ignores_case else pl.col("site")
-    known = (
-        prior.drop_nulls("site").select("site", name=name, place=_place("substrate_accession", "substrate")).unique()
+def protein_rows(features: pl.Series, sites: pl.DataFrame, proteins: pl.Series) -> Ints:
+    """Each feature's row among the proteins, or -1: by accession, else by name, else by its own name."""
+    members = (
+        pl.DataFrame({"name": proteins.str.split(";")})
+        .with_row_index("row")
+        .with_columns(size=pl.col("name").list.len())
+        .explode("name")
+        .with_columns(pl.col("name").str.strip_chars())
     )
-    if known.is_empty():
-        raise AnalysisError("The prior names no sites. Use one whose targets are written like AKT1_S473.")
-    ours = measured.select("feature", measured_site="site", name=name, place=_place("accession", "protein"))
-    by_name = ours.join(known, "name").filter(pl.col("place").is_null() | pl.col("place_right").is_null() | is_foreign)
-    columns = ["feature", "measured_site", "site"]
-    matches = pl.concat([ours.join(known, "place").select(columns), by_name.select(columns)]).unique()
-
-    covered, total = matches["measured_site"].n_unique(), measured["site"].n_unique()
-    if covered < LEAST_COVERAGE * min(total, known["site"].n_unique()):
+    names = pl.concat(
+        [
+            sites.select("feature", name="accession", rank=0),
+            sites.select("feature", name="protein", rank=1),
+            features.to_frame("feature").with_columns(name="feature", rank=2),
+        ]
+    )
+    best = names.join(members, "name").sort("rank", "size", "row").unique("feature", keep="first")
+    if best.is_empty():
+        example = sites["protein"][0] if sites.height else features[0]
         raise AnalysisError(
-            f"The prior covers {covered:,} of the {total:,} measured sites. A measured site is written "
-            f"{_example(measured)!r}, and one of the prior {_example(known)!r}. Use a prior with the same "
-            "kind of names and the same organism, or give both UniProt accessions."
+            f"No feature's protein is in `proteins`: the sites have {example!r}, and it has {proteins[0]!r}. "
+            "Use the same names or accessions in both, or set `correct_for_proteins: false`."
         )
-    results.note(f"measured sites that the prior covers, of {total:,} ({covered / total:.1%})", covered)
-    return matches.sort(pl.all())
-
-
-def _place(accession: str, name: str) -> pl.Expr:
-    """A protein may itself be named by its accession. Isoform 1 is the one that has no suffix."""
-    protein = pl.coalesce(accession, pl.col(name).str.extract(f"^({ACCESSION})$")).str.strip_suffix("-1")
-    return pl.format("{}_{}{}", protein, "residue", "position")
-
-
-def _example(rows: pl.DataFrame) -> str:
-    return str(rows["site"].sort()[rows.height // 2])
+    rows = features.to_frame("feature").join(best, "feature", how="left", maintain_order="left")["row"]
+    return rows.cast(pl.Int64).fill_null(-1).to_numpy()

@@ -6,20 +6,22 @@ from phosflow.schemas.errors import AnalysisError, listing
 from phosflow.schemas.inputs import VIABILITY
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.wells import (
-    CULTURE,
-    is_acting,
-    is_blank,
-    is_control,
-    is_drug,
-    is_untreated,
-    normalised_wells,
-)
+from phosflow.tasks.prepare.controls import is_acting, is_drug
+from phosflow.tasks.prepare.wells import CULTURE, is_reference, mapped_wells, normalised_wells, well_type
 
 COLUMNS = [column.name for column in VIABILITY.columns]
-DRUGS = ["cell_line", "agent", "agent_2"]
 LARGEST_FRACTION = 1e6
+# Once the background is subtracted, a fraction below this is noise, and its logarithm would outweigh all others.
+LEAST_LOGGED = 0.01
 MOST_SHARED_CONTROLS = 32
+
+
+def has_viability(inputs: Inputs, slot: str) -> bool:
+    return inputs.has(slot, "viability") or inputs.has(slot, "plates")
+
+
+def stated_scale(inputs: Inputs, slot: str) -> str:
+    return "raw" if inputs.has(slot, "plates") else str(inputs.version(slot, "viability")["scale"])
 
 
 def read_viability(inputs: Inputs, slot: str, results: Results, hours: float | None = None) -> pl.DataFrame:
@@ -28,21 +30,18 @@ def read_viability(inputs: Inputs, slot: str, results: Results, hours: float | N
     `is_acting` and `is_acting_2` say whether each drug is one and has a dose above 0. A table's `plate` is null.
     `hours` chooses among plates that were treated for different times.
     """
-    control = inputs.control(slot)
+    control, scale, value = inputs.control(slot), stated_scale(inputs, slot), pl.col("viability")
     if inputs.has(slot, "plates"):
-        rows = _from_plates(normalised_wells(inputs, slot, results)[0], hours, results)
+        rows = mapped_wells(inputs, slot)
     elif hours is not None:
         raise AnalysisError("`hours` chooses among plates, and the dataset has none. Remove it.")
     else:
-        rows, value = _sorted(inputs.table(slot, VIABILITY, COLUMNS)), pl.col("viability")
-        match inputs.scale(slot, "viability"):
-            case "percent":
-                rows = rows.with_columns(value / 100)
-            case "log2":
-                rows = rows.with_columns(viability=2**value)
-            case "raw":
-                rows = _over_controls(rows, control, results)
-        rows = rows.with_columns(plate=pl.lit(None, pl.Categorical))
+        rows = _sorted(inputs.table(slot, VIABILITY)).with_columns(plate=pl.lit(None, pl.Categorical))
+        unknown = pl.lit(None, pl.Float64)
+        rows = rows.with_columns(signal=value, background=unknown, hours=unknown) if scale == "raw" else rows
+    if scale == "raw":
+        rows = _of_one_duration(normalised_wells(rows, control, results)[0], hours, results)
+    rows = rows.with_columns(viability={"percent": value / 100, "log2": 2**value}.get(scale, value))
     if (rows["viability"].abs() > LARGEST_FRACTION).any():
         raise AnalysisError("Some viability is over a million times the control's. Is `scale` right?")
     return rows.with_columns(is_acting=is_acting("agent", control), is_acting_2=is_acting("agent_2", control))
@@ -53,7 +52,7 @@ def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(rows.select(name for name in rows.columns if rows[name].count()).sort(pl.all()))
 
 
-def _from_plates(wells: pl.DataFrame, hours: float | None, results: Results) -> pl.DataFrame:
+def _of_one_duration(wells: pl.DataFrame, hours: float | None, results: Results) -> pl.DataFrame:
     wells = wells.drop_nulls("viability").filter(pl.col("hours").ne_missing(0))
     durations = wells["hours"].unique().sort()
     if (hours not in durations.to_list()) if hours else len(durations) != 1:
@@ -67,24 +66,18 @@ def _from_plates(wells: pl.DataFrame, hours: float | None, results: Results) -> 
     return _sorted(wells.select(*COLUMNS, "plate"))
 
 
-def _over_controls(rows: pl.DataFrame, control: str | None, results: Results) -> pl.DataFrame:
-    """Divide by the mean of the rows without drug: those listed under the same drugs, else all of the cell line."""
-    if (blanks := rows.filter(is_blank())["viability"]).len():
-        results.note("blank rows, whose mean is subtracted as the background", len(blanks))
-        rows = rows.filter(~is_blank()).with_columns(pl.col("viability") - blanks.mean())
-    rows = rows.with_columns(is_control=is_control(control))
-    controls = pl.col("viability").filter("is_control")
-    rows = rows.with_columns(
-        reference=pl.coalesce(controls.mean().over(DRUGS), controls.mean().over("cell_line")),
-    )
-    if (lacking := rows.filter(~(pl.col("reference") > 0).fill_null(False))).height:
-        lines = listing(lacking["cell_line"].drop_nulls().unique(maintain_order=True))
-        raise AnalysisError(
-            f"Raw viability needs controls with a signal above 0, and {lines or 'the dataset'} has none. "
-            "Add rows at dose 0 or with the agent `vehicle`, or name the dataset's `control`."
-        )
-    results.note("control rows that raw viability is divided by", rows.select(controls.len()).item())
-    return rows.with_columns(pl.col("viability") / pl.col("reference")).select(COLUMNS)
+def condition_viability(
+    inputs: Inputs, slot: str, results: Results, hours: float | None, *, in_log2: bool
+) -> pl.DataFrame:
+    """`cell_line`, `condition` and `phenotype` for each replicate that names its condition."""
+    rows = read_viability(inputs, slot, results, hours).drop_nulls("condition")
+    if rows.is_empty():
+        raise AnalysisError("The viability names no conditions. Give it a column `condition`, as in the sample sheet.")
+    value = pl.col("viability")
+    if in_log2 and stated_scale(inputs, slot) != "log2":
+        results.note(f"viabilities raised to {LEAST_LOGGED:g} for their log", rows.filter(value < LEAST_LOGGED).height)
+        value = value.clip(LEAST_LOGGED)
+    return rows.select("cell_line", "condition", phenotype=value.log(2) if in_log2 else value)
 
 
 def shared_controls(rows: pl.DataFrame, control: str | None, results: Results) -> pl.DataFrame:
@@ -92,9 +85,8 @@ def shared_controls(rows: pl.DataFrame, control: str | None, results: Results) -
 
     Every curve may get a copy, so a great many are thinned to evenly spaced ranks, which keeps their spread.
     """
-    idle = rows.filter(~pl.col("is_acting"), ~pl.col("is_acting_2")).filter(is_control(control))
-    idle = idle.filter(~is_drug("agent", control), ~is_drug("agent_2", control))
-    idle = idle.filter(~is_untreated(control) | is_untreated(control).all().over(CULTURE))
+    idle = rows.filter(~pl.col("is_acting"), ~pl.col("is_acting_2")).with_columns(well_type=well_type(control))
+    idle = idle.filter(is_reference(), ~is_drug("agent", control), ~is_drug("agent_2", control))
     rank, n = pl.col("viability").rank("ordinal").cast(pl.Int64), pl.len().cast(pl.Int64)
     below, through = ((each * MOST_SHARED_CONTROLS + n // 2) // n for each in (rank - 1, rank))
     kept = idle.filter((through > below).over(CULTURE))

@@ -70,7 +70,7 @@ class Appendix:
                 "kind": run.kind,
                 "run_id": run.id,
                 "started_utc": f"{run.row['started_at']:%Y-%m-%d %H:%M}",
-                "method_version": run.row["method_version"],
+                "code_id": run.row["code_id"],
                 "parameters": json.dumps(run.parameters, ensure_ascii=False),
             }
             for name, run in self.stored.runs.items()

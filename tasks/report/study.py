@@ -1,6 +1,5 @@
 """What the warehouse holds of a study now, and why anything that the study asks for is not there."""
 
-import json
 import os
 import re
 from dataclasses import dataclass
@@ -9,7 +8,8 @@ from pathlib import Path
 from phosflow.schemas.errors import PhosflowError, suggest
 from phosflow.schemas.study import Study
 from phosflow.tasks.planning.plan import make_request
-from phosflow.tasks.planning.study_file import checked_study, load_study
+from phosflow.tasks.planning.stored_study import stored_study
+from phosflow.tasks.planning.study_file import load_study
 from phosflow.tasks.report.run import Run
 from phosflow.warehouse.pointers import Key
 from phosflow.warehouse.query import query_rows
@@ -47,7 +47,7 @@ def _why_absent(warehouse: Path, study: Study, name: str, state: State) -> str:
 
 
 def read_study(warehouse: Path, given: str) -> StoredStudy:
-    stored = read_studies(warehouse) if warehouse.exists() else {}
+    stored = read_studies(warehouse) if warehouse.exists() else []
     in_file = load_study(Path(given)) if given not in stored and os.path.isfile(given) else None  # noqa: PTH113
     name = in_file.name if in_file else given
     if in_file and name not in stored:
@@ -57,7 +57,7 @@ def read_study(warehouse: Path, given: str) -> StoredStudy:
         raise PhosflowError(
             f"{given!r} is no study file, and no study that has been run in {warehouse}. {suggest(given, stored)}"
         )
-    study = checked_study(json.loads(state.definition), f"The stored study {name!r}")
+    study = stored_study(name, state)
     gaps, runs = [], {}
     if in_file and in_file.model_dump() != study.model_dump():
         gaps.append("The study file differs from the one that was last run. These are the results of that run.")

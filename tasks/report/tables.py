@@ -40,10 +40,10 @@ class Listing:
 
 
 def _declared(table: Table, frame: pl.DataFrame, most: int, rule: str, is_open: bool) -> Listing:
-    """A table of the warehouse, without the columns that are empty."""
+    """A table of the warehouse, without the columns that are empty, and the lists that repeat a text."""
     cut = left_out(min(most, frame.height), frame.height, "rows", rule)
     caption = f"{table.doc} {cut}{' Sort and search cover the rows shown; phosflow export writes all.' * bool(cut)}"
-    shown = frame.select(name for name in frame.columns if frame[name].null_count() < frame.height).head(most)
+    shown = frame.select(each for each in frame if each.count() and not each.dtype.is_nested()).head(most)
     meanings = {column.name: column.doc.replace("`", "") for column in table.columns}
     return Listing(table.name, caption.replace("`", "").strip(), shown, is_open, meanings, frame.height - shown.height)
 

@@ -4,7 +4,6 @@ import logging
 import platform
 import time
 import uuid
-from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -19,26 +18,7 @@ from phosflow.tasks.planning.plan import Request
 from phosflow.warehouse.change import Change, Record, now
 from phosflow.warehouse.commit import commit
 
-PACKAGES = (
-    "phosflow",
-    "numpy",
-    "scipy",
-    "numba",
-    "polars",
-    "duckdb",
-    "highspy",
-    "scikit-learn",
-    "libroadrunner",
-)
 logger = logging.getLogger("phosflow")
-
-
-def _package_versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for package in PACKAGES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    return versions
 
 
 def _results(request: Request, inputs: Inputs) -> Results:
@@ -46,6 +26,7 @@ def _results(request: Request, inputs: Inputs) -> Results:
     results: Results = load(kind_named(parameters.kind).step)(parameters, inputs)
     if undeclared := [table.name for table in results.tables if table not in parameters.tables]:
         raise TypeError(f"{parameters.kind} does not declare the tables {undeclared}")
+    results.check_keys()
     return results
 
 
@@ -77,8 +58,9 @@ def compute(request: Request, inputs: Inputs) -> tuple[Record, AnalysisError | N
         "kind": request.parameters.kind,
         "status": "succeeded" if error is None else "failed",
         "parameters": request.resolved,
-        "method_version": request.parameters.version,
-        "packages": _package_versions(),
+        "code_id": request.code.id,
+        "packages": {"python": platform.python_version(), "phosflow": metadata.version("phosflow")}
+        | request.code.libraries,
         "requested_by": f"{request.study}/{request.name}",
         "is_one_off": request.is_one_off,
         "started_at": started_at,
@@ -86,7 +68,8 @@ def compute(request: Request, inputs: Inputs) -> tuple[Record, AnalysisError | N
         "error": error,
         "is_retryable": is_retryable,
     }
-    return Record(RUNS.name, run_id, row, results.frames(RUN_NOTES)), None if error is None else failure(error)
+    record = Record(RUNS.name, run_id, row, results.frames(RUN_NOTES), request.is_forced)
+    return record, None if error is None else failure(error)
 
 
 def store(warehouse: Path, request: Request, record: Record, failure: AnalysisError | None) -> str:

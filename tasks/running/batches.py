@@ -5,7 +5,7 @@ import pickle
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import Any
 
 import cloudpickle
@@ -16,6 +16,7 @@ from numba.core.registry import CPUDispatcher
 from phosflow.models.core.parallel import map_on_threads, mapped_by, slices
 from phosflow.schemas.errors import AnalysisError, PhosflowError
 from phosflow.tasks.core.inputs import Inputs
+from phosflow.tasks.planning.code import Code
 from phosflow.tasks.planning.plan import Request
 from phosflow.tasks.running.analyse import compute
 from phosflow.warehouse.change import Record
@@ -59,8 +60,13 @@ def _map_on_cluster(work: Callable[[Any], Any], blocks: Sequence[Any]) -> Iterat
             yield from future.result()
 
 
-def compute_on_worker(request: Request, inputs: Inputs, release: str) -> tuple[Record, AnalysisError | None]:
-    if (own := metadata.version("phosflow")) != release:
-        raise PhosflowError(f"A Dask worker has phosflow {own}, and this machine {release}. Install the same on all.")
+def compute_on_worker(request: Request, inputs: Inputs, code: Code) -> tuple[Record, AnalysisError | None]:
+    """`code` is what the sending machine has, and what the run's id stands for."""
+    if request.code != code:
+        differing = [name for name, version in code.libraries.items() if request.code.libraries.get(name) != version]
+        raise PhosflowError(
+            f"A Dask worker has another version of {', '.join(differing) or 'phosflow or its plug-in'} than this "
+            "machine. Install the same on all."
+        )
     with mapped_by(_map_on_cluster):
         return compute(request, inputs)

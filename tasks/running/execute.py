@@ -14,7 +14,7 @@ from typing import Any
 
 from phosflow.schemas.errors import AnalysisError, InputError, StudyError
 from phosflow.tasks.core.summary import Outcome, Summary, findings, input_notes, run_notes
-from phosflow.tasks.planning.plan import Bundle, Plan, Request, Source, make_request
+from phosflow.tasks.planning.plan import Bundle, Plan, Preparation, Request, Source, make_preparation, make_request
 from phosflow.tasks.planning.study_file import load_study
 from phosflow.warehouse.change import Change
 from phosflow.warehouse.commit import commit, commit_waiting
@@ -29,15 +29,17 @@ class Steps:
     """Read a source. Only `validate` looks at the result."""
     validate: Callable[[Path, str, Bundle, list[Any]], None]
     """Check what was read and store it. Raises `InputError` if the input is rejected."""
+    prepare: Callable[[Path, Preparation], None]
+    """Prepare a dataset's measurements and store them, or store why they cannot be prepared."""
     analyse: Callable[[Path, Request], str | Future[str]]
     """Compute and store a run, now or in the background. Raises `AnalysisError` if it fails."""
 
 
 def plain_steps() -> Steps:
-    from phosflow.tasks.ingest.steps import ingest, validate
+    from phosflow.tasks.ingest.steps import ingest, prepare, validate
     from phosflow.tasks.running.analyse import analyse
 
-    return Steps(ingest, validate, analyse)
+    return Steps(ingest, validate, prepare, analyse)
 
 
 def execute(plan: Plan, steps: Steps) -> Summary:
@@ -46,9 +48,13 @@ def execute(plan: Plan, steps: Steps) -> Summary:
     work = _Execution(plan, steps, read_state(plan.warehouse, plan.study.name))
     if plan.seen_at:
         work.adopt()
-    inputs = [work.update_input(bundle) for bundle in plan.bundles]
-    analyses = work.update_analyses({outcome.name for outcome in inputs if outcome.status == "waiting"})
-    return Summary(plan.study.name, inputs + [analyses[name] for name in plan.analyses])
+    inputs = {bundle.name: work.update_input(bundle) for bundle in plan.bundles}
+    waiting = {name for name, outcome in inputs.items() if outcome.status == "waiting"}
+    for name in plan.study.needed_for([*inputs, *plan.analyses]):
+        if name in plan.study.datasets and name not in waiting:
+            inputs |= work.update_preparation(name, inputs.get(name))
+    analyses = work.update_analyses(waiting)
+    return Summary(plan.study.name, [*inputs.values(), *(analyses[name] for name in plan.analyses)])
 
 
 def _still_claims(other: Path, plan: Plan) -> bool:
@@ -85,14 +91,12 @@ class _Execution:
                 f"Give {self.plan.path} another name, or use another warehouse."
             )
         if self.plan.is_whole:
-            path, definition = str(self.plan.path), study.model_dump_json()
+            stated = study.model_dump_json(exclude_unset=True)
+            new = {"path": str(self.plan.path), "definition": study.model_dump_json(), "stated": stated}
             entries = set(study.entries())
             removed = [Move(key, None) for key in state.pointers if (key.name, key.section) not in entries]
-            is_new = (path, definition) != (state.path, state.definition)
-            self.point(Change(study.name, [], removed, {"path": path, "definition": definition} if is_new else None))
-
-    def is_known(self, version_id: str) -> bool:
-        return version_id in self.state.accepted or version_id in self.state.rejected
+            is_new = list(new.values()) != [state.path, state.definition, state.stated]
+            self.point(Change(study.name, [], removed, new if is_new else None))
 
     def new_sightings(self, bundle: Bundle) -> list[list[str]]:
         seen = {
@@ -106,8 +110,9 @@ class _Execution:
         if bundle.unreadable:
             return Outcome(bundle.section, bundle.name, "rejected", errors=bundle.unreadable)
         warehouse, study, before, refusal = self.plan.warehouse, self.plan.study.name, self.state.pointers, []
-        unread = [source for source in bundle.sources.values() if not self.is_known(source.version_id)]
-        if unread or not (self.is_known(bundle.version_id) or self.state.rejected & set(bundle.version_ids)):
+        known = () if self.plan.is_forced else self.state.readings
+        unread = [source for source in bundle.sources.values() if source.reading_id not in known]
+        if unread or not (bundle.is_accepted(self.state) or bundle.is_rejected(self.state)):
             if bundle.unsettled:
                 notes = [f"{path} may still be being written, and is left for later." for path in bundle.unsettled]
                 return Outcome(bundle.section, bundle.name, "waiting", notes=notes)
@@ -116,21 +121,39 @@ class _Execution:
             except InputError as error:
                 refusal = [str(error)]
             self.refresh()
-        files: dict[str, str | None] = {bundle.version_id: None}
-        files |= {source.version_id: str(source.path) for source in bundle.sources.values()}
-        if bundle.version_id not in self.state.accepted:
+        versions, paths = bundle.versions(self.state), {role: str(each.path) for role, each in bundle.sources.items()}
+        files = {version: paths.get(role) for role, version in versions.items()}
+        if not bundle.is_accepted(self.state):
             errors = findings(warehouse, files, "error") or refusal
             has_earlier = any(key[:2] == (bundle.section, bundle.name) for key in before)
             notes = ["The earlier version stays current, and analyses use it."] * has_earlier
             return Outcome(bundle.section, bundle.name, "rejected", None, errors, notes)
         sightings = self.new_sightings(bundle)
-        self.point(Change(study, moves=bundle.moves(self.state, self.state.accepted), sightings=sightings))
+        self.point(Change(study, moves=bundle.moves(self.state), sightings=sightings))
         outcome = Outcome(
-            bundle.section, bundle.name, "unchanged", bundle.version_id, paths=[row[0] for row in sightings]
+            bundle.section, bundle.name, "unchanged", versions[bundle.section], paths=[row[0] for row in sightings]
         )
         if self.state.pointers == before:
             return outcome
         return replace(outcome, status="ingested", notes=input_notes(warehouse, files))
+
+    def update_preparation(self, name: str, read: Outcome | None) -> dict[str, Outcome]:
+        """If the dataset's prepared measurements are new or cannot be had, its outcome with that added."""
+        if not (preparation := make_preparation(self.plan.study, name, self.state)):
+            return {}
+        version, before = preparation.version_id, self.state.pointers
+        if self.plan.is_forced or not (version in self.state.accepted or version in self.state.rejected):
+            self.steps.prepare(self.plan.warehouse, preparation)
+            self.refresh()
+        self.point(Change(self.plan.study.name, moves=[preparation.move(self.state)]))
+        outcome = read or Outcome("dataset", name, "unchanged")
+        if version in self.state.rejected:
+            errors = findings(self.plan.warehouse, {version: None}, "error")
+            return {name: replace(outcome, errors=outcome.errors + errors)}
+        if self.state.pointers == before:
+            return {}
+        outcome = replace(outcome, notes=outcome.notes + input_notes(self.plan.warehouse, {version: None}))
+        return {name: replace(outcome, status="prepared") if outcome.status == "unchanged" else outcome}
 
     def update_analyses(self, waiting: set[str]) -> dict[str, Outcome]:
         """Start each analysis once those that it reads have ended."""
@@ -165,8 +188,8 @@ class _Execution:
         if isinstance(request, str):
             self.make_current(Move(Key("analysis", name, "run"), None))
             return Outcome("analysis", name, "skipped", errors=[f"Not run. {request}"])
-        request = replace(request, is_one_off=name in self.plan.one_offs)
-        if request.request_id in self.state.settled:
+        request = replace(request, is_one_off=name in self.plan.one_offs, is_forced=self.plan.is_forced)
+        if request.request_id in self.state.settled and not request.is_forced:
             run_id, error = self.state.settled[request.request_id]
             self.make_current(request.move(None if error else run_id))
             return Outcome("analysis", name, "failed" if error else "reused", run_id, [error] if error else [])

@@ -4,32 +4,19 @@ Each plan is made from the newest state and never from the event that asked for 
 or late, finds nothing to do.
 """
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from phosflow.schemas.errors import PhosflowError, StudyError, suggest
 from phosflow.schemas.study import Study
 from phosflow.tasks.core.summary import Outcome, Summary
 from phosflow.tasks.planning.plan import Bundle, Plan, Source
 from phosflow.tasks.planning.scan import needed_names, stated_path
-from phosflow.tasks.planning.study_file import checked_study
+from phosflow.tasks.planning.stored_study import Overrides, stored_study
 from phosflow.tasks.running.execute import Steps, execute
 from phosflow.tasks.running.update import waiting_for_turn
 from phosflow.warehouse.pointers import effective_moves
 from phosflow.warehouse.reads import State, read_state, read_studies
-
-Overrides = Mapping[str, Mapping[str, Any]]
-
-
-def _stored_study(name: str, definition: str, overrides: Overrides) -> Study:
-    content = json.loads(definition)
-    for analysis, parameters in overrides.items():
-        if analysis not in content["analyses"]:
-            raise StudyError(f"{name!r} has no analysis {analysis!r}. {suggest(analysis, content['analyses'])}")
-        content["analyses"][analysis] |= parameters
-    return checked_study(content, f"The study {name!r}" + " with its overrides" * bool(overrides))
 
 
 def _remembered_bundles(study: Study, state: State) -> Iterator[Bundle]:
@@ -52,22 +39,22 @@ def _names_any(bundle: Bundle, paths: Sequence[str]) -> bool:
 def lagging_paths(warehouse: Path, up_to_date: Sequence[str]) -> list[str]:
     """Paths whose newest content some study has not taken up, as after a `--direct` run or a lost event."""
     paths: set[str] = set()
-    for name in (read_studies(warehouse).keys() if warehouse.exists() else set()) - set(up_to_date):
+    for name in set(read_studies(warehouse) if warehouse.exists() else ()) - set(up_to_date):
         state = read_state(warehouse, name)
         try:
-            bundles = list(_remembered_bundles(_stored_study(name, str(state.definition), {}), state))
+            bundles = list(_remembered_bundles(stored_study(name, state), state))
         except StudyError:
             continue
         for bundle in bundles:
-            is_behind = effective_moves(state.pointers, bundle.moves(state, state.accepted))
-            if is_behind and not state.rejected & set(bundle.version_ids):
+            is_behind = not bundle.is_accepted(state) or effective_moves(state.pointers, bundle.moves(state))
+            if is_behind and not bundle.is_rejected(state):
                 paths |= {str(source.path) for source in bundle.sources.values()}
     return sorted(paths)
 
 
 def _plan(warehouse: Path, name: str, only: Sequence[str], overrides: Overrides, paths: Sequence[str]) -> Plan:
     state = read_state(warehouse, name)
-    study = _stored_study(name, str(state.definition), overrides)
+    study = stored_study(name, state, overrides)
     bundles = [bundle for bundle in _remembered_bundles(study, state) if _names_any(bundle, paths)]
     one_offs = study.depending_on(overrides)
     wanted = list(only) or study.depending_on([*overrides, *(bundle.name for bundle in bundles)])
@@ -89,7 +76,7 @@ def reanalyse(
     With `overrides` (parameters by analysis), run those analyses and what depends on them as one-offs. With
     `paths`, take up the newest content of those files, and run what depends on it.
     """
-    names = list(read_studies(warehouse))
+    names = read_studies(warehouse)
     if study is not None and study not in names:
         raise StudyError(f"{warehouse} has no study {study!r}. {suggest(study, names)}")
     if study is None and (only or overrides) and len(names) > 1:

@@ -29,7 +29,7 @@ def _stop(*_: Any) -> NoReturn:
 def if_settled(update: Callable[[Steps], Result]) -> Result | None:
     """Finish an update whose every version and run is already stored, or return None at the first that is not."""
     with suppress(_WouldWorkError):
-        return update(Steps(_stop, _stop, _stop))
+        return update(Steps(_stop, _stop, _stop, _stop))
     return None
 
 
@@ -38,10 +38,14 @@ def waiting_for_turn(warehouse: Path, study: str) -> AbstractContextManager[None
     return turn_of(warehouse, study, lambda: print(notice, file=sys.stderr, flush=True))
 
 
-def update_study(path: Path, warehouse: Path, steps: Steps, only: Sequence[str] = (), is_whole: bool = True) -> Summary:
+def update_study(
+    path: Path, warehouse: Path, steps: Steps, only: Sequence[str] = (), is_whole: bool = True, force: bool = False
+) -> Summary:
     with waiting_for_turn(warehouse, load_study(path).name):
         # The wait may have been long, so the study is read again.
-        return execute(replace(scan(load_study(path), path, warehouse, only), is_whole=is_whole), steps)
+        return execute(
+            replace(scan(load_study(path), path, warehouse, only), is_whole=is_whole, is_forced=force), steps
+        )
 
 
 def _study_files(pattern: Path) -> list[Path]:

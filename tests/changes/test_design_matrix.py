@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 
-from phosflow.models.changes.comparisons import Group, plan_comparisons
+from phosflow.models.changes.comparisons import Group, label_groups, plan_comparisons
 from phosflow.models.changes.design import build_design
 from phosflow.models.core.errors import ModelError
 
 
 def references(groups, control, named=None):
-    return {c.name: c.reference for c in plan_comparisons([Group(*group) for group in groups], control, named)}
+    return {
+        c.name: c.reference for c in plan_comparisons(label_groups([Group(*group) for group in groups]), control, named)
+    }
 
 
 def test_a_time_course_is_compared_with_the_control_at_its_time_else_at_baseline():
@@ -64,10 +66,12 @@ GROUPS = [Group(condition) for condition in "ccaabb"]
 )
 def test_confounding_is_refused_by_name(covariates, message):
     with pytest.raises(ModelError, match=message):
-        build_design(GROUPS, plan_comparisons(GROUPS, "c"), {k: np.array(v) for k, v in covariates.items()})
+        build_design(
+            GROUPS, plan_comparisons(label_groups(GROUPS), "c"), {k: np.array(v) for k, v in covariates.items()}
+        )
 
 
 def test_covariates_that_repeat_each_other_or_the_cell_line_are_harmless():
     groups = [Group(condition, None, line) for line in "AB" for condition in "ccdd"]
     covariates = {"batch": np.repeat(["1", "2"], 4), "day": np.repeat([1.0, 8.0], 4), "kit": np.ones(8)}
-    assert build_design(groups, plan_comparisons(groups, "c"), covariates).contrasts.shape == (8, 2)
+    assert build_design(groups, plan_comparisons(label_groups(groups), "c"), covariates).contrasts.shape == (8, 2)

@@ -3,14 +3,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from phosflow.models.changes.comparisons import Group, plan_comparisons
+from phosflow.models.changes.comparisons import Group, label_groups, plan_comparisons
 from phosflow.models.changes.design import build_design
 from phosflow.models.changes.differential import assess_significance, correct_for_proteins, estimate_changes
 
 
 def design_of(conditions, blocks=None, **covariates):
     groups = [Group(condition) for condition in conditions]
-    return build_design(groups, plan_comparisons(groups, "c"), covariates, blocks)
+    return build_design(groups, plan_comparisons(label_groups(groups), "c"), covariates, blocks)
 
 
 def noise(rng, features, samples, deviation=0.3):

@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -126,7 +127,7 @@ def test_columns_follow_the_distance_from_the_target():
 
 
 def test_a_kind_without_a_section_still_has_its_tables(module_lab, whole, monkeypatch, tmp_path):
-    monkeypatch.setattr(section, "find_spec", lambda name: None)
+    monkeypatch.setattr(section, "kind_named", lambda name: replace(kinds()[name], section=None))
     text = phosflow.report(NAME, tmp_path / "plain.html", warehouse=module_lab.warehouse).read_text(encoding="utf-8")
     assert "<figure" not in text
     assert "Kinase activities <span>" in text

@@ -5,7 +5,6 @@ import time
 import pytest
 
 import phosflow
-from phosflow.schemas.analyses.networks.network import Network
 from phosflow.tasks.running.execute import plain_steps
 from phosflow.tasks.running.reanalysis import lagging_paths, reanalyse
 from phosflow.tasks.running.update import update_unattended
@@ -75,12 +74,6 @@ def test_overrides_are_stored_and_never_current(lab):
     with pytest.raises(phosflow.RunError, match="Did you mean 'components'"):
         phosflow.reanalyse(overrides={"net": {"component": 2}}, warehouse=lab.warehouse)
     assert lab.sql("SELECT run_id FROM latest.runs").item() == current
-
-
-def test_an_upgrade_reruns_the_methods_that_changed(lab, two_studies, monkeypatch):
-    monkeypatch.setattr(Network, "version", Network.version + 1)
-    phosflow.reanalyse(warehouse=lab.warehouse, direct=True)
-    assert lab.sql("SELECT method_version FROM latest.runs")["method_version"].to_list() == [Network.version] * 3
 
 
 def test_a_schedule_picks_up_new_studies_and_files_that_match(lab):

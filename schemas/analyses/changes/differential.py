@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS
 from phosflow.schemas.analysis import Analysis, Name, Use
 from phosflow.schemas.inputs import FEATURE
+from phosflow.schemas.prepared import MEASURED, Normalization
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 VARIANCE_SOURCE = text(
@@ -60,6 +61,7 @@ DIFFERENTIAL_FITS = Table(
     "One row for each run.",
     (
         text("covariates", "The covariates in the model, as a `;` list.", optional=True),
+        text("normalization", "The method: the dataset's, unless the analysis names its own.", optional=True),
         VARIANCE_SOURCE,
         number("block_correlation", "The correlation within blocks that was used."),
         number("limma_correlation", "limma's estimate of it, where one was made.", optional=True),
@@ -71,11 +73,11 @@ DIFFERENTIAL_FITS = Table(
 
 
 class Differential(Analysis):
-    version = 1
+    is_random = False
     tables = (DIFFERENTIAL_SITES, DIFFERENTIAL_CONTRASTS, DIFFERENTIAL_FITS, ANALYSED_SITES)
 
     dataset: Name
-    normalize: Literal["median_ratio", "quantile", "median", "none"] = "median_ratio"
+    normalize: Normalization | None = None
     covariates: tuple[Name, ...] | None = None
     covariate_types: dict[Name, Literal["number", "category"]] = Field(default_factory=dict)
     contrasts: dict[Name, dict[Name, float]] = Field(default_factory=dict)
@@ -90,4 +92,4 @@ class Differential(Analysis):
 
     def uses(self) -> list[Use]:
         optional = ("control", "sites") + ("proteins",) * self.correct_for_proteins
-        return [Use("dataset", self.dataset, ("dataset",), ("measurements", "samples"), optional)]
+        return [Use("dataset", self.dataset, ("dataset",), MEASURED, optional)]

@@ -59,7 +59,7 @@ GMM_SCORES = Table(
 
 
 class Gmm(FromFoldChanges):
-    version = 1
+    is_random = False
     tables = (GMM_FITS, GMM_COMPONENTS, GMM_SCORES, ANALYSED_SITES)
 
     method: Literal["auto", "mixture", "p_value", "few_condition"] = "auto"

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from phosflow.schemas.analyses.viability import ViabilityAnalysis
 from phosflow.schemas.analysis import Name, Use
 from phosflow.schemas.inputs import CELL_LINE
+from phosflow.schemas.prepared import MEASURED
 from phosflow.schemas.table import Column, Table, flag, integer, number, text
 
 AGENT = text("agent", "The drug.")
@@ -87,7 +88,7 @@ DRIVER_DEPENDENCE = Table(
 
 
 class DoseResponse(ViabilityAnalysis):
-    version = 1
+    is_random = False
     tables = (DOSE_RESPONSE_FITS, DOSE_RESPONSE_POINTS, DRIVER_LEVELS, DRIVER_DEPENDENCE)
 
     alpha: float = Field(0.05, gt=0, lt=1)
@@ -106,5 +107,5 @@ class DoseResponse(ViabilityAnalysis):
 
     def uses(self) -> list[Use]:
         measured = self.driver_dataset or self.dataset
-        driver = Use("driver_dataset", measured, ("dataset",), ("measurements", "samples"), ("control", "sites"))
+        driver = Use("driver_dataset", measured, ("dataset",), MEASURED, ("control", "sites"))
         return [self.use_of_viability(), *([driver] if self.driver else [])]

@@ -40,7 +40,7 @@ PLATE_CONTROLS = Table(
 
 
 class Plates(Analysis):
-    version = 1
+    is_random = False
     tables = (PLATE_WELLS, PLATE_CONTROLS)
 
     dataset: Name

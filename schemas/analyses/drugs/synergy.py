@@ -42,7 +42,7 @@ SYNERGY_SCORES = Table(
 
 
 class Synergy(ViabilityAnalysis):
-    version = 1
+    is_random = False
     tables = (SYNERGY_SCORES, SYNERGY_WELLS)
 
     clip: bool = True

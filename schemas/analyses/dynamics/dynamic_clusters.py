@@ -15,13 +15,14 @@ from phosflow.schemas.analyses.dynamics.simulating import (
 )
 from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
 from phosflow.schemas.analysis import Name, Use
+from phosflow.schemas.prepared import MEASURED, Normalization
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 MAX_COURSES = 2000
 ITEM = text("item", "The species or feature.")
 COURSE = (
     number("level", "The input's level. NULL, with `condition`, for the consensus.", optional=True),
-    text("condition", "The condition of a measured time course.", optional=True),
+    text("condition", "The `series` of a measured time course.", optional=True),
 )
 SECOND_COURSE = (
     number("level_2", "The later level of the two.", optional=True),
@@ -43,6 +44,18 @@ CLUSTER_COHESIVENESS = Table(
         flag("is_below_chance", "Cohesiveness grows with size, so a small, tight group may be.", optional=True),
     ),
     key=("level", "condition", "cluster"),
+)
+
+GROUPED_COURSES = Table(
+    "grouped_courses",
+    "The time courses that were grouped: a dataset's in every condition, or a model's at the highest level.",
+    (
+        *COURSE,
+        ITEM,
+        number("time", "In minutes, or in the model's unit."),
+        number("value", "The mean of the replicates in log2, or the simulated value."),
+    ),
+    key=("level", "condition", "item", "time"),
 )
 
 GROUPING_MAP = Table(
@@ -108,10 +121,10 @@ REDUCED_PANELS = Table(
 
 
 class DynamicClusters(Simulating, Grouping):
-    version = 1
     tables = (
         CLUSTER_ASSIGNMENTS,
         CLUSTER_COHESIVENESS,
+        GROUPED_COURSES,
         GROUPING_MAP,
         GROUPING_DISTANCES,
         CLUSTER_CHANGES,
@@ -124,6 +137,7 @@ class DynamicClusters(Simulating, Grouping):
 
     model: Name | None = None
     dataset: Name | None = None
+    normalize: Normalization | None = None
     duration: float | None = Field(None, gt=0)
     input: Name | None = None
     levels: Levels | None = None
@@ -147,6 +161,8 @@ class DynamicClusters(Simulating, Grouping):
             if given := sorted(self.model_dump(exclude_defaults=True).keys() & own):
                 raise ValueError(f"{given[0]} applies to a model, not to a dataset. Remove it.")
             return self
+        if self.normalize:
+            raise ValueError("normalize applies to a dataset, not to a model. Remove it.")
         if not (self.duration and self.input and self.levels):
             raise ValueError("a model needs `duration`, `input` and `levels`.")
         if len(levels := set(expanded(self.levels))) > MAX_COURSES:
@@ -158,5 +174,5 @@ class DynamicClusters(Simulating, Grouping):
 
     def uses(self) -> list[Use]:
         if self.dataset:
-            return [Use("dataset", self.dataset, ("dataset",), ("measurements", "samples"))]
+            return [Use("dataset", self.dataset, ("dataset",), MEASURED)]
         return [Use("model", str(self.model), ("ode_model",))]

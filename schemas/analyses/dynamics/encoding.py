@@ -39,7 +39,6 @@ FEATURE_INFORMATION = Table(
 
 
 class Encoding(OfOutputs):
-    version = 1
     tables = (OUTPUT_FEATURES, FEATURE_INFORMATION, SIMULATION_JOBS, SIMULATION_FAILURES)
 
     input: Name

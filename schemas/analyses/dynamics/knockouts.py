@@ -24,7 +24,7 @@ KNOCKOUT_EFFECTS = Table(
 
 
 class Knockouts(OfOutputs):
-    version = 1
+    is_random = False
     tables = (KNOCKOUT_EFFECTS, SIMULATION_JOBS, SIMULATION_FAILURES)
 
     species: Names | None = None

@@ -39,7 +39,6 @@ NOISE_DRAWS = Table(
 
 
 class Robustness(OfModel, Grouping):
-    version = 1
     tables = (NOISE_ROBUSTNESS, NOISE_DRAWS, CLUSTER_ASSIGNMENTS, GROUPING_RULES, SIMULATION_JOBS, SIMULATION_FAILURES)
 
     noise: tuple[Annotated[float, Field(ge=0, le=10)], ...] = Field(

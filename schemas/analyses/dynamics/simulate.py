@@ -22,7 +22,7 @@ TRAJECTORIES = Table(
 
 
 class Simulate(OfModel):
-    version = 1
+    is_random = False
     tables = (TRAJECTORIES, SIMULATION_JOBS, SIMULATION_FAILURES)
 
     species: Names | None = None

@@ -64,7 +64,7 @@ class VirtualDrug(Settings):
 
 
 class VirtualDrugs(OfOutputs):
-    version = 1
+    is_random = False
     tables = (DRUG_EFFECTS, SIMULATION_JOBS, SIMULATION_FAILURES)
 
     drugs: dict[Name, VirtualDrug] = Field(default_factory=dict, max_length=200)

@@ -33,6 +33,18 @@ LEAF_ORDERS = Table(
     key=("item_type", "item"),
 )
 
+HEAT_MAP_CELLS = Table(
+    "heat_map_cells",
+    "The means of replicates for the 100 most variable of the clustered features.",
+    (
+        FEATURE,
+        text("label", "The group of replicates, as in `prepared_samples`."),
+        text("item", "The leaf of the conditions' tree that the group belongs to."),
+        number("z", "The mean, as a z-score within the feature. NULL: not measured.", optional=True),
+    ),
+    key=("feature", "label"),
+)
+
 CORRELATION_HISTOGRAM = Table(
     "correlation_histogram",
     "Pearson's correlation of every pair of columns (a feature at a time), each pair once.",
@@ -100,11 +112,12 @@ SAMPLE_COMPONENTS = Table(
 
 
 class Explore(PhenotypeAnalysis):
-    version = 1
+    is_random = False
     tables = (
         CLUSTER_ASSIGNMENTS,
         LINKAGES,
         LEAF_ORDERS,
+        HEAT_MAP_CELLS,
         CORRELATION_HISTOGRAM,
         COLLINEARITY,
         FEATURE_CORRELATIONS,

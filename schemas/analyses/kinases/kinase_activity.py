@@ -40,7 +40,7 @@ KINASE_SUBSTRATES = Table(
 
 
 class KinaseActivity(FromFoldChanges):
-    version = 1
+    is_random = False
     tables = (KINASE_ACTIVITIES, KINASE_SUBSTRATES)
 
     prior: Name

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from phosflow.schemas.analyses.logic.search import POOLED_CONDITION, LogicSearch, Names
 from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.analysis import Name, Use
-from phosflow.schemas.table import Table, flag, integer, number, text
+from phosflow.schemas.table import Table, flag, integer, number, path_nodes, text
 
 LOGIC_FITS = Table(
     "logic_fits",
@@ -86,6 +86,7 @@ LOGIC_SITES = Table(
             optional=True,
         ),
         text("path", "The nodes from a target to the site, joined by ` > `. NULL without one.", optional=True),
+        path_nodes(" > ", optional=True),
         integer("path_length", "The edges on the path.", optional=True),
         number("path_confidence", "The confidence of its weakest edge in this condition.", optional=True),
     ),
@@ -104,6 +105,7 @@ LOGIC_PLACEMENTS = Table(
         flag("agrees", "Whether that would move the site as it moved. NULL: unknown.", optional=True),
         flag("is_placed", "Whether the site is given to this enzyme."),
         text("path", "The nodes from a target through the enzyme to the site, joined by ` > `."),
+        path_nodes(" > "),
     ),
     key=("condition", "site", "enzyme"),
 )
@@ -116,7 +118,6 @@ SEARCH_ONLY = ("predicted", "target_path_length", "site_path_length", "keep_cont
 
 
 class Logic(LogicSearch):
-    version = 1
     tables = (EDGE_CONFIDENCES, LOGIC_FITS, LOGIC_EDGES, LOGIC_NODES, LOGIC_GENERATIONS, LOGIC_SITES, LOGIC_PLACEMENTS)
 
     prior: Name | None = None

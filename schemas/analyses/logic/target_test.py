@@ -30,7 +30,6 @@ TARGET_RANKINGS = Table(
 
 
 class TargetTest(LogicSearch):
-    version = 1
     tables = (TARGET_RANKINGS,)
 
     prior: Name

@@ -80,7 +80,11 @@ EDGE_LABELS = Table(
         NETWORK,
         text("source", "The node that acts."),
         text("target", "The node that is acted on."),
-        text("label", "`known`, `new`, `same_protein`, or `not_covered` where the prior lacks one of the proteins."),
+        text(
+            "label",
+            "`known`; `predicted` where the prior has only predictions of it; `new`; `same_protein`; "
+            "or `not_covered` where the prior lacks one of the proteins.",
+        ),
     ),
     key=("network", "source", "target"),
 )
@@ -104,7 +108,7 @@ NETWORK_ACCURACY = Table(
 
 
 class Compare(Analysis):
-    version = 1
+    is_random = False
     tables = (NETWORK_OVERLAPS, EDGE_DIFFERENCES, EDGE_LABELS, NETWORK_ACCURACY, LOGIC_CORES, LOGIC_OVERLAPS)
     stores_names = True
 

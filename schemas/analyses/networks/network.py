@@ -79,7 +79,6 @@ ONLY_FOR = {
 
 
 class Network(PanelAnalysis):
-    version = 1
     tables = (EDGE_CONFIDENCES, NETWORK_NODES, NETWORK_FITS, ELIMINATED_EDGES, EDGE_INTERACTIONS)
 
     method: Literal["blend", "dionesus", "spearman", "genie3", "tigress", "inferelator"] = "blend"
@@ -109,8 +108,18 @@ class Network(PanelAnalysis):
         return self
 
     @property
+    def transformed_by(self) -> str:
+        return "sqrt" if self.transform == "auto" and (self.method == "blend" or self.lags) else super().transformed_by
+
+    @property
+    def uses_seed(self) -> bool:
+        return bool(self.resamples or self.interactions or not (self.method == "spearman" or self.lags))
+
+    @property
     def uses_time(self) -> bool:
         return self.lags or self.method in ("blend", "inferelator")
 
     def uses(self) -> list[Use]:
-        return [self.use_of_dataset(optional=("treatments",) * self.cues + ("control",) * self.uses_time)]
+        return [
+            self.use_of_dataset(optional=("treatments",) * self.cues + ("control",) * (self.cues or self.uses_time))
+        ]

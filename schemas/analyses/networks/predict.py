@@ -2,7 +2,9 @@
 
 from pydantic import Field
 
+from phosflow.schemas.analyses.viability import VIABILITY_ROLES
 from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.prepared import MEASURED
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 PREDICTED_EFFECTS = Table(
@@ -35,15 +37,15 @@ PREDICTION_ACCURACY = Table(
 
 
 class Predict(Analysis):
-    version = 1
     tables = (PREDICTED_EFFECTS, PREDICTION_ACCURACY)
 
     network: Name
     interventions: tuple[tuple[Name, ...], ...] | None = Field(None, min_length=1, max_length=10_000)
+    hours: float | None = Field(None, gt=0)
 
     def uses(self) -> list[Use]:
-        roles = ("measurements", "samples", "treatments")
+        roles = (*MEASURED, "treatments")
         return [
             Use("network", self.network, ("network",)),
-            Use("dataset", self.network, ("dataset",), roles, ("control", "viability"), behind=True),
+            Use("dataset", self.network, ("dataset",), roles, VIABILITY_ROLES, behind=True),
         ]

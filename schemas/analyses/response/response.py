@@ -111,7 +111,6 @@ class PhenotypeAnalysis(PanelAnalysis):
 
 
 class Response(PhenotypeAnalysis):
-    version = 1
     tables = (
         RESPONSE_FITS,
         RESPONSE_PREDICTORS,

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from phosflow.schemas.analysis import Analysis, Name, Use
 from phosflow.schemas.inputs import FEATURE
-from phosflow.schemas.table import Table, flag, integer, number, text
+from phosflow.schemas.table import Table, flag, integer, number, path_nodes, text
 
 _EVIDENCE = (
     text("action", "`activate` or `inhibit`: raise or lower the feature, to reach the `goal`."),
@@ -25,6 +25,7 @@ DRUG_TARGETS = Table(
         FEATURE,
         *_EVIDENCE,
         text("path", "From the driver to the phenotype: `->` activates, `-|` inhibits, `--` has no sign."),
+        path_nodes(" -[>|-] "),
         integer("depth", "The network's edges on the path."),
         number("path_confidence", "The confidence of the weakest of them."),
         integer(
@@ -89,7 +90,7 @@ DRUG_TARGET_SUMMARIES = Table(
 
 
 class Targets(Analysis):
-    version = 1
+    is_random = False
     tables = (DRUG_TARGETS, GENERAL_TARGETS, NEGATIVE_CONTROLS, CUE_TARGETS, DRUG_TARGET_SUMMARIES)
 
     network: Name
@@ -109,6 +110,13 @@ class Targets(Analysis):
         return [
             Use("network", self.network, ("network",)),
             Use("response", self.response, ("response",)),
-            Use("dataset", self.network, ("dataset",), ("measurements",), ("treatments", "sites"), behind=True),
+            Use(
+                "dataset",
+                self.network,
+                ("dataset",),
+                ("measurements",),
+                ("treatments", "sites", "control"),
+                behind=True,
+            ),
             *([Use("prior", self.prior, ("prior",))] if self.prior else []),
         ]

@@ -1,17 +1,14 @@
 """`kind: differential`."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 
 import numpy as np
 import polars as pl
 
-from phosflow.models.changes.comparisons import Comparison, Group, label_groups, plan_comparisons
+from phosflow.models.changes.comparisons import Comparison, plan_comparisons
 from phosflow.models.changes.design import Design, build_design
 from phosflow.models.changes.differential import Changes, assess_significance, correct_for_proteins, estimate_changes
-from phosflow.models.core.arrays import Bools, Floats, Ints
-from phosflow.models.core.normalization import normalize_median_ratios, normalize_medians, normalize_quantiles
-from phosflow.models.core.preprocessing import to_log2
+from phosflow.models.core.arrays import Bools, Floats
 from phosflow.schemas.analyses.changes.differential import (
     DIFFERENTIAL_CONTRASTS,
     DIFFERENTIAL_FITS,
@@ -20,49 +17,39 @@ from phosflow.schemas.analyses.changes.differential import (
 )
 from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.inputs import FEATURE_SITES, PROTEINS, SAMPLE_COVARIATES
-from phosflow.tasks.core.inputs import Inputs, Matrix
+from phosflow.schemas.inputs import FEATURE_SITES
+from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.covariates import biological_samples, choose_covariates
+from phosflow.tasks.prepare.design import groups_of, observations
 from phosflow.tasks.prepare.fold_changes import cell_rows, refuse_too_many
-from phosflow.tasks.prepare.sites import measured_sites
+from phosflow.tasks.prepare.measurements import read_measurements, read_proteins
+from phosflow.tasks.prepare.sites import measured_sites, protein_rows
 
-NORMALIZERS: dict[str, Callable[[Floats], Floats]] = {
-    "median_ratio": normalize_median_ratios,
-    "quantile": normalize_quantiles,
-    "median": normalize_medians,
-}
-# With fewer features, those that change can be the majority that normalisation holds still.
-FEWEST_TO_NORMALIZE = 50
-NOTABLE_SHIFT = 0.5
 NOTABLE_VARIANCE_RATIO = 1.1
 
 
 def run(parameters: Differential, inputs: Inputs) -> Results:
     results = Results()
-    matrix = inputs.matrix("dataset")
-    logs = _logs(matrix, "values", results)
-    is_used = (~np.isnan(logs)).sum(axis=0) > 0
-    results.note_each("samples with no value, left out", matrix.samples["sample"].filter(~is_used))
+    measured = read_measurements(inputs, "dataset", results, parameters.normalize, keep_batches=True)
+    results.note("values of 0, taken as not detected", measured.is_zero.sum())
+    is_used = (~np.isnan(measured.log2)).sum(axis=0) > 0
+    results.note_each("samples with no value, left out", measured.samples["sample"].filter(~is_used))
     if not is_used.any():
         raise AnalysisError("No value is above 0, so none has a log. Check the dataset's `scale`.")
-    samples, logs = matrix.samples.filter(is_used), logs[:, is_used]
+    samples, values = measured.samples.filter(is_used), measured.log2[:, is_used]
 
-    groups = [Group(*row) for row in samples.select("condition", "time_min", "cell_line").iter_rows()]
-    comparisons = _comparisons(parameters, groups, inputs.control("dataset"), results)
-    refuse_too_many(len(logs), len(comparisons))
-    covariates = choose_covariates(parameters, samples, inputs.table("dataset", SAMPLE_COVARIATES), results)
-    design = build_design(groups, comparisons, covariates, biological_samples(samples).to_numpy())
-
-    values = _normalized(parameters, logs, design, results)
+    comparisons = _comparisons(parameters, samples, inputs.control("dataset"), results)
+    refuse_too_many(len(values), len(comparisons))
+    covariates = choose_covariates(parameters, inputs, samples, results)
+    design = build_design(groups_of(samples), comparisons, covariates, biological_samples(samples).to_numpy())
     changes = estimate_changes(values, design, parameters.block_correlation)
-    sites = measured_sites(inputs, "dataset", matrix.features, results).sort(FEATURE_SITES.key)
+    sites = measured_sites(inputs, "dataset", measured.features, results).sort(FEATURE_SITES.key)
     is_corrected = np.zeros(changes.estimates.shape, dtype=bool)
     if inputs.has("dataset", "proteins"):
-        proteins = inputs.matrix("dataset", PROTEINS)
-        rows = _protein_rows(matrix.features, sites, proteins.features)
-        abundances = _normalized(parameters, _logs(proteins, "protein values", results)[:, is_used], design)
-        protein_changes = estimate_changes(abundances, design, parameters.block_correlation)
+        proteins = read_proteins(inputs, "dataset", measured)
+        rows = protein_rows(measured.features, sites, proteins.features)
+        protein_changes = estimate_changes(proteins.log2[:, is_used], design, parameters.block_correlation)
         changes, is_corrected = correct_for_proteins(changes, protein_changes, rows)
         results.note(
             "changes left uncorrected, for want of their protein's",
@@ -70,10 +57,11 @@ def run(parameters: Differential, inputs: Inputs) -> Results:
         )
 
     _note_variance(changes, design, samples, results)
-    _add_changes(matrix.features, comparisons, design, values, changes, is_corrected, results)
+    _add_changes(measured.features, comparisons, design, values, changes, is_corrected, results)
     found = changes.correlation_estimates
     fit = {
         "covariates": ";".join(covariates) or None,
+        "normalization": measured.choice.method,
         "variance_source": changes.variance_source,
         "block_correlation": changes.correlation,
         "limma_correlation": found and found.consensus,
@@ -86,67 +74,18 @@ def run(parameters: Differential, inputs: Inputs) -> Results:
     return results
 
 
-def _logs(matrix: Matrix, what: str, results: Results) -> Floats:
-    if matrix.scale == "linear":
-        results.note(f"{what} of 0 or less, taken as not detected", (matrix.values <= 0).sum())
-    return to_log2(matrix.values, matrix.scale)
-
-
 def _comparisons(
-    parameters: Differential, groups: list[Group], control: str | None, results: Results
+    parameters: Differential, samples: pl.DataFrame, control: str | None, results: Results
 ) -> list[Comparison]:
-    ordered = sorted(set(groups), key=lambda g: (g.cell_line or "", g.condition, g.time_min or 0, repr(g)))
-    comparisons = plan_comparisons(ordered, control, parameters.contrasts)
+    rows = observations(samples)[0]
+    labels = dict(zip(groups_of(rows), rows["label"], strict=True))
+    comparisons = plan_comparisons(labels, control, parameters.contrasts)
     compared = {group for comparison in comparisons for group in comparison.weights}
-    labels = label_groups(ordered)
     results.note_each(
         "groups with no control or baseline in their cell line, not compared",
-        (labels[group] for group in ordered if group not in compared and group.condition != control),
+        (label for group, label in labels.items() if group not in compared and group.condition != control),
     )
     return comparisons
-
-
-def _normalized(parameters: Differential, logs: Floats, design: Design, results: Results | None = None) -> Floats:
-    if parameters.normalize == "none":
-        return logs
-    values = NORMALIZERS[parameters.normalize](logs)
-    if results is not None:
-        shifts = np.nanmean(logs - values, axis=0)
-        by_group = np.bincount(design.groups, shifts) / np.bincount(design.groups)
-        largest = np.abs(by_group @ design.contrasts[: len(by_group)]).max()
-        if len(logs) < FEWEST_TO_NORMALIZE or largest > NOTABLE_SHIFT:
-            results.note(
-                f"normalisation moved a contrast by {largest:.2f} log2. It assumes that most features do not "
-                "change; if they do, use `normalize: none`"
-            )
-    return values
-
-
-def _protein_rows(features: pl.Series, sites: pl.DataFrame, proteins: pl.Series) -> Ints:
-    """Each feature's row among the proteins, or -1: by accession, else by name, else by its own name."""
-    members = (
-        pl.DataFrame({"name": proteins.str.split(";")})
-        .with_row_index("row")
-        .with_columns(size=pl.col("name").list.len())
-        .explode("name")
-        .with_columns(pl.col("name").str.strip_chars())
-    )
-    names = pl.concat(
-        [
-            sites.select("feature", name="accession", rank=0),
-            sites.select("feature", name="protein", rank=1),
-            features.to_frame("feature").with_columns(name="feature", rank=2),
-        ]
-    )
-    best = names.join(members, "name").sort("rank", "size", "row").unique("feature", keep="first")
-    if best.is_empty():
-        example = sites["protein"][0] if sites.height else features[0]
-        raise AnalysisError(
-            f"No feature's protein is in `proteins`: the sites have {example!r}, and it has {proteins[0]!r}. "
-            "Use the same names or accessions in both, or set `correct_for_proteins: false`."
-        )
-    rows = features.to_frame("feature").join(best, "feature", how="left", maintain_order="left")["row"]
-    return rows.cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def _note_variance(changes: Changes, design: Design, samples: pl.DataFrame, results: Results) -> None:

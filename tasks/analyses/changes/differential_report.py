@@ -84,7 +84,7 @@ def fill(section: Section, run: Run) -> None:
     if fit["variance_source"] in VARIANCE:
         section.doubts.append(VARIANCE[fit["variance_source"]])
     section.ranked["differential_sites"] = sites
-    normalized = run.parameters["normalize"].replace("_", "-")
+    normalized = (fit["normalization"] or run.parameters["normalize"]).replace("_", "-")
     section.methods.append(
         f"Changes were estimated by a moderated linear model as in limma (Ritchie et al. 2015), "
         f"{'without' if normalized == 'none' else f'after {normalized}'} normalisation"

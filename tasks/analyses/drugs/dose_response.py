@@ -7,7 +7,6 @@ import polars as pl
 
 from phosflow.models.core.arrays import Floats
 from phosflow.models.core.multiple_testing import benjamini_hochberg
-from phosflow.models.core.preprocessing import to_log2
 from phosflow.models.drugs.dose_response import MIN_DOSES, MIN_POINTS, Curves, fit_curves, rank_trend
 from phosflow.schemas.analyses.drugs.dose_response import (
     DOSE_RESPONSE_FITS,
@@ -19,8 +18,8 @@ from phosflow.schemas.analyses.drugs.dose_response import (
 from phosflow.schemas.errors import AnalysisError, listing
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.drivers import driver_features
-from phosflow.tasks.prepare.sites import measured_sites
+from phosflow.tasks.prepare.measurements import read_measurements
+from phosflow.tasks.prepare.sites import features_named, measured_sites
 from phosflow.tasks.prepare.viability import read_viability, shared_controls, single_agents
 from phosflow.tasks.prepare.wells import CULTURE
 
@@ -146,13 +145,13 @@ def _driver_levels(parameters: DoseResponse, inputs: Inputs, results: Results) -
         stated = parameters.driver_levels
         return pl.DataFrame({"cell_line": list(stated), "level": list(stated.values())}).sort("cell_line")
     slot = "driver_dataset"
-    matrix = inputs.matrix(slot)
-    features = driver_features(
-        parameters.driver, matrix.features, measured_sites(inputs, slot, matrix.features, results)
+    measured = read_measurements(inputs, slot, results)
+    features = features_named(
+        parameters.driver, measured.features, measured_sites(inputs, slot, measured.features, results)
     )
-    values = to_log2(matrix.values[matrix.features.is_in(features).to_numpy()], matrix.scale)
+    values = measured.log2[measured.features.is_in(features).to_numpy()]
     cells = pl.DataFrame({"feature": np.repeat(features, values.shape[1]), "value": values.ravel()}).hstack(
-        pl.concat([matrix.samples.select("cell_line", "condition")] * len(features))
+        pl.concat([measured.samples.select("cell_line", "condition")] * len(features))
     )
     if not cells["cell_line"].count():
         cells = cells.with_columns(cell_line="condition")

@@ -5,11 +5,10 @@ import polars as pl
 from phosflow.models.drugs.synergy import excess
 from phosflow.schemas.analyses.drugs.synergy import SYNERGY_SCORES, SYNERGY_WELLS, Synergy
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.inputs import TREATMENTS
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.design import read_treatments
 from phosflow.tasks.prepare.viability import read_viability, single_agents
-from phosflow.tasks.prepare.wells import is_drug
 
 PAIR = ["cell_line", "agent", "agent_2"]
 DOSES = ["dose_um", "dose_2_um"]
@@ -20,8 +19,7 @@ def run(parameters: Synergy, inputs: Inputs) -> Results:
     results = Results()
     rows = read_viability(inputs, "dataset", results, parameters.hours)
     if not rows["agent"].count():
-        treatments = inputs.table("dataset", TREATMENTS).filter(is_drug("agent", inputs.control("dataset")))
-        rows = _with_treatments(rows, treatments, results)
+        rows = _with_treatments(rows, read_treatments(inputs, "dataset"), results)
     wells = _combinations(rows.filter("is_acting", "is_acting_2"))
     if wells.is_empty():
         raise AnalysisError(
@@ -62,7 +60,7 @@ def run(parameters: Synergy, inputs: Inputs) -> Results:
 
 def _with_treatments(rows: pl.DataFrame, treatments: pl.DataFrame, results: Results) -> pl.DataFrame:
     """Give rows that name only a condition its drugs."""
-    given = treatments.filter(pl.col("dose").ne_missing(0)).sort("agent").group_by("condition").agg("agent", "dose")
+    given = treatments.group_by("condition").agg("agent", "dose")
     n_agents = pl.col("agent").list.len()
     results.note_each("conditions with over two agents, left out", given.filter(n_agents > 2)["condition"].sort())
     drugs = given.filter(n_agents <= 2).select(

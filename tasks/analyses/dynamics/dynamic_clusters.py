@@ -1,7 +1,7 @@
 """`kind: dynamic_clusters`."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -13,11 +13,12 @@ from phosflow.models.dynamics.dominant_sets import Setting
 from phosflow.models.dynamics.functional_groups import Consensus, Grouped, find_consensus, group_courses
 from phosflow.models.dynamics.partitions import classical_mds, has_moved, variation_matrix
 from phosflow.models.dynamics.runs import Runs
-from phosflow.models.dynamics.simulation import Job
+from phosflow.models.dynamics.simulation import Job, simulate
 from phosflow.schemas.analyses.dynamics.dynamic_clusters import (
     CLUSTER_CHANGES,
     CLUSTER_COHESIVENESS,
     CLUSTER_REPRESENTATIVES,
+    GROUPED_COURSES,
     GROUPING_DISTANCES,
     GROUPING_MAP,
     MAX_COURSES,
@@ -36,9 +37,11 @@ from phosflow.tasks.analyses.dynamics.simulating import (
 )
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.measurements import read_measurements
 from phosflow.tasks.prepare.time_courses import time_courses
 
 MEASURED_ROUND_OFF = 1e-12
+STORED_TIMES = 201
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,22 @@ def _simulated(parameters: DynamicClusters, inputs: Inputs, setting: Setting, re
     def parts() -> Iterator[Grouped]:
         yield from job.reduced(lambda batch: group(zip(batch.runs, batch.values, batch.absolute_errors, strict=True)))
         reported(job.report, lambda run: f"level {levels[run]!r}", results)
+        level = max(each for run, each in enumerate(levels) if run not in job.report.failures)
+        drawn = replace(experiment, points=STORED_TIMES)
+        [values] = simulate(drawn, species, Runs(set={str(parameters.input): [level]})).values
+        cells = {"item": np.tile(species, STORED_TIMES), "time": drawn.times.repeat(len(species)), "level": level}
+        results.add(GROUPED_COURSES, cells | {"value": values.ravel()})
 
     return _Source(species, "species", pl.Series("level", levels), parts())
 
 
 def _measured(parameters: DynamicClusters, inputs: Inputs, setting: Setting, results: Results) -> _Source:
-    found = time_courses(inputs.matrix("dataset"), parameters.species, results)
+    found = time_courses(
+        read_measurements(inputs, "dataset", results, parameters.normalize), parameters.species, results
+    )
     require_groupable(len(found.features))
-    if len(found.courses) > MAX_COURSES:
+    series = found.observations["series"].unique().sort()
+    if len(series) > MAX_COURSES:
         raise AnalysisError(f"Every pair of conditions is compared, so there may be {MAX_COURSES:,} at most.")
     group = partial(
         group_courses,
@@ -81,9 +92,14 @@ def _measured(parameters: DynamicClusters, inputs: Inputs, setting: Setting, res
         shuffles=parameters.level_shuffles,
         seed=parameters.seed,
     )
-    blocks = [[(index, values, 0.0)] for index, values in enumerate(found.courses.values())]
+    cells = pl.DataFrame({"item": found.features}).join(
+        found.observations.select(condition="series", time="time_min"), how="cross", maintain_order="left_right"
+    )
+    results.add(GROUPED_COURSES, cells.with_columns(value=found.values.ravel()))
+    courses = (found.values[:, (found.observations["series"] == name).to_numpy()].T for name in series)
+    blocks = [[(index, values, 0.0)] for index, values in enumerate(courses)]
     parts = map_blocks(group, blocks, "Grouping")
-    return _Source(found.features, "feature", pl.Series("condition", list(found.courses)), parts)
+    return _Source(found.features, "feature", series.alias("condition"), parts)
 
 
 def _add_groupings(source: _Source, courses: pl.Series, found: Consensus, results: Results) -> None:

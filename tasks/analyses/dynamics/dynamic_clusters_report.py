@@ -4,10 +4,6 @@ import numpy as np
 import polars as pl
 from scipy.optimize import linear_sum_assignment
 
-from phosflow.models.dynamics.runs import Runs
-from phosflow.models.dynamics.simulation import simulate
-from phosflow.schemas.analyses.dynamics.dynamic_clusters import DynamicClusters
-from phosflow.schemas.inputs import MEASUREMENTS, SAMPLES
 from phosflow.tasks.analyses.dynamics.model_report import (
     MODEL_TIME,
     course_lines,
@@ -16,12 +12,11 @@ from phosflow.tasks.analyses.dynamics.model_report import (
     species_names,
     with_names,
 )
-from phosflow.tasks.analyses.dynamics.simulating import experiment_of
 from phosflow.tasks.report.charts import GREY, PALETTE, Spec, chart, colours, names, number, panels, tiles
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, evenly, left_out, named, naturally
 
-MOST_LINES, MOST_MOVERS, MOST_COURSES, TIMES = 30, 50, 45, 201
+MOST_LINES, MOST_MOVERS, MOST_COURSES = 30, 50, 45
 OTHER = "Other or none"
 GROUP = (
     pl.when(pl.col("cluster").is_between(1, len(PALETTE)))
@@ -36,34 +31,17 @@ def _by_group(frame: pl.DataFrame) -> Spec:
     return colours("group", None, {group: colour for group, colour in every.items() if group in frame["group"]})
 
 
-def _simulated(run: Run, items: list[str]) -> tuple[pl.DataFrame, str]:
-    """A run stores groups and not courses, so the highest level is simulated again."""
-    level = run["grouping_map"]["level"].drop_nulls().to_numpy().max()
-    parameters = DynamicClusters.model_validate(run.parameters | {"kind": run.kind, "model": "model", "points": TIMES})
-    experiment = experiment_of(parameters, parameters.duration or 0, run.inputs)
-    values = simulate(experiment, items, Runs(set={str(parameters.input): [level]})).values[0]
-    courses = {
-        "item": np.repeat(items, TIMES),
-        "time": np.tile(experiment.times, len(items)),
-        "value": values.T.ravel(),
-    }
-    return pl.DataFrame(courses), f"with {species_names(run).get(str(parameters.input), parameters.input)} at {level:g}"
-
-
-def _measured(run: Run, items: list[str]) -> tuple[pl.DataFrame, str]:
-    cells = run.inputs.table("dataset", MEASUREMENTS).filter(pl.col("feature").is_in(items))
-    cells = cells.join(run.inputs.table("dataset", SAMPLES).drop_nulls("time_min"), on="sample")
-    series = cells.group_by("cell_line", "condition").agg(n=pl.col("time_min").n_unique())
-    line, condition, _ = series.sort("n", "condition", "cell_line", descending=[True, False, False]).row(0)
-    cells = cells.filter(pl.col("cell_line").eq_missing(line), condition=condition)
-    courses = cells.group_by(item="feature", time="time_min").agg(pl.col("value").mean())
-    return courses.sort("item", "time"), f"in {condition}" + (f" ({line})" if line else "")
-
-
 def _trajectories(section: Section, run: Run, consensus: pl.DataFrame) -> None:
+    if (courses := run["grouped_courses"]).is_empty():
+        return
     members = consensus.filter(pl.int_range(pl.len()).over("group") < MOST_LINES).select("item", "group")
-    is_model = "model" in run.inputs.ids
-    courses, where = (_simulated if is_model else _measured)(run, members["item"].to_list())
+    if is_model := "model" in run.inputs.ids:
+        name = run.parameters["input"]
+        where = f"with {species_names(run).get(name, name)} at {courses['level'][0]:g}"
+    else:
+        longest = courses["condition"].mode().sort()[0]
+        courses, where = courses.filter(condition=longest), f"in {longest}"
+    courses = courses.select("item", "time", "value")
     value = pl.col("value")
     scaled = ((value - value.min()) / (value.max() - value.min())).over("item").fill_nan(0).round(3)
     courses = members.join(courses.with_columns(scaled), on="item", maintain_order="left_right")

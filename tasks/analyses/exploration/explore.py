@@ -12,6 +12,7 @@ from phosflow.schemas.analyses.exploration.explore import (
     COLLINEARITY,
     CORRELATION_HISTOGRAM,
     FEATURE_CORRELATIONS,
+    HEAT_MAP_CELLS,
     LEAF_ORDERS,
     LINKAGES,
     SAMPLE_COMPONENTS,
@@ -20,45 +21,51 @@ from phosflow.schemas.analyses.exploration.explore import (
 )
 from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
 from phosflow.schemas.errors import AnalysisError
-from phosflow.tasks.core.inputs import Inputs, Matrix
-from phosflow.tasks.core.results import Results
+from phosflow.tasks.analyses.response.single_predictors import add_single_predictors
+from phosflow.tasks.core.arrays import positions
+from phosflow.tasks.core.inputs import Inputs
+from phosflow.tasks.core.results import Results, conform
 from phosflow.tasks.prepare.design import observations
-from phosflow.tasks.prepare.panel import MIN_OBSERVATIONS, prepare_samples, replicate_means
-from phosflow.tasks.prepare.wide_panel import UNIT, WidePanel, add_single_predictors, labels, widen, with_phenotype
+from phosflow.tasks.prepare.panel import MIN_OBSERVATIONS, read_panel, replicate_means, transformed
+from phosflow.tasks.prepare.phenotype import with_phenotype
+from phosflow.tasks.prepare.viability import has_viability
+from phosflow.tasks.prepare.wide_panel import WidePanel, widen
 
 ALL_PAIRS_UP_TO = 500
 MAX_CORRELATED = 200_000
+HEAT_MAP_FEATURES = 100
 MAX_SAMPLES = 5000
 
 
 def run(parameters: Explore, inputs: Inputs) -> Results:
     results = Results()
-    matrix, _ = prepare_samples(parameters, inputs, results)
-    if matrix.samples.height > MAX_SAMPLES:
+    measured = read_panel(parameters, inputs, results)
+    if measured.samples.height > MAX_SAMPLES:
         raise AnalysisError(f"explore compares all pairs of samples, of up to {MAX_SAMPLES:,}. Split the dataset.")
-    _add_sample_quality(matrix, results)
-    if observations(matrix.samples)[0].height < MIN_OBSERVATIONS:
+    _add_sample_quality(transformed(parameters, measured), measured.samples, results)
+    if measured.samples["label"].n_unique() < MIN_OBSERVATIONS:
         results.note(f"with under {MIN_OBSERVATIONS} combinations of condition and time, only samples are compared")
         return results
 
-    rows, values = replicate_means(parameters, matrix, results)
-    if rows.n_unique(UNIT) < MIN_OBSERVATIONS:
+    rows, values = replicate_means(parameters, measured, results)
+    if rows["series"].n_unique() < MIN_OBSERVATIONS:
         results.note(f"with under {MIN_OBSERVATIONS} conditions, each time of a condition is taken as one")
-        rows = rows.with_columns(condition=labels(rows.drop("cell_line"), "condition"))
+        rows = rows.with_columns(series="label")
     elif parameters.phenotype != "viability":
-        rows = with_phenotype(parameters, inputs, matrix, rows, results)
-    elif inputs.has("dataset", "viability") or inputs.has("dataset", "plates"):
+        rows = with_phenotype(parameters, inputs, measured, rows, results)
+    elif has_viability(inputs, "dataset"):
         try:
-            rows = with_phenotype(parameters, inputs, matrix, rows, results)
+            rows = with_phenotype(parameters, inputs, measured, rows, results)
         except AnalysisError as refusal:
             results.note(f"nothing is correlated with viability. {refusal}")
-    panel = widen(parameters, matrix.features, rows, values, results)
+    panel = widen(parameters, measured.features, rows, values, results)
     if "phenotype" in panel.units.columns:
         known = panel.units["phenotype"].is_not_null().to_numpy()
         others = (panel.columns["feature"] != parameters.phenotype).to_numpy()
         phenotype = panel.units["phenotype"].to_numpy()[known]
         add_single_predictors(panel.columns.filter(others), panel.values[np.ix_(others, known)], phenotype, results)
     _add_clusters(parameters, panel, results)
+    _add_heat_map(measured.features, rows, values, results)
     if 1 < panel.columns.height <= MAX_CORRELATED:
         _add_collinearity(panel, parameters.collinear_r, results)
     else:
@@ -66,16 +73,16 @@ def run(parameters: Explore, inputs: Inputs) -> Results:
     return results
 
 
-def _add_sample_quality(matrix: Matrix, results: Results) -> None:
-    names = matrix.samples["sample"]
-    found = replicate_agreement(matrix.values, observations(matrix.samples)[1].to_numpy())
+def _add_sample_quality(values: Floats, samples: pl.DataFrame, results: Results) -> None:
+    names = samples["sample"]
+    found = replicate_agreement(values, observations(samples)[1])
     has_replicate = pl.Series(~np.isnan(found.replicate_distance))
-    n_missing = np.isnan(matrix.values).sum(axis=0)
-    quality = matrix.samples.select(
+    n_missing = np.isnan(values).sum(axis=0)
+    quality = samples.select(
         "sample",
         "condition",
         n_missing=n_missing,
-        missing_share=n_missing / len(matrix.values),
+        missing_share=n_missing / len(values),
         shift=found.shift,
         replicate_r=found.replicate_r,
         replicate_distance=found.replicate_distance,
@@ -88,7 +95,7 @@ def _add_sample_quality(matrix: Matrix, results: Results) -> None:
     swaps = quality.filter("is_likely_swap").select(pl.format("{} is like {}", "sample", "closest_other"))
     results.note_each("samples that are likely swapped or mislabelled", swaps.to_series())
     results.note_each("other samples far from their replicates", names.filter(found.is_outlier & ~found.is_likely_swap))
-    for component, (scores, share) in enumerate(zip(*principal_components(matrix.values), strict=True), 1):
+    for component, (scores, share) in enumerate(zip(*principal_components(values), strict=True), 1):
         results.add(
             SAMPLE_COMPONENTS, {"sample": names, "component": component, "score": scores, "variance_share": share}
         )
@@ -108,7 +115,7 @@ def _feature_profiles(panel: WidePanel) -> tuple[pl.Series, Floats]:
 def _add_clusters(parameters: Explore, panel: WidePanel, results: Results) -> None:
     axes = {
         "feature": (*_feature_profiles(panel), parameters.feature_clusters),
-        "condition": (labels(panel.units, "condition"), panel.filled.T, parameters.condition_clusters),
+        "condition": (panel.units["series"], panel.filled.T, parameters.condition_clusters),
     }
     for item_type, (items, profiles, n_clusters) in axes.items():
         if len(items) < 2:
@@ -133,6 +140,17 @@ def _add_clusters(parameters: Explore, panel: WidePanel, results: Results) -> No
                 pl.when(code >= n).then(code - n + 1).alias(f"{side}_step"),
             )
         results.add(LINKAGES, merges.with_columns(item_type=pl.lit(item_type), step=pl.int_range(1, n)))
+
+
+def _add_heat_map(features: pl.Series, rows: pl.DataFrame, means: Floats, results: Results) -> None:
+    leaves = results.tables.get(LEAF_ORDERS, conform(LEAF_ORDERS, [])).filter(item_type="feature")["item"].sort()
+    values = means[positions(leaves, features)]
+    spread = np.nanstd(values, axis=1, ddof=1)
+    shown = np.argsort(-spread, kind="stable")[:HEAT_MAP_FEATURES]
+    scores = (values[shown] - np.nanmean(values[shown], axis=1, keepdims=True)) / spread[shown, None]
+    groups = rows.select("label", item="series")
+    cells = leaves.gather(shown).to_frame("feature").join(groups, how="cross", maintain_order="left_right")
+    results.add(HEAT_MAP_CELLS, cells.with_columns(z=scores.ravel()))
 
 
 def _add_collinearity(panel: WidePanel, threshold: float, results: Results) -> None:

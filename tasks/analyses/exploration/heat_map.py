@@ -1,19 +1,12 @@
 """The clustered heat map of an `explore` run, with its two trees."""
 
-import warnings
-
-import numpy as np
 import polars as pl
 
-from phosflow.schemas.analyses.exploration.explore import Explore
-from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.panel import prepare_samples, replicate_means
-from phosflow.tasks.prepare.wide_panel import labels
 from phosflow.tasks.report.charts import INK, Spec, chart, data, diverging, layer, names
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, left_out
 
-MOST_FEATURES, MOST_COLUMNS, WIDTH, TREE = 100, 120, 820, 50
+MOST_COLUMNS, WIDTH, TREE = 120, 820, 50
 
 
 def _tree(merges: pl.DataFrame, leaves: dict[str, float], along: str, n: int, length: int) -> Spec:
@@ -46,35 +39,19 @@ def _tree(merges: pl.DataFrame, leaves: dict[str, float], along: str, n: int, le
 
 
 def draw_heat_map(section: Section, run: Run) -> None:
-    """A run stores its trees and not its values, which are prepared again from the same inputs."""
-    parameters = Explore.model_validate(run.parameters | {"kind": run.kind, "dataset": "dataset"})
-    matrix, _ = prepare_samples(parameters, run.inputs, Results())
-    observations, values = replicate_means(parameters, matrix, Results())
+    if (every := run["heat_map_cells"]).is_empty():
+        return
     leaves = {
         kind: dict(run["leaf_orders"].filter(item_type=kind).select("item", "position").iter_rows())
         for kind in ("feature", "condition")
     }
-    columns = labels(observations, "condition").to_list()
-    units = labels(observations.drop("time_min"), "condition").to_list()
-    units = units if leaves["condition"].keys() & units else columns
-    features = matrix.features.to_list()
-    # A feature with no value has no mean, and is in no tree.
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        spread = np.nanstd(values, axis=1, ddof=1)
-        scores = (values - np.nanmean(values, axis=1, keepdims=True)) / spread[:, None]
-    rows = [row for row in np.argsort(-spread, kind="stable") if features[row] in leaves["feature"]][:MOST_FEATURES]
-    rows.sort(key=lambda row: leaves["feature"][features[row]])
-    if not rows:
-        return
-    kept = sorted(np.argsort(-np.nansum(scores[rows] ** 2, axis=0), kind="stable")[:MOST_COLUMNS])
-    kept.sort(key=lambda column: leaves["condition"].get(units[column], len(units) + 1))
-    cells = pl.DataFrame(
-        {
-            "feature": [features[row] for row in rows for _ in kept],
-            "condition": [columns[column] for _ in rows for column in kept],
-            "z": scores[np.ix_(rows, kept)].round(2).ravel(),
-        }
-    )
+    columns = every.group_by("label", "item", maintain_order=True).agg(size=(pl.col("z") ** 2).sum())
+    place = pl.col("item").replace_strict(leaves["condition"], default=columns.height + 1)
+    kept = columns.filter((-pl.col("size")).rank("ordinal") <= MOST_COLUMNS).sort(place, maintain_order=True)
+    rows = sorted(set(every["feature"]), key=leaves["feature"].__getitem__)
+    cells = pl.DataFrame({"feature": rows}).join(kept.select("label"), how="cross", maintain_order="left_right")
+    cells = cells.join(every, ["feature", "label"], maintain_order="left")
+    cells = cells.select("feature", pl.col("z").round(2), condition="label")
     width, height = min(WIDTH, 26 * len(kept)), len(rows) * (10 if len(rows) > 40 else 16)
     colour = diverging("z", "z-score", 3) | {"condition": {"test": "datum.z == null", "value": "#9aa0a6"}}
     plain = {"ticks": False, "domain": False, "labelLimit": 170}
@@ -84,12 +61,12 @@ def draw_heat_map(section: Section, run: Run) -> None:
         "width": width,
         "height": height,
     }
-    at = pl.DataFrame({"unit": [units[column] for column in kept]}).with_row_index().group_by("unit").mean()
+    at = kept.select("item").with_row_index().group_by("item").mean()
     merges = run["linkages"]
     top = _tree(
         merges.filter(item_type="condition"), {unit: i + 0.5 for unit, i in at.iter_rows()}, "x", len(kept), width
     )
-    side = {features[row]: index + 0.5 for index, row in enumerate(rows)}
+    side = {feature: index + 0.5 for index, feature in enumerate(rows)}
     left = _tree(merges.filter(item_type="feature"), side, "y", len(rows), height)
     corner = {"data": {"values": []}, "mark": "point", "width": TREE, "height": TREE}
     colour["legend"] = {"orient": "bottom", "direction": "horizontal", "gradientLength": 180}
@@ -98,6 +75,6 @@ def draw_heat_map(section: Section, run: Run) -> None:
         "Clustered heat map",
         {"concat": [corner, top, left, cell_map], "columns": 2, "spacing": 2},
         "Means of replicates, as z-scores within each feature. Grey: not measured.",
-        left_out(len(rows), len(features), "features", "the most variable of those clustered"),
+        left_out(len(rows), len(leaves["feature"]), "clustered features", "the most variable"),
         left_out(len(kept), len(columns), "columns", "those furthest from the mean"),
     )

@@ -7,20 +7,21 @@ from phosflow.models.core.preprocessing import group_means
 from phosflow.models.kinases.activity import score_kinases
 from phosflow.schemas.analyses.kinases.kinase_activity import KINASE_ACTIVITIES, KINASE_SUBSTRATES, KinaseActivity
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.inputs import PRIOR_EDGES
+from phosflow.tasks.core.arrays import positions
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.fold_changes import cell_rows, positions, read_fold_changes
-from phosflow.tasks.prepare.sites import match_sites
+from phosflow.tasks.prepare.fold_changes import cell_rows, read_fold_changes
+from phosflow.tasks.prepare.prior import match_sites, read_prior, signed_pairs, trusted
 
 
 def run(parameters: KinaseActivity, inputs: Inputs) -> Results:
     results = Results()
     changes = read_fold_changes(parameters, inputs, results)
-    prior = _records(parameters, inputs.table("prior", PRIOR_EDGES), results)
+    prior = trusted(read_prior(inputs, "prior"), results, use_predicted=parameters.use_predicted)
     matches = match_sites(changes.sites, prior, results).select("feature", "site").unique()
     links = (
-        _signed_pairs(prior, results)
+        signed_pairs(prior, results)
+        .rename({"enzyme": "kinase"})
         .join(matches.filter(pl.col("feature").is_in(changes.features.implode())), "site")
         .sort("kinase", "site", "feature")
     )
@@ -68,24 +69,3 @@ def run(parameters: KinaseActivity, inputs: Inputs) -> Results:
         cell_rows(links, changes.contrasts, is_behind, log2_fc=changes.log2_fc[rows], is_bound=changes.is_bound[rows]),
     )
     return results
-
-
-def _records(parameters: KinaseActivity, prior: pl.DataFrame, results: Results) -> pl.DataFrame:
-    """A prior that holds nothing but predictions was chosen for them."""
-    if parameters.use_predicted or prior["is_predicted"].all():
-        return prior
-    results.note("predicted records of the prior (use_predicted), left out", int(prior["is_predicted"].sum()))
-    return prior.filter(~pl.col("is_predicted"))
-
-
-def _signed_pairs(prior: pl.DataFrame, results: Results) -> pl.DataFrame:
-    """`kinase`, `site` and the sign that most records give. Unsigned, an enzyme in DEPOD is a phosphatase."""
-    is_phosphatase = (pl.col("database").str.to_uppercase() == "DEPOD").any().over("enzyme")
-    pairs = (
-        prior.drop_nulls("site")
-        .select("site", kinase="enzyme", sign=pl.coalesce("sign", pl.when(is_phosphatase).then(-1).otherwise(1)))
-        .group_by("kinase", "site")
-        .agg(pl.col("sign").sum().sign())
-    )
-    results.note("pairs of enzyme and site whose records disagree on the sign, left out", pairs.filter(sign=0).height)
-    return pairs.filter(pl.col("sign") != 0)

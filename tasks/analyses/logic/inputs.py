@@ -14,21 +14,18 @@ from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES
 from phosflow.schemas.analyses.changes.gmm import GMM_SCORES
 from phosflow.schemas.analyses.logic.search import LogicSearch
 from phosflow.schemas.errors import AnalysisError, listing, suggest
-from phosflow.schemas.inputs import TREATMENTS
+from phosflow.tasks.core.arrays import positions
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.fold_changes import positions
-from phosflow.tasks.prepare.sites import match_sites
+from phosflow.tasks.prepare.design import SERIES_OF_CONTRAST, read_treatments
+from phosflow.tasks.prepare.prior import as_enzymes, match_sites
 
-# A `source`/`target` table may lead from a site to its own protein.
-IS_SITE_LINK = pl.col("site").is_null() & (
-    pl.col("enzyme").str.extract(r"^(.+)_[A-Z]\d+$").eq_missing(pl.col("substrate"))
-)
+NAMES = ("contrast", "series", "condition")
 IS_HIT = (pl.col("state") == "perturbed") & (pl.col("status") == "ok")
 
 
 def as_prior(records: pl.DataFrame) -> Prior:
-    """Rows of `prior_edges`. A record with no sign counts as a kinase's."""
+    """The records that `read_prior` gives."""
     return Prior.from_records(
         records["enzyme"].to_list(),
         records["substrate"].to_list(),
@@ -46,30 +43,24 @@ def training_of(parameters: LogicSearch) -> Training:
     return Training(**parameters.model_dump(include=set(Training.__dataclass_fields__)))
 
 
-def declared_targets(inputs: Inputs) -> dict[str, tuple[str, ...]]:
+def declared_targets(inputs: Inputs, records: pl.DataFrame) -> dict[str, tuple[str, ...]]:
     """The targets of each condition's agents, but for agents that the control has at the same dose."""
-    agents = inputs.table("design", TREATMENTS).filter(pl.col("dose").fill_null(1) > 0)
+    agents = read_treatments(inputs, "design").drop_nulls("targets")
     in_control = agents.filter(pl.col("condition").eq_missing(inputs.control("design")))
-    named = (
-        agents.join(in_control, ["agent", "dose"], how="anti", nulls_equal=True)
-        .select("condition", target=pl.col("targets").str.split(";"))
-        .explode("target")
-        .with_columns(pl.col("target").str.strip_chars())
-        .filter(pl.col("target") != "")
-    )
-    grouped = named.group_by("condition").agg(pl.col("target").unique().sort()).sort("condition")
-    return {condition: tuple(targets) for condition, targets in grouped.rows()}
+    named = agents.join(in_control, ["agent", "dose"], how="anti", nulls_equal=True).explode("targets")
+    grouped = named.group_by("condition").agg("targets").sort("condition")
+    return {condition: as_enzymes(records, targets) for condition, targets in grouped.rows()}
 
 
 def chosen_scores(parameters: LogicSearch, inputs: Inputs, also_named: Sequence[str] = ()) -> pl.DataFrame:
-    """The rows of `gmm_scores` for the `conditions`, each of which may name a condition or one contrast."""
-    scores = inputs.table("gmm", GMM_SCORES)
-    known = {*scores["condition"].unique(), *scores["contrast"].unique()}
+    """The rows of `gmm_scores` for the `conditions`, each of which may name a condition, a series or one contrast."""
+    scores = inputs.table("gmm", GMM_SCORES).with_columns(series=SERIES_OF_CONTRAST)
+    known = {name for column in NAMES for name in scores[column].unique()}
     for name in (*(parameters.conditions or ()), *also_named):
         if name not in known:
             raise AnalysisError(f"{parameters.gmm} has no scores for a condition {name!r}. {suggest(name, known)}")
     names = list(parameters.conditions or known)
-    return scores.filter(pl.col("condition").is_in(names) | pl.col("contrast").is_in(names))
+    return scores.filter(pl.any_horizontal(pl.col(NAMES).is_in(names)))
 
 
 def _pooled_over_time(scores: pl.DataFrame, apart: Sequence[str], results: Results) -> pl.DataFrame:
@@ -79,12 +70,9 @@ def _pooled_over_time(scores: pl.DataFrame, apart: Sequence[str], results: Resul
     feature takes its strongest hit, or else its mean S.
     """
     contrast = pl.col("contrast")
-    name = pl.col("condition")
-    if scores["cell_line"].n_unique() > 1:
-        name = pl.concat_str("cell_line", "condition", separator=" ", ignore_nulls=True)
     is_timed = pl.col("time_min").is_not_null() & ~contrast.is_in(apart)
-    is_pooled = is_timed & (contrast.filter(is_timed).n_unique().over("condition", "cell_line") > 1)
-    courses, others = scores.filter(is_pooled).with_columns(contrast=name), scores.filter(~is_pooled)
+    is_pooled = is_timed & (contrast.filter(is_timed).n_unique().over("series") > 1)
+    courses, others = scores.filter(is_pooled).with_columns(contrast="series"), scores.filter(~is_pooled)
     results.note_each("time courses, in which a hit at any time counts", courses["contrast"].unique().sort())
     cell = ("contrast", "feature")
     courses = courses.sort(*cell, ~pl.col("is_hit"), "score", "time_min")
@@ -108,7 +96,7 @@ def read_screen(
     scores = scores.with_columns(is_hit=IS_HIT, is_known=pl.col("feature").is_in(matches["feature"].implode()))
     scores = _pooled_over_time(scores, list(targets), results)
     contrasts = (
-        scores.group_by("contrast", "condition")
+        scores.group_by(NAMES)
         .agg(pl.col("is_hit").any(), has_known_hit=(pl.col("is_hit") & pl.col("is_known")).any())
         .sort("contrast")
     )
@@ -145,7 +133,7 @@ def read_screen(
     return Screen(
         sites["site"].to_list(),
         contrasts["contrast"].to_list(),
-        [targets.get(contrast, targets.get(condition, ())) for contrast, condition, *_ in contrasts.rows()],
+        [next((targets[name] for name in row if name in targets), ()) for row in contrasts.select(NAMES).rows()],
         scale_scores(score),
         is_hit > 0,
         change,

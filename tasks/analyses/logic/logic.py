@@ -28,9 +28,8 @@ from phosflow.schemas.analyses.logic.logic import (
 )
 from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.errors import AnalysisError, listing
-from phosflow.schemas.inputs import PRIOR_EDGES
 from phosflow.tasks.analyses.logic.inputs import (
-    IS_SITE_LINK,
+    NAMES,
     as_prior,
     chosen_scores,
     declared_targets,
@@ -40,6 +39,7 @@ from phosflow.tasks.analyses.logic.inputs import (
 )
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.prior import IS_SITE_LINK, as_enzymes, read_prior
 
 ARROW = " > "
 
@@ -47,12 +47,12 @@ ARROW = " > "
 def run(parameters: Logic, inputs: Inputs) -> Results:
     results = Results()
     tables = {
-        slot: inputs.table(slot, PRIOR_EDGES)
+        slot: read_prior(inputs, slot)
         for slot in ("prior", "background", "regulatory_sites")
         if inputs.has(slot, "prior")
     }
     records = pl.concat(table for slot, table in tables.items() if slot != "regulatory_sites").filter(~IS_SITE_LINK)
-    screen = read_screen(*_scores_and_targets(parameters, inputs, results), records, inputs, results)
+    screen = read_screen(*_scores_and_targets(parameters, inputs, records, results), records, inputs, results)
     prior = as_prior(records)
     problem = _problem(parameters, screen, prior, tables.get("background"), results)
 
@@ -88,15 +88,14 @@ def run(parameters: Logic, inputs: Inputs) -> Results:
 
 
 def _scores_and_targets(
-    parameters: Logic, inputs: Inputs, results: Results
+    parameters: Logic, inputs: Inputs, records: pl.DataFrame, results: Results
 ) -> tuple[pl.DataFrame, Mapping[str, Sequence[str]]]:
     """`targets` overrides the treatments. A condition without any is refused if it was asked for by name."""
     given = parameters.targets or {}
     scores = chosen_scores(parameters, inputs, list(given) if isinstance(given, dict) else [])
-    targets = declared_targets(inputs) | (
-        given if isinstance(given, dict) else dict.fromkeys(scores["condition"], given)
-    )
-    has_target = pl.col("condition").is_in(list(targets)) | pl.col("contrast").is_in(list(targets))
+    stated = given if isinstance(given, dict) else dict.fromkeys(scores["condition"], given)
+    targets = declared_targets(inputs, records) | {name: as_enzymes(records, each) for name, each in stated.items()}
+    has_target = pl.any_horizontal(pl.col(NAMES).is_in(list(targets)))
     lacking = scores.filter(~has_target)["condition"].unique().sort()
     if len(lacking) and (parameters.conditions or scores.filter(has_target).is_empty()):
         raise AnalysisError(
@@ -217,6 +216,7 @@ def _add_sites(
             "is_explained": each.reason is None,
             "reason": each.reason,
             "path": ARROW.join(network.along(each.path)) or None,
+            "path_nodes": list(network.along(each.path)) or None,
             "path_length": len(each.path) or None,
             "path_confidence": fit.carrying[each.experiment, each.path].min() if each.path else None,
         }
@@ -260,6 +260,7 @@ def _add_placements(
                 "agrees": each.agreement > 0 if each.agreement else None,
                 "is_placed": each.is_placed,
                 "path": ARROW.join(each.path),
+                "path_nodes": list(each.path),
             }
             for each in place(sites, network, is_selected, confidence, prior, experiment, changes, regulation)
         ]

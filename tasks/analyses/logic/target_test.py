@@ -8,9 +8,7 @@ from phosflow.models.logic.screen import Screen
 from phosflow.models.logic.targets import Trial, Verdict, try_targets
 from phosflow.schemas.analyses.logic.target_test import TARGET_RANKINGS, TargetTest
 from phosflow.schemas.errors import AnalysisError, listing
-from phosflow.schemas.inputs import PRIOR_EDGES
 from phosflow.tasks.analyses.logic.inputs import (
-    IS_SITE_LINK,
     as_prior,
     chosen_scores,
     declared_targets,
@@ -20,13 +18,14 @@ from phosflow.tasks.analyses.logic.inputs import (
 )
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.prior import IS_SITE_LINK, as_enzymes, read_prior
 
 
 def run(parameters: TargetTest, inputs: Inputs) -> Results:
     results = Results()
-    records = inputs.table("prior", PRIOR_EDGES).filter(~IS_SITE_LINK)
-    prior, declared = as_prior(records), declared_targets(inputs)
-    candidates = _candidates(parameters, declared)
+    records = read_prior(inputs, "prior").filter(~IS_SITE_LINK)
+    prior, declared = as_prior(records), declared_targets(inputs, records)
+    candidates = {name: as_enzymes(records, each) for name, each in _candidates(parameters, declared).items()}
     prior.require_enzymes(target for targets in candidates.values() for target in targets)
     screen = read_screen(chosen_scores(parameters, inputs), declared, records, inputs, results)
     training = replace(training_of(parameters), update="paper", stop_early=False)
@@ -79,7 +78,7 @@ def _candidates(parameters: TargetTest, declared: dict[str, tuple[str, ...]]) ->
     candidates = given or {";".join(targets): targets for targets in declared.values()}
     if not candidates:
         raise AnalysisError("There is no target to test. Give `candidates`, or `targets` in the treatments.")
-    return {name: tuple(sorted(set(targets))) for name, targets in candidates.items()}
+    return candidates
 
 
 def _groups(screen: Screen) -> list[tuple[int, ...]]:

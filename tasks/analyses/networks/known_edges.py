@@ -7,10 +7,10 @@ from phosflow.models.networks.overlap import overlap_p
 from phosflow.schemas.analyses.networks.compare import EDGE_LABELS, NETWORK_ACCURACY
 from phosflow.schemas.analyses.networks.network import NETWORK_NODES
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.inputs import PRIOR_EDGES
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.sites import check_organisms, measured_sites
+from phosflow.tasks.prepare.prior import match_proteins, read_prior, trusted
+from phosflow.tasks.prepare.sites import measured_sites
 
 ENDS = ["source", "target"]
 
@@ -27,48 +27,48 @@ def check_against_prior(
     """A feature stands for the proteins of its sites, and for a node of the prior that has its own name."""
     nodes = inputs.table(f"networks.{place}", NETWORK_NODES).filter(node_type="feature")
     sites = measured_sites(inputs, f"datasets.{place}", nodes["node"].unique(), results)
-    prior = inputs.table("prior", PRIOR_EDGES)
-    ignores_case, _ = check_organisms(sites, prior, results)
+    prior = read_prior(inputs, "prior")
+    own = pl.concat([sites, nodes.select(feature="node", protein="node")], how="diagonal")
+    matched = match_proteins(own, prior, results)
 
-    def spelled(*columns: str) -> pl.Expr:
-        return pl.col(columns).str.to_uppercase() if ignores_case else pl.col(columns)
+    def links(records: pl.DataFrame) -> pl.DataFrame:
+        pairs = records.select("enzyme", "substrate").unique()
+        return pairs if directed else pl.concat([pairs, pairs.select(enzyme="substrate", substrate="enzyme")]).unique()
 
-    links = prior.select(spelled("enzyme", "substrate")).unique()
-    if not directed:
-        links = pl.concat([links, links.select(enzyme="substrate", substrate="enzyme")]).unique()
-    named = pl.concat([links["enzyme"], links["substrate"]]).unique()
+    truth = links(trusted(prior, results))
     for name, edges in networks.items():
         features = nodes.filter(pl.col("cell_line").eq_missing(edges["cell_line"][0]))["node"]
-        proteins = pl.concat(
-            [sites.select("feature", "protein"), features.to_frame("feature").with_columns(protein="feature")]
+        proteins, every = (
+            each.select("feature", "protein").filter(pl.col("feature").is_in(features.implode())).unique()
+            for each in (matched, pl.concat([matched, own], how="diagonal"))
         )
-        proteins = (
-            proteins.filter(pl.col("feature").is_in(features.implode())).with_columns(spelled("protein")).unique()
-        )
-        covered = proteins.filter(pl.col("protein").is_in(named.implode()))["feature"].unique()
-        within = _pairs(proteins, proteins.select(enzyme="protein", substrate="protein").unique())
-        known = _pairs(proteins, links).join(within, ENDS, how="anti")
+        covered = proteins["feature"].unique()
+        within = _pairs(every, every.select(enzyme="protein", substrate="protein").unique())
+        known = _pairs(proteins, truth).join(within, ENDS, how="anti")
+        curated, listed = (_pairs(proteins, links(each)) for each in (prior.filter(~pl.col("is_predicted")), prior))
         if known.is_empty():
             raise AnalysisError(
                 f"The prior joins no two features of {name}: a feature is {features[0]!r}, and a node of the prior "
-                f"{named.sort()[0]!r}. Use the same names, or give the dataset a `sites` file."
+                f"{prior['enzyme'].min()!r}. Use the same names, or give the dataset a `sites` file."
             )
         results.note(f"features of {name} that the prior covers, of {len(features):,}", len(covered))
         label = (
             pl.when("is_within")
             .then(pl.lit("same_protein"))
-            .when("is_known")
+            .when("is_curated")
             .then(pl.lit("known"))
+            .when("is_listed")
+            .then(pl.lit("predicted"))
             .when(pl.all_horizontal(pl.col(ENDS).is_in(covered.implode())))
             .then(pl.lit("new"))
             .otherwise(pl.lit("not_covered"))
         )
-        between = (
-            edges.filter(pl.col("source").is_in(features.implode()))
-            .join(within.with_columns(is_within=True), ENDS, how="left", maintain_order="left")
-            .join(known.with_columns(is_known=True), ENDS, how="left", maintain_order="left")
-            .with_columns(pl.col("is_within", "is_known").fill_null(False))
-        )
+        between = edges.filter(pl.col("source").is_in(features.implode()))
+        for flag, pairs in {"is_within": within, "is_known": known, "is_curated": curated, "is_listed": listed}.items():
+            between = between.join(
+                pairs.with_columns(pl.lit(True).alias(flag)), ENDS, how="left", maintain_order="left"
+            )
+            between = between.with_columns(pl.col(flag).fill_null(False))
         results.add(EDGE_LABELS, between.filter("is_selected").select(*ENDS, label=label, network=pl.lit(name)))
         scored = between.filter(~pl.col("is_within"))
         results.add(

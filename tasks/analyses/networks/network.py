@@ -81,7 +81,7 @@ def _add_network(parameters: Network, prepared: Prepared, results: Results) -> N
     results.add(NETWORK_NODES, nodes)
     fit = {
         "method": parameters.method,
-        "transform": panel.transform,
+        "transform": parameters.transformed_by,
         "n_observations": panel.observations.height,
         "n_features": len(panel.features),
         "n_cues": n_cues,

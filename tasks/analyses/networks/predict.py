@@ -25,13 +25,13 @@ from phosflow.schemas.errors import AnalysisError, suggest
 from phosflow.tasks.analyses.networks.inputs import Prepared, prepare_networks
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.viability import read_viability
+from phosflow.tasks.prepare.phenotype import joined
+from phosflow.tasks.prepare.viability import condition_viability, has_viability
 
 MAX_FEATURES = 3000
 MAX_ROWS = 20_000_000
 INHIBIT_EACH_UP_TO = 500
 FEWEST_CONDITIONS = 8
-LEAST_VIABILITY = 0.01
 
 
 @dataclass(frozen=True)
@@ -82,16 +82,13 @@ def _read(parameters: Predict, inputs: Inputs, results: Results) -> _Data:
     if not prepared.method.is_log:
         values = np.log(np.maximum(values, 0.01 * values.mean(axis=1, keepdims=True)))
     viability = np.full(rows.height, np.nan)
-    if inputs.has("dataset", "viability"):
-        measured = read_viability(inputs, "dataset", results).drop_nulls("condition")
-        results.note(
-            f"viabilities raised to {LEAST_VIABILITY:g} for their log",
-            int((measured["viability"] < LEAST_VIABILITY).sum()),
-        )
-        keys = ["condition", *["cell_line"] * (not measured["cell_line"].has_nulls())]
-        means = measured.group_by(keys).agg(pl.col("viability").clip(LEAST_VIABILITY).log(2).mean())
-        is_last = rows.select(pl.struct("cell_line", "condition").is_last_distinct()).to_series().to_numpy()
-        viability[is_last] = rows.join(means, keys, how="left", maintain_order="left")["viability"].to_numpy()[is_last]
+    if has_viability(inputs, "dataset"):
+        try:
+            stated = condition_viability(inputs, "dataset", results, parameters.hours, in_log2=True)
+            is_last = rows["series"].is_last_distinct().to_numpy()
+            viability[is_last] = joined(rows, stated, "viability")["phenotype"].to_numpy()[is_last]
+        except AnalysisError as refusal:
+            results.note(f"viability is not predicted. {refusal}")
     return _Data(prepared, logs.with_values(values * prepared.ln_per_unit / np.log(2)), viability)
 
 

@@ -16,33 +16,27 @@ from phosflow.schemas.analyses.response.response import (
     Response,
 )
 from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
+from phosflow.tasks.analyses.response.single_predictors import add_single_predictors
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.panel import prepare_samples, replicate_means
-from phosflow.tasks.prepare.wide_panel import (
-    UNIT,
-    WidePanel,
-    add_single_predictors,
-    labels,
-    viability_scale,
-    widen,
-    with_phenotype,
-)
+from phosflow.tasks.prepare.panel import read_panel, replicate_means
+from phosflow.tasks.prepare.phenotype import viability_scale, with_phenotype
+from phosflow.tasks.prepare.wide_panel import WidePanel, widen
 
 L1_RATIOS = {"lasso": 1.0, "elastic_net": 0.5, "ridge": 0.01}
 SELECTING = ("pls_vip", "lasso", "elastic_net")
 
 
 def _panel(parameters: Response, inputs: Inputs, results: Results) -> WidePanel:
-    matrix, _ = prepare_samples(parameters, inputs, results)
-    rows, values = replicate_means(parameters, matrix, results)
-    rows = with_phenotype(parameters, inputs, matrix, rows, results)
+    measured = read_panel(parameters, inputs, results)
+    rows, values = replicate_means(parameters, measured, results)
+    rows = with_phenotype(parameters, inputs, measured, rows, results)
     is_known = rows["phenotype"].is_not_null()
-    unknown = labels(rows.drop("time_min"), "condition").filter(~is_known).unique(maintain_order=True)
+    unknown = rows["series"].filter(~is_known).unique(maintain_order=True)
     results.note_each(f"conditions without {parameters.phenotype}, left out", unknown)
-    is_predictor = matrix.features != parameters.phenotype
+    is_predictor = measured.features != parameters.phenotype
     values = values[np.ix_(is_predictor.to_numpy(), is_known.to_numpy())]
-    return widen(parameters, matrix.features.filter(is_predictor), rows.filter(is_known), values, results)
+    return widen(parameters, measured.features.filter(is_predictor), rows.filter(is_known), values, results)
 
 
 def run(parameters: Response, inputs: Inputs) -> Results:
@@ -64,7 +58,9 @@ def run(parameters: Response, inputs: Inputs) -> Results:
 
     kept = [fits[name].coefficients != 0 for name in SELECTING if name in fits]
     columns = panel.columns.with_columns(is_shared=np.all(kept, axis=0) if len(kept) > 1 else None)
-    units = panel.units.select(*UNIT, fold=draw_folds(len(y), parameters.folds, parameters.seed) + 1, observed=y)
+    units = panel.units.select(
+        "cell_line", "condition", fold=draw_folds(len(y), parameters.folds, parameters.seed) + 1, observed=y
+    )
     scale = viability_scale(parameters, inputs) if parameters.phenotype == "viability" else None
     for name, fit in fits.items():
         row = {"phenotype": parameters.phenotype, "scale": scale} | _add_fit(name, fit, columns, units, results)

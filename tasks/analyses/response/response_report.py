@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from phosflow.tasks.prepare.wide_panel import labels
+from phosflow.tasks.prepare.wide_panel import COLUMN_NAME
 from phosflow.tasks.report.charts import BLUE, RED, bars, chart, colours, guide, number
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, left_out, named
@@ -30,7 +30,7 @@ CITED = {
 
 def _predictions(section: Section, run: Run, fit: dict[str, Any], fits: pl.DataFrame) -> None:
     points = run["response_predictions"].filter(method=fit["method"])
-    points = points.select("observed", "predicted", condition=labels(points, "condition"))
+    points = points.select("observed", "predicted", "condition", *["cell_line"] * bool(points["cell_line"].count()))
     ends = points["observed", "predicted"].to_numpy()
     low, high = float(ends.min()), float(ends.max())
     unit = {"log2": " (log₂)", "fraction": " (fraction of control)"}.get(fit["scale"], "")
@@ -62,7 +62,7 @@ def fill(section: Section, run: Run) -> None:
     fit = main.row(0, named=True)
     predictors = run["response_predictors"].filter(method=fit["method"])
     predictors = predictors.sort(pl.coalesce("vip", pl.col("coefficient").abs()), descending=True, maintain_order=True)
-    predictors = predictors.with_columns(predictor=labels(predictors, "feature"))
+    predictors = predictors.with_columns(predictor=COLUMN_NAME)
     score = f"Q² = {fit['q2']:.2f} in {fit['n_conditions']:,} left-out conditions"
     score += "" if fit["p"] is None else f", permutation p = {fit['p']:.2g}"
     if fit["is_predictive"] is False or fit["q2"] <= 0:

@@ -18,12 +18,12 @@ from phosflow.schemas.analyses.response.targets import (
 )
 from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.inputs import PRIOR_EDGES, TREATMENTS
 from phosflow.tasks.analyses.response.response import SELECTING
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.drivers import driver_features
-from phosflow.tasks.prepare.sites import match_sites, measured_sites
+from phosflow.tasks.prepare.design import read_treatments
+from phosflow.tasks.prepare.prior import as_enzymes, match_proteins, match_sites, read_prior, trusted
+from phosflow.tasks.prepare.sites import features_named, measured_sites
 
 ARROWS = {1: "->", -1: "-|"}
 RANK = pl.int_range(1, pl.len() + 1)
@@ -44,7 +44,7 @@ def run(parameters: Targets, inputs: Inputs) -> Results:
     if set(nodes["node"]).isdisjoint(singles["feature"]):
         raise AnalysisError(f"{parameters.network} and {parameters.response} share no feature. Use the same dataset.")
     sites = measured_sites(inputs, "dataset", nodes["node"], results)
-    drivers = sorted({node for name in parameters.driver for node in driver_features(name, nodes["node"], sites)})
+    drivers = sorted({node for name in parameters.driver for node in features_named(name, nodes["node"], sites)})
 
     edges = _trusted_edges(parameters.min_confidence, nodes, inputs, results)
     paths = downstream(edges.iter_rows(), drivers, parameters.depth)
@@ -117,6 +117,7 @@ def _described(path: Route, phenotype: str, coefficient: float) -> dict[str, Any
     steps = zip((*path.signs, 1 if coefficient > 0 else -1), (*path.nodes[1:], phenotype), strict=True)
     return {
         "path": path.nodes[0] + "".join(f" {ARROWS.get(sign or 0, '--')} {node}" for sign, node in steps),
+        "path_nodes": [*path.nodes, phenotype],
         "depth": len(path.signs),
         "path_confidence": path.confidence,
         "driver_effect": prod(sign or 0 for sign in path.signs) or None,
@@ -154,18 +155,19 @@ def _add_controls(predictors: pl.DataFrame, singles: pl.DataFrame, below: list[s
 
 def _add_cue_targets(edges: pl.DataFrame, sites: pl.DataFrame, inputs: Inputs, results: Results) -> None:
     declared: dict[str, set[str]] = {}
-    for agent, targets in inputs.table("dataset", TREATMENTS, ["agent", "targets"]).drop_nulls().rows():
-        declared.setdefault(agent, set()).update(targets.upper().split(";"))
+    for agent, targets in read_treatments(inputs, "dataset").select("agent", "targets").drop_nulls().rows():
+        declared.setdefault(agent, set()).update(targets)
     proteins = _names_by_feature(sites, "protein", "accession")
     enzymes: dict[str, set[str]] = {}
     if inputs.has("prior", "prior"):
-        prior = inputs.table("prior", PRIOR_EDGES)
-        enzymes = _names_by_feature(
-            match_sites(sites, prior, results).join(prior, "site"), "enzyme", "enzyme_accession"
-        )
+        prior = trusted(read_prior(inputs, "prior"), results)
+        declared = {agent: {*targets, *as_enzymes(prior, targets)} for agent, targets in declared.items()}
+        enzymes = _names_by_feature(match_sites(sites, prior, results).join(prior, "site"), "enzyme")
+        for feature, protein in match_proteins(sites, prior, Results()).iter_rows():
+            proteins[feature].add(protein.upper())
 
     def relation(cue: str, feature: str) -> str | None:
-        known = declared.get(cue.removesuffix(" (cue)"), set())
+        known = {target.upper() for target in declared.get(cue.removesuffix(" (cue)"), ())}
         if known & {feature.upper(), *proteins.get(feature, ())}:
             return "target"
         if known & enzymes.get(feature, set()):

@@ -7,13 +7,13 @@ from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, PROTEINS, SAMPLES
 from phosflow.schemas.table import Table
 from phosflow.tasks.core.cells import as_numbers, as_text
+from phosflow.tasks.core.identifiers import ANTIBODY_NAME
 from phosflow.tasks.ingest.readers.grid import Grid, Header, having
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet
 from phosflow.tasks.ingest.readers.sites import add_features, stated_sites, unstated_sites
 
 SAMPLE_HEADINGS = ("sample", "sample_id", "sample_name")
 FEATURE_HEADINGS = ("antibody", "id", "name", "protein", "gene", "site", "phosphosite", "peptide")
-PHOSPHO_NAME = r"[A-Z0-9_.]p[STY]\d{2}"
 
 
 def _table(parsed: Parsed) -> Table:
@@ -53,7 +53,7 @@ def _has_samples_in_rows(grid: Grid, first: int) -> bool:
     if grid.names[first] in (*SAMPLE_HEADINGS, "feature"):
         return grid.names[first] != "feature"
     names = pl.Series(grid.headings), as_text(grid.cells[str(first)])
-    return [each.str.contains(PHOSPHO_NAME).any() for each in names] == [True, False]
+    return [each.str.contains(ANTIBODY_NAME).any() for each in names] == [True, False]
 
 
 def _read_transposed(grid: Grid, parsed: Parsed, first: int) -> None:

@@ -27,7 +27,8 @@ from phosflow.tasks.ingest.readers.plate_grids import (
     reading_blocks,
 )
 from phosflow.tasks.ingest.readers.sheets import DOSE_WORDS
-from phosflow.tasks.prepare.wells import DOSE_OF, is_drug, map_name
+from phosflow.tasks.prepare.controls import DOSE_OF, is_drug
+from phosflow.tasks.prepare.wells import map_name
 
 ALIASES = {
     "plate": ("barcode", "plate_id", "plate_name"),

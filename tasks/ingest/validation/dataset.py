@@ -12,7 +12,7 @@ from phosflow.schemas.ledger import INPUT_NAMES
 from phosflow.tasks.ingest.validation.expectations import IS_FALSE, Check, one_of
 from phosflow.tasks.ingest.validation.plates import names_in_maps, plate_checks
 from phosflow.tasks.planning.plan import Bundle
-from phosflow.tasks.prepare.design import acting_cues
+from phosflow.tasks.prepare.design import cue_doses, without_vehicles
 from phosflow.warehouse.reads import read_frame
 
 
@@ -30,13 +30,13 @@ class _Names:
 
 def dataset_checks(warehouse: Path, bundle: Bundle, versions: dict[str, str]) -> Iterator[Check]:
     """`versions` gives the stored version for each role."""
-    files = {source.version_id: source.path.name for source in bundle.sources.values()}
+    files = {versions[role]: source.path.name for role, source in bundle.sources.items()}
+    readings = {versions[role]: source.reading_id for role, source in bundle.sources.items()}
 
     def named(role: str, name_type: str) -> _Names:
-        rows = read_frame(warehouse, INPUT_NAMES, versions.get(role)).filter(name_type=name_type)
-        return _Names(
-            files.get(versions.get(role, ""), ""), rows.rename({"row_number": "row", "column_name": "column"})
-        )
+        version = versions.get(role, "")
+        rows = read_frame(warehouse, INPUT_NAMES, readings.get(version)).filter(name_type=name_type)
+        return _Names(files.get(version, ""), rows.rename({"row_number": "row", "column_name": "column"}))
 
     sheet = named("samples", "sample")
     if "measurements" in versions:
@@ -70,7 +70,7 @@ def dataset_checks(warehouse: Path, bundle: Bundle, versions: dict[str, str]) ->
         yield from plate_checks(warehouse, versions, files)
     if "samples" in versions and "treatments" in versions:
         samples = read_frame(warehouse, SAMPLES, versions["samples"])
-        treatments = read_frame(warehouse, TREATMENTS, versions["treatments"])
+        treatments = without_vehicles(read_frame(warehouse, TREATMENTS, versions["treatments"]), bundle.control)
         yield from _cue_checks(samples, treatments, by_role["treatments"].file_name)
 
 
@@ -107,7 +107,8 @@ def _conditions_known(role: str, stated: _Names, conditions: set[str], control: 
 
 
 def _cue_checks(samples: pl.DataFrame, treatments: pl.DataFrame, file_name: str) -> Iterator[Check]:
-    agents, is_acting = acting_cues(samples, treatments)
+    agents, doses = cue_doses(samples, treatments)
+    is_acting = doses > 0
     if not agents:
         return
     # A cue and its exact opposite are as hard to tell apart as two that always come together.

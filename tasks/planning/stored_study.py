@@ -1,0 +1,36 @@
+"""A study as the warehouse remembers it."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from phosflow.schemas.errors import StudyError, suggest
+from phosflow.schemas.study import Study
+from phosflow.tasks.planning.study_file import checked_study
+from phosflow.warehouse.reads import State
+
+Overrides = Mapping[str, Mapping[str, Any]]
+
+# Release 0.1.0 stored a study only with its defaults filled in. These have changed since, and were no one's choice.
+FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "differential": {"normalize": "median_ratio"},
+}
+
+
+def _without_former_defaults(content: dict[str, Any]) -> dict[str, Any]:
+    for analysis in content["analyses"].values():
+        for name, default in FORMER_DEFAULTS.get(analysis["kind"], {}).items():
+            if analysis[name] == default:
+                del analysis[name]
+    return content
+
+
+def stored_study(name: str, state: State, overrides: Overrides | None = None) -> Study:
+    """The study with today's defaults, and with `overrides`: parameters by analysis."""
+    content = json.loads(state.stated) if state.stated else _without_former_defaults(json.loads(str(state.definition)))
+    analyses = content.get("analyses", {})
+    for analysis, parameters in (overrides or {}).items():
+        if analysis not in analyses:
+            raise StudyError(f"{name!r} has no analysis {analysis!r}. {suggest(analysis, analyses)}")
+        analyses[analysis] |= parameters
+    return checked_study(content, f"The stored study {name!r}" + " with its overrides" * bool(overrides))

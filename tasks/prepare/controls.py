@@ -1,0 +1,40 @@
+"""What counts as a control, a vehicle or a blank, in treatments, viability tables and plate maps alike."""
+
+import polars as pl
+
+VEHICLE = ("vehicle", "veh", "dmso", "pbs", "control", "ctrl", "ctl", "mock")
+UNTREATED = ("untreated", "none")
+BLANK = ("blank", "background", "empty")
+DOSE_OF = {"agent": "dose_um", "agent_2": "dose_2_um"}
+
+
+def _is_named(column: str, words: tuple[str, ...], control: str | None = None) -> pl.Expr:
+    name = pl.col(column)
+    return (name.str.to_lowercase().is_in(words) | (name == control if control else False)).fill_null(False)
+
+
+def is_drug(agent: str, control: str | None) -> pl.Expr:
+    return pl.col(agent).is_not_null() & ~_is_named(agent, (*VEHICLE, *UNTREATED, *BLANK), control)
+
+
+def is_acting(agent: str, control: str | None) -> pl.Expr:
+    """Whether the column `agent` or `agent_2` holds a drug, and not at dose 0."""
+    return is_drug(agent, control) & pl.col(DOSE_OF[agent]).ne_missing(0)
+
+
+def is_blank() -> pl.Expr:
+    return _is_named("agent", BLANK) | _is_named("condition", BLANK)
+
+
+def is_untreated(control: str | None) -> pl.Expr:
+    """Rows without even the vehicle, unless they are the stated control."""
+    by_name = _is_named("agent", UNTREATED) | _is_named("condition", UNTREATED)
+    return by_name & ~_is_named("agent", (), control) & ~_is_named("condition", (), control)
+
+
+def is_control(control: str | None) -> pl.Expr:
+    """Rows with cells and no drug. Where a row has only a condition, its name decides, and a stated one goes first."""
+    by_name = _is_named("condition", (*VEHICLE, *UNTREATED), control)
+    by_dose = pl.col("agent").is_not_null() & ~is_acting("agent", control) & ~is_acting("agent_2", control)
+    is_stated = _is_named("condition", (), control)
+    return pl.when(is_stated.any()).then(is_stated).otherwise((by_name | by_dose) & ~is_blank())
