@@ -1,5 +1,7 @@
 """Cells as identifiers and as numbers."""
 
+import re
+
 import polars as pl
 
 from phosflow.schemas.errors import InputError
@@ -31,6 +33,26 @@ _GROUP = r"[ '\u00a0\u202f\u2019]"
 EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 WITH_COMMA = rf"^[+-]?(\d*,\d+|[1-9]\d{{0,2}}((\.|{_GROUP})\d{{3}})+(,\d+)?){_EXPONENT}"
 WITH_POINT = rf"^[+-]?(\d*\.\d+|[1-9]\d{{0,2}}((,|{_GROUP})\d{{3}})+(\.\d+)?){_EXPONENT}"
+_NUMBER = re.compile(rf"[+-]?\d+{_EXPONENT}|{WITH_POINT}|{WITH_COMMA}")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is written as a number, with either decimal mark."""
+    return bool(_NUMBER.match(cell.replace("\N{MINUS SIGN}", "-")))
+
+
+def _doubtful_mark(cell: str, row: int, heading: str | None = None) -> InputError:
+    problem = f"{cell!r} may have a decimal mark or a thousands separator, and the file does not show which."
+    remedy = 'State the decimal mark in the study, as `decimal: ","` or `decimal: "."`.'
+    return InputError(problem, remedy, row, heading)
+
+
+def refuse_grouping_points(rows: list[list[str]]) -> None:
+    """Where semicolons separate, points often group thousands, and a plate's counts have no decimals to show it."""
+    by_row = [[(cell, n) for cell in row if not cell.isdecimal() and is_number(cell)] for n, row in enumerate(rows, 1)]
+    for marked in (*by_row, [each for row in by_row for each in row]):
+        if len(marked) > 5 and all("." in cell and re.match(EITHER_MARK, cell) for cell, _ in marked):
+            raise _doubtful_mark(*marked[0])
 
 
 def as_text(cells: pl.Series, *, optional: bool = False) -> pl.Series:
@@ -95,12 +117,7 @@ def _read_spelled(
         is_clear = pl.when("has_point").then(~sees_comma).otherwise(sees_comma != sees_point)
         if (doubtful := cells.filter(pl.col("is_open") & ~is_clear)).height:
             index, cell = doubtful.select("index", "cell").row(0)
-            raise InputError(
-                f"{cell!r} may have a decimal mark or a thousands separator, and the file does not show which.",
-                'State the decimal mark in the study, as `decimal: ","` or `decimal: "."`.',
-                rows[index % len(rows)],
-                headings[index // len(rows)],
-            )
+            raise _doubtful_mark(cell, rows[index % len(rows)], headings[index // len(rows)])
         takes_comma = sees_comma
     digits = pl.col("tidy").str.replace_all(_GROUP, "")
     return cells.with_columns(

@@ -7,8 +7,10 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -22,6 +24,7 @@ MAX_LINE_BYTES = 10_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 300_000_000
 SEPARATORS = "\t,;|"
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 EXCEL_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A"}
 
 Candidate = tuple[str, int, list[str]]
@@ -32,7 +35,7 @@ def load_grid(content: bytes, file: TableFile, headers: Sequence[Header]) -> Gri
     content = unzipped(content)
     if content.startswith(b"PAR1"):
         grid = _parquet(content, file, headers)
-    elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    elif content.startswith(WORKBOOK_STARTS):
         grid = _excel(content, file, headers)
     else:
         grid = _delimited(content, file, headers)
@@ -98,6 +101,14 @@ def _numbered(frame: pl.DataFrame, first_row: int) -> pl.DataFrame:
     return frame.with_row_index("row", first_row)
 
 
+def ranked_separators(lines: Sequence[str]) -> list[str]:
+    """The likeliest first: by how many lines hold it, then by how often."""
+    lines = [line for line in lines if any(each in line for each in SEPARATORS)]
+    # A decimal comma can be as frequent as the separator, so the comma yields to one that most lines hold.
+    n_lines = {each: sum(each in line for line in lines) for each in SEPARATORS} | {",": max(1, len(lines) / 2)}
+    return sorted(SEPARATORS, key=lambda each: (n_lines[each], sum(line.count(each) for line in lines)), reverse=True)
+
+
 def _head(content: bytes) -> tuple[list[Candidate], list[int]]:
     """The first lines under each separator, and where each line starts."""
     candidates, starts, lines = [], [0], io.BytesIO(content)
@@ -105,7 +116,7 @@ def _head(content: bytes) -> tuple[list[Candidate], list[int]]:
         # A title is skipped whatever its bytes are. The header and the rows must be sound text.
         line = lines.readline(MAX_LINE_BYTES).decode(errors="replace").rstrip("\r\n")
         starts.append(lines.tell())
-        for separator in (*sorted(SEPARATORS, key=line.count, reverse=True), " "):
+        for separator in (*ranked_separators([line]), " "):
             with suppress(csv.Error):
                 if separator in line or (separator == "\t" and not any(map(line.count, SEPARATORS))):
                     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -196,45 +207,61 @@ def _parquet(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid
     return Grid(header, headings, _numbered(pl.DataFrame(columns), 2), file)
 
 
-def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
+class Worksheet(NamedTuple):
+    rounded: pl.DataFrame
+    """Text from the first row and `first_column`, in which fastexcel has rounded numbers to nine decimals."""
+    first_column: int
+    load_numbers: Callable[[], Any]
+
+    def exact(self) -> pl.DataFrame:
+        """With every digit. It takes a second pass, which a sheet that is not used is spared."""
+        return pl.DataFrame(
+            number.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
+            for text, number in zip(self.rounded, self.load_numbers().to_polars(), strict=True)
+        )
+
+
+def open_workbook(content: bytes, file: TableFile, **limits: int) -> dict[str, Worksheet]:
+    """The study's sheet, or all. A failed formula reads as Excel shows it. `limits` are `check_workbook`'s."""
     import fastexcel
 
+    sheets = {}
     try:
         if content.startswith(b"PK"):
-            check_workbook(content)
+            check_workbook(content, **limits)
         book = fastexcel.read_excel(content)
         if file.sheet and file.sheet not in book.sheet_names:
             raise InputError(f"There is no sheet {file.sheet!r}.", suggest(file.sheet, book.sheet_names))
-        sheets = {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_arrow_with_errors()
-            for name in ([file.sheet] if file.sheet else book.sheet_names)
-        }
-        candidates = [
-            (name, index, [(cell or "").strip() for cell in row])
-            for name, (batch, _) in sheets.items()
-            for index, row in enumerate(pl.DataFrame(batch).head(HEADER_WITHIN_ROWS).rows())
-        ]
-        header, found = _find_header(candidates, file, headers)
-        name, index, headings = found[0]
-        if len(fitting := dict.fromkeys(each[0] for each in found)) > 1:
-            raise InputError(f"The sheets {listing(fitting)} could each be meant.", "Choose with `sheet: NAME`.")
-        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        for name in [file.sheet] if file.sheet else book.sheet_names:
+            load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
+            sheet = load(dtypes="string")
+            batch, errors = sheet.to_arrow_with_errors()
+            columns = pl.DataFrame(batch).get_columns()
+            for cell in errors.errors if errors else ():
+                row, column = cell.offset_position
+                code = cell.detail.rpartition("(")[2].partition(")")[0]
+                columns[column] = columns[column].scatter(row, EXCEL_ERRORS.get(code, f"#{code.upper()}!"))
+            first_column = sheet.selected_columns[0].absolute_index if columns else 0
+            sheets[name] = Worksheet(pl.DataFrame(columns), first_column or 0, partial(load, dtypes="float"))
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         problem = f"The workbook cannot be read: {str(error).splitlines()[0]}."
         raise InputError(problem, "Save it again as .xlsx, without a password.") from None
-    batch, errors = sheets[name]
-    # As text, fastexcel rounds numbers to nine decimals. Where that changed one, take the number itself.
-    columns = [
-        exact.cast(pl.String).zip_with((shown.cast(pl.Float64, strict=False) != exact).fill_null(False), shown)
-        for shown, exact in zip(pl.DataFrame(batch), numbers, strict=True)
+    return sheets
+
+
+def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
+    sheets = open_workbook(content, file)
+    candidates = [
+        (name, index, [(cell or "").strip() for cell in row])
+        for name, sheet in sheets.items()
+        for index, row in enumerate(sheet.rounded.head(HEADER_WITHIN_ROWS).rows())
     ]
-    for cell in errors.errors if errors else ():
-        row, column = cell.offset_position
-        code = cell.detail.rpartition("(")[2].partition(")")[0]
-        columns[column] = columns[column].scatter(row, EXCEL_ERRORS.get(code, f"#{code.upper()}!"))
+    header, found = _find_header(candidates, file, headers)
+    name, index, headings = found[0]
+    if len(fitting := dict.fromkeys(each[0] for each in found)) > 1:
+        raise InputError(f"The sheets {listing(fitting)} could each be meant.", "Choose with `sheet: NAME`.")
     title_rows = [cells for sheet, above, cells in candidates if sheet == name and above < index and any(cells)]
-    cells = _numbered(pl.DataFrame(columns), 1).slice(index + 1)
-    return Grid(header, headings, cells, file, index + 1, title_rows)
+    return Grid(header, headings, _numbered(sheets[name].exact(), 1).slice(index + 1), file, index + 1, title_rows)
 
 
 def _tidied(grid: Grid) -> Grid:

@@ -16,9 +16,9 @@ DIMENSION = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"')
 FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>')
 
 
-def _check_expansion(n_packed: int, n_unpacked: int) -> None:
-    if n_unpacked > MAX_FILE_BYTES:
-        raise InputError(f"The file unpacks to over {MAX_FILE_BYTES:,} bytes, which is past the limit.", "Split it.")
+def _check_expansion(n_packed: int, n_unpacked: int, most_bytes: int = MAX_FILE_BYTES) -> None:
+    if n_unpacked > most_bytes:
+        raise InputError(f"The file unpacks to over {most_bytes:,} bytes, which is past the limit.", "Split it.")
     if n_unpacked > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * n_packed):
         raise InputError(
             f"The file unpacks to over {MAX_EXPANSION} times its size, which is past the limit.",
@@ -49,10 +49,10 @@ def _extent(cells: list[tuple[bytes, bytes]]) -> tuple[int, int]:
     return max((int(row) for _, row in cells), default=0), n_columns
 
 
-def check_workbook(content: bytes, most_cells: int = MAX_SHEET_CELLS) -> None:
+def check_workbook(content: bytes, most_cells: int = MAX_SHEET_CELLS, most_bytes: int = MAX_FILE_BYTES) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far away costs as much as filling it."""
     book = zipfile.ZipFile(io.BytesIO(content))
-    _check_expansion(len(content), sum(member.file_size for member in book.infolist()))
+    _check_expansion(len(content), sum(member.file_size for member in book.infolist()), most_bytes)
     for name in book.namelist():
         if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
             with book.open(name) as sheet:

@@ -5,26 +5,23 @@ Empty rows and columns are never trimmed, because in a grid without labels they 
 
 import csv
 import io
-import re
-import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from string import ascii_uppercase
 
-from phosflow.schemas.errors import InputError, suggest
+from phosflow.schemas.errors import InputError
 from phosflow.schemas.study import TableFile
-from phosflow.tasks.core.cells import EITHER_MARK
-from phosflow.tasks.ingest.readers.formats import SEPARATORS, decoded
+from phosflow.tasks.core.cells import is_number, refuse_grouping_points
+from phosflow.tasks.ingest.readers.formats import WORKBOOK_STARTS, decoded, open_workbook, ranked_separators
 from phosflow.tasks.ingest.readers.grid import plain
-from phosflow.tasks.ingest.readers.packed import check_workbook
 
 ROW_NAMES = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
 COLUMNS_BY_ROWS = {4: 6, 6: 8, 8: 12, 16: 24, 32: 48}
 MAX_COLUMNS = 48
 MAX_BYTES = 100_000_000
 MAX_SHEET_CELLS = 5_000_000
-NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?[\d.,'\s\u2019]*\d([eE][+-]?\d+)?")
 LABEL_REMEDY = "Put the column numbers above the grid and the row letters to its left."
 
 Rows = list[list[str]]
@@ -42,76 +39,31 @@ class Block:
 
 def load_sheets(content: bytes, file: TableFile) -> dict[str, Rows]:
     """The cells of each sheet as text, from A1. A text file has one sheet, named ''."""
-    _check_size(len(content))
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _workbook(content, file)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"A file of plate grids may hold {MAX_BYTES:,} bytes.", "Split it, and give a pattern.")
+    if content.startswith(WORKBOOK_STARTS):
+        return {
+            name: [[""] * sheet.first_column + [(cell or "").strip() for cell in row] for row in sheet.exact().rows()]
+            for name, sheet in open_workbook(content, file, most_cells=MAX_SHEET_CELLS, most_bytes=MAX_BYTES).items()
+        }
     text = decoded(content, file.encoding)
-    # A decimal comma can be as frequent as the separator, so the comma is the last resort.
-    lines = [line for line in text.splitlines() if any(map(line.count, SEPARATORS))]
-    others = {each: sum(each in line for line in lines) for each in SEPARATORS if each != ","}
-    separator = max(others, key=others.__getitem__) if 2 * max(others.values()) > len(lines) else ","
+    separator = ranked_separators(text.splitlines())[0]
     try:
         rows = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
         cells = [[cell.strip() for cell in row] for row in rows]
     except csv.Error as error:
         raise InputError(f"The file is no table: {error}.", "Export it again, as CSV or a workbook.") from None
     if separator == ";" and not file.decimal:
-        _refuse_grouping_points(cells)
+        refuse_grouping_points(cells)
     return {"": cells}
-
-
-def _refuse_grouping_points(rows: Rows) -> None:
-    """Where semicolons separate, points often group thousands, and counts have no decimals to show it."""
-    for row in rows:
-        marked = [cell for cell in row if NUMBER.fullmatch(cell) and not cell.isdecimal()]
-        if len(marked) > 5 and all(re.fullmatch(EITHER_MARK, cell) and "." in cell for cell in marked):
-            raise InputError(
-                f"{marked[0]!r} may have a decimal mark or a thousands separator, and the file does not show which.",
-                'State the decimal mark in the study, as `decimal: ","` or `decimal: "."`.',
-                rows.index(row) + 1,
-            )
-
-
-def _check_size(n_bytes: int) -> None:
-    if n_bytes > MAX_BYTES:
-        raise InputError(f"A file of plate grids may hold {MAX_BYTES:,} bytes.", "Split it, and give a pattern.")
-
-
-def _workbook(content: bytes, file: TableFile) -> dict[str, Rows]:
-    import fastexcel
-
-    sheets = {}
-    try:
-        if content.startswith(b"PK"):
-            check_workbook(content, MAX_SHEET_CELLS)
-            _check_size(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()))
-        book = fastexcel.read_excel(content)
-        if file.sheet and file.sheet not in book.sheet_names:
-            raise InputError(f"There is no sheet {file.sheet!r}.", suggest(file.sheet, book.sheet_names))
-        for name in [file.sheet] if file.sheet else book.sheet_names:
-            shown, exact = (
-                book.load_sheet(name, header_row=None, skip_rows=0, dtypes=each) for each in ("string", "float")
-            )
-            indent = [""] * (shown.selected_columns[0].absolute_index or 0) if shown.width else []
-            rows = zip(shown.to_polars().rows(), exact.to_polars().rows(), strict=True)
-            sheets[name] = [indent + list(map(_cell, texts, numbers)) for texts, numbers in rows]
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        problem = f"The workbook cannot be read: {str(error).splitlines()[0]}."
-        raise InputError(problem, "Save it again as .xlsx, without a password.") from None
-    return sheets
-
-
-def _cell(text: str | None, number: float | None) -> str:
-    """As text, fastexcel rounds a number to nine decimals, which would spoil a small dose."""
-    text = (text or "").strip()
-    return repr(number) if number and not number.is_integer() and NUMBER.fullmatch(text) else text
 
 
 def _whole(cell: str) -> int:
     """A column number, or 0."""
-    is_number = re.fullmatch(r"\d{1,2}([.,]\d+)?([eE]\+?0*[01])?", cell)
-    number = float(cell.replace(",", ".")) if is_number else 0.0
-    return int(number) if number.is_integer() else 0
+    with suppress(ValueError):
+        if 0 < (number := float(cell.replace(",", "."))) < 100 and number.is_integer() and is_number(cell):
+            return int(number)
+    return 0
 
 
 def _row_letter(row: list[str], place: int) -> str | None:
@@ -183,7 +135,7 @@ def block_at(rows: Rows, first_row: int, end_row: int, first_column: int = 0) ->
 def _is_readings(rows: Rows, index: int) -> bool:
     """Mostly numbers, and not the values under an instrument's headings."""
     filled = [cell for cell in rows[index] if cell]
-    n_numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in filled)
+    n_numbers = sum(map(is_number, filled))
     is_described = index > 0 and bool({"barcode", "signal"} & {plain(cell) for cell in rows[index - 1]})
     return n_numbers >= 3 and 2 * n_numbers > len(filled) and not (is_described and n_numbers < len(filled))
 
@@ -193,11 +145,11 @@ def reading_blocks(rows: Rows) -> list[Block]:
     blocks = list(labelled_blocks(rows))
     taken = {index for block in blocks for index in range(block.first_row, block.end_row)}
     # EnVision appends a drawing of the plate: column numbers over lettered rows that hold no number.
-    blocks = [block for block in blocks if any(NUMBER.fullmatch(cell) for _, cell, _ in block.cells)]
+    blocks = [block for block in blocks if any(is_number(cell) for _, cell, _ in block.cells)]
     for is_readings, group in groupby(range(len(rows)), lambda index: index not in taken and _is_readings(rows, index)):
         run = list(group)
         after = [cell for row in rows[run[-1] + 1 :][:1] for cell in row if cell]
-        is_drawing = len(run) == 1 and after[:1] == ["A"] and not any(map(NUMBER.fullmatch, after))
+        is_drawing = len(run) == 1 and after[:1] == ["A"] and not any(map(is_number, after))
         if is_readings and not is_drawing:
             blocks.append(_unlabelled(rows, run[0], run[-1] + 1))
     return sorted(blocks, key=lambda block: block.first_row)

@@ -4,7 +4,7 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError, suggest
 from phosflow.schemas.inputs import PRIOR_EDGES
-from phosflow.tasks.core.cells import whole_number
+from phosflow.tasks.core.cells import as_numbers, whole_number
 from phosflow.tasks.core.identifiers import is_date, organism_in, organism_names
 from phosflow.tasks.ingest.readers.grid import Grid, having
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
@@ -54,7 +54,9 @@ def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site
     records = _of_one_organism(
         grid, parsed, records.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     )
-    sign = pl.col("sign").str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".").cast(pl.Float64, strict=False)
+    # Whether a mark groups thousands does not change a sign, so there is nothing to ask the user.
+    signs = as_numbers(records["row"], [records["sign"]], ["sign"], grid.file.decimal or ".")
+    records, sign = records.with_columns(signed=signs["value"]), pl.col("signed")
     is_predicted = pl.col("is_predicted").fill_null("no").str.to_lowercase().replace_strict(YES_OR_NO, default=None)
     has_site = pl.col("residue").str.contains("^[A-Z]$") & (pl.col("position") > 0)
     needs = {
@@ -74,7 +76,7 @@ def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site
         organism=pl.lit(getattr(grid.file, "organism", None) or parsed.organism, pl.String),
         applies_to=pl.lit(getattr(grid.file, "apply_to", None), pl.String),
     )
-    parsed.sheets.append(Sheet(PRIOR_EDGES, records))
+    parsed.sheets.append(Sheet(PRIOR_EDGES, records.drop("signed")))
 
 
 def add_pairs(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> None:
