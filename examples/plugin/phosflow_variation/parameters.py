@@ -1,0 +1,29 @@
+"""What a study file may say under `kind: variation`, and the table that the analysis writes."""
+
+from pydantic import Field
+
+from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.table import Table, integer, number, text
+
+FEATURE_VARIATION = Table(
+    "feature_variation",
+    "How much each feature varies among the samples of each condition.",
+    (
+        text("feature", "The feature."),
+        text("condition", "The condition."),
+        integer("n_observed", "Samples of the condition in which the feature was seen."),
+        number("cv", "The standard deviation of their intensities, over their mean."),
+    ),
+    key=("feature", "condition"),
+)
+
+
+class Variation(Analysis):
+    version = 1
+    tables = (FEATURE_VARIATION,)
+
+    dataset: Name
+    min_samples: int = Field(3, ge=2)
+
+    def uses(self) -> list[Use]:
+        return [Use("dataset", self.dataset, ("dataset",), ("measurements", "samples"))]
