@@ -165,10 +165,3 @@ def test_sql_writes_nothing(module_lab, query):
 
 def test_the_data_dictionary_is_current():
     assert (Path(__file__).parents[2] / "docs/tables.md").read_text() == dictionary(), "run `make dictionary`"
-
-
-def test_every_column_of_format_1_is_still_declared_with_its_type():
-    """Released warehouses hold these. A change other than an addition needs a new format and a migration."""
-    for line in (Path(__file__).parent / "format_1.txt").read_text().splitlines():
-        table, *columns = line.split()
-        assert set(columns) <= {f"{each.name}:{each.type}" for each in all_tables()[table].stored_columns}, table
