@@ -6,9 +6,11 @@ from typing import Literal
 from phosflow.schemas.inputs import CELL_LINE, CONDITION, FEATURE, SAMPLE
 from phosflow.schemas.table import Table, flag, number, text
 
-Normalization = Literal["auto", "median_ratio", "quantile", "median", "none"]
+Normalization = Literal["auto", "mode", "replicates", "median_ratio", "quantile", "median", "none"]
 MEASURED = ("measurements", "samples", "prepared")
 """The roles that an analysis of measurements reads."""
+FOR_NORMALIZING = ("proteins", "control")
+"""The optional roles that one with its own `normalize` reads too."""
 
 PreparedTable = partial(Table, owner="version_id", roles=("prepared",))
 
@@ -49,6 +51,8 @@ PREPARATIONS = PreparedTable(
         text("normalization", "The method that was applied, or `none`."),
         flag("is_stated", "Whether the study names that method. If not, `normalize: auto` chose it."),
         text("reason", "Why."),
+        flag("keeps_global_shift", "Whether a move of the whole signal is taken as real, as for phosphotyrosines."),
+        text("doubt", "A shift between conditions that could be loading or biology.", optional=True),
     ),
 )
 

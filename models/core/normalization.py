@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from phosflow.models.core.arrays import Floats
+from phosflow.models.core.arrays import Floats, Ints
 
 POLISH_ROUNDS = 3
+FEWEST_RATIOS = 12
+LEAST_SPREAD = 0.01
 
 
 def normalize_quantiles(values: Floats) -> Floats:
@@ -37,7 +39,11 @@ def normalize_medians(values: Floats) -> Floats:
 
 
 def normalize_median_ratios(values: Floats) -> Floats:
-    """Shift each sample so that its median log ratio to the features' own means is zero.
+    return values - median_ratio_shifts(values)
+
+
+def median_ratio_shifts(values: Floats) -> Floats:
+    """What to subtract from each sample so that its median log ratio to the features' own means is zero.
 
     A shallow run misses the faint features, which raises its plain median. Ratios compare like with like,
     so depth does not pass for loading. Means and shifts depend on each other where values are missing,
@@ -47,7 +53,7 @@ def normalize_median_ratios(values: Floats) -> Floats:
     shifts = np.zeros(values.shape[1])
     for _ in range(POLISH_ROUNDS if len(shared) else 0):
         shifts = _centered(_column_medians(shared - np.nanmean(shared - shifts, axis=1, keepdims=True)))
-    return values - shifts
+    return shifts
 
 
 def _column_medians(values: Floats) -> Floats:
@@ -58,3 +64,63 @@ def _column_medians(values: Floats) -> Floats:
 def _centered(shifts: Floats) -> Floats:
     known = ~np.isnan(shifts)
     return np.where(known, shifts - shifts[known].sum() / max(known.sum(), 1), 0.0)
+
+
+def _peak(ratios: Floats, start: float | None = None, width: float | None = None) -> tuple[float, float]:
+    """The centre of the tallest peak, or of the one nearest `start`, and the share of the ratios that it holds.
+
+    A normal curve is fitted with each ratio weighted by the curve itself (Windham 1995, J. R. Stat. Soc. B 57:599), so
+    ratios outside the peak have no say. With `width`, the curve's standard deviation is held at that.
+    """
+    ratios = np.sort(ratios[~np.isnan(ratios)])
+    if len(ratios) < FEWEST_RATIOS:
+        return (float(np.median(ratios)) if len(ratios) and start is None else 0.0), 1.0
+    size = len(ratios) // 3
+    first = np.argmin(ratios[size:] - ratios[:-size])
+    centre = ratios[first + size // 2] if start is None else start
+    spread = max(width or ratios[first + size] - ratios[first], LEAST_SPREAD)
+    for _ in range(200):
+        squares = ((ratios - centre) / spread) ** 2
+        weights = np.exp((squares.min() - squares) / 2)
+        before, centre = centre, weights @ ratios / weights.sum()
+        if width is None:
+            spread = max(np.sqrt(2 * weights @ (ratios - centre) ** 2 / weights.sum()), LEAST_SPREAD)
+        if abs(centre - before) < 1e-4 * spread:
+            break
+    return float(centre), min(1.0, float(np.sqrt(2) * weights.mean()))
+
+
+def replicate_shifts(values: Floats, groups: Ints) -> Floats:
+    """(samples,) what evens out the replicates of each group. A group's shifts add up to 0."""
+    shifts = np.zeros(len(groups))
+    for group in np.flatnonzero(np.bincount(groups) > 1):
+        shifts[groups == group] = median_ratio_shifts(values[:, groups == group])
+    return shifts
+
+
+def mode_shifts(means: Floats, reference: int) -> tuple[Floats, Floats]:
+    """Centre (features, groups) means on the features that do not change. Returns the shifts, and each group's share
+    of such features.
+
+    The mode of the ratios to the reference finds them even where nearly half of the features move one way. It is then
+    refined on the half of the features that is steadiest over all groups.
+    """
+    shifts, shares = np.array([_peak(ratios) for ratios in (means - means[:, [reference]]).T]).T
+    seen = (~np.isnan(means)).sum(axis=1)
+    common = (means - shifts)[seen >= max(2, np.median(seen))]
+    if means.shape[1] > 3 and len(common) >= 2 * FEWEST_RATIOS:
+        common -= np.nanmean(common, axis=1, keepdims=True)
+        spread = np.nanmean(common**2, axis=1)
+        shifts += [_peak(ratios)[0] for ratios in common[spread <= np.median(spread)].T]
+    return _centered(shifts), shares
+
+
+def loading_shifts(means: Floats, reference: int, noise: Floats, bounds: Floats) -> Floats:
+    """The shifts between (features, groups) means that unequal loading can explain, where most features may change.
+
+    Unchanged features form a peak of ratios as wide as their `noise`. If the nearest such peak lies within a group's
+    `bounds` of 0, the group is centred on it. If not, the whole signal has moved, and is left where it is.
+    """
+    ratios = (means - means[:, [reference]]).T
+    peaks = np.array([_peak(each, 0.0, width)[0] for each, width in zip(ratios, noise, strict=True)])
+    return _centered(np.where(np.abs(peaks) <= bounds, peaks, 0.0))

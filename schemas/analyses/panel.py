@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from phosflow.schemas.analysis import Analysis, Name, Use
-from phosflow.schemas.prepared import MEASURED, Normalization
+from phosflow.schemas.prepared import FOR_NORMALIZING, MEASURED, Normalization
 
 
 class PanelAnalysis(Analysis):
@@ -30,5 +30,5 @@ class PanelAnalysis(Analysis):
 
     def use_of_dataset(self, roles: tuple[str, ...] = (), optional: tuple[str, ...] = ()) -> Use:
         """What the preparation reads of the dataset, with these further roles."""
-        optional += ("control",) * (self.baseline_min is not None)
+        optional += ("control",) * (self.baseline_min is not None) + FOR_NORMALIZING * bool(self.normalize)
         return Use("dataset", self.dataset, ("dataset",), (*MEASURED, *roles), optional)

@@ -27,7 +27,7 @@ WITH RECURSIVE lineage(via, id) AS (
     SELECT ltrim(l.via || ' > ', ' >') || i.slot || if(i.role = 'run', '', '.' || i.role), i.input_id
     FROM lineage l JOIN run_inputs i ON i.run_id = l.id
 )
-SELECT if(via = '', 'this run', via) AS input, id, coalesce(r.kind, v.file_name) AS what,
+SELECT if(via = '', 'this run', via) AS input, id, coalesce(r.kind, v.file_name, v.role) AS what,
        coalesce(r.started_at, v.created_at)::TIMESTAMP(0) AS stored_at, v.file_sha256,
        coalesce(r.parameters, v.options) AS settings
 FROM lineage LEFT JOIN runs r ON r.run_id = id LEFT JOIN input_versions v ON v.version_id = id

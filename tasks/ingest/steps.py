@@ -99,7 +99,7 @@ def prepare(warehouse: Path, preparation: Preparation) -> None:
             results = prepared_tables(inputs, **preparation.settings)
         except AnalysisError as error:
             results, findings = Results(), [_refusal(InputError(str(error), ""), "can_be_prepared", None)]
-        row: dict[str, Any] = {"role": "prepared", "options": preparation.settings | preparation.ids, "scale": "log2"}
+        row: dict[str, Any] = {"role": "prepared", "options": preparation.settings | preparation.ids}
         row["n_rows"] = len(results.tables.get(PREPARED_MEASUREMENTS, ()))
         commit(warehouse, Change(preparation.study, [_version(preparation.version_id, findings, results, **row)]))
 

@@ -9,6 +9,7 @@ from typing import Any
 from phosflow.schemas.analysis import Analysis, Use
 from phosflow.schemas.kinds import kind_named
 from phosflow.schemas.plates import NAMED_BY_FILE
+from phosflow.schemas.prepared import FOR_NORMALIZING
 from phosflow.schemas.study import InputFile, Study
 from phosflow.tasks.planning.code import Code, code_of
 from phosflow.warehouse.pointers import Key, Move
@@ -174,7 +175,7 @@ def _current(study: Study, uses: list[Use], state: State) -> tuple[Ids, list[lis
 
 def make_preparation(study: Study, name: str, state: State) -> Preparation | None:
     """None for a dataset that has no accepted measurements."""
-    found = _current(study, [Use("dataset", name, ("dataset",), ("measurements", "samples"))], state)
+    found = _current(study, [Use("dataset", name, ("dataset",), ("measurements", "samples"), FOR_NORMALIZING)], state)
     if isinstance(found, str):
         return None
     return Preparation(study.name, name, {"normalize": study.datasets[name].normalize}, found[0]["dataset"], found[1])

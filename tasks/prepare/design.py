@@ -96,7 +96,7 @@ def time_steps(rows: pl.DataFrame, treatments: pl.DataFrame, control: str | None
     time starts from the condition there that has most of its agents and no other, or else from the control.
     """
     timed = rows.with_row_index("after").drop_nulls("time_min")
-    series = timed.with_columns(before=pl.col("after").shift().over("series"))
+    series = timed.with_columns(before=pl.col("after").shift().over("cell_line", "condition"))
     agents: dict[str, set[tuple[str, float | None]]] = {}
     for condition, agent, dose in treatments.select("condition", "agent", "dose").rows():
         agents.setdefault(condition, set()).add((agent, dose))

@@ -3,23 +3,23 @@
 This is decided once and stored. Analyses get the result from `read_measurements`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from phosflow.models.core.arrays import Bools, Floats
-from phosflow.models.core.batches import batch_effects, linked_sets
-from phosflow.models.core.preprocessing import group_means, to_log2
+from phosflow.models.core.preprocessing import to_log2
 from phosflow.schemas.errors import AnalysisError
-from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, PROTEINS
+from phosflow.schemas.inputs import FEATURE_SITES, FEATURES, MEASUREMENTS, PROTEINS
 from phosflow.schemas.prepared import PREPARATIONS, PREPARED_MEASUREMENTS, PREPARED_SAMPLES
 from phosflow.schemas.table import Table
-from phosflow.tasks.core.arrays import codes, positions
+from phosflow.tasks.core.arrays import positions
 from phosflow.tasks.core.inputs import Inputs
-from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.design import OBSERVATION, read_samples
+from phosflow.tasks.core.results import Results, conform
+from phosflow.tasks.prepare.batches import effects_of_batches
+from phosflow.tasks.prepare.design import read_samples
 from phosflow.tasks.prepare.normalization import Choice, choose_normalization, normalized
 
 MAX_MATRIX_CELLS = 300_000_000
@@ -44,6 +44,8 @@ class Measurements:
 
     @property
     def linear(self) -> Floats:
+        if (self.log2 > LARGEST_LOG2).any():
+            raise AnalysisError(f"The values are too large for the scale {self.scale}. Correct `scale` in the study.")
         return np.where(self.is_zero, 0.0, np.exp2(self.log2))
 
     def of_features(self, is_kept: Bools) -> "Measurements":
@@ -75,43 +77,31 @@ def _as_read(inputs: Inputs, slot: str, table: Table, samples: pl.DataFrame) -> 
     features = (inputs.table(slot, FEATURES) if table is MEASUREMENTS else cells)["feature"].unique().sort()
     [values] = _matrix(cells, features, samples, pl.col("value"))
     logs = to_log2(values, scale)
-    if (np.abs(logs) > LARGEST_LOG2).any():
-        raise AnalysisError(f"The values are too large for the scale {scale}. Correct `scale` in the study.")
     return Measurements(logs, np.isnan(logs) & ~np.isnan(values), features, samples, scale, Choice("none", True, ""))
-
-
-def _batch_effects(measured: Measurements, results: Results) -> Floats | None:
-    """Batches that share no group are still put on one level, unless that would erase a factor of the design."""
-    samples = measured.samples
-    if samples["batch"].n_unique() < 2:
-        return None
-    results.note_each("samples with no batch, taken as one batch", samples["sample"].filter(samples["batch"].is_null()))
-    groups, batches = codes(samples, "label"), codes(samples, "batch")
-    sets = samples.with_columns(linked=linked_sets(groups, batches))
-    confounded = [name for name in OBSERVATION if sets.n_unique(["linked", name]) == sets["linked"].n_unique()]
-    lone = pl.when(pl.col("label").n_unique().over("linked") == 1).then("linked")
-    parts = codes(sets.with_columns(lone=lone), "lone", *confounded)
-    if parts.max():
-        factors = [name for name in confounded if samples[name].n_unique() > 1] or ["condition"]
-        results.note(f"differences between batches that cannot be told from `{'`, `'.join(factors)}` were left in")
-    if sets["linked"].n_unique() > parts.max() + 1:
-        results.note("batches that share no condition were moved to their common mean")
-    effects = np.zeros_like(measured.log2)
-    for part in range(parts.max() + 1):
-        is_in = parts == part
-        effects[:, is_in] = batch_effects(measured.log2[:, is_in], groups[is_in], batches[is_in])
-    return effects
 
 
 def _prepared(inputs: Inputs, slot: str, normalize: str, results: Results) -> tuple[Measurements, Floats | None]:
     """The normalised measurements, and their batch effects, which are still in them."""
     read = _as_read(inputs, slot, MEASUREMENTS, read_samples(inputs, slot))
-    choice = choose_normalization(normalize, read.log2, read.features)
-    logs = normalized(read.log2, choice)
-    shifts = group_means((read.log2 - logs).T, np.zeros(len(logs), np.int64))[:, 0]
-    results.note(f"normalisation: {choice.method}, because {choice.reason}")
-    measured = replace(read, log2=logs, choice=choice, samples=read.samples.with_columns(log2_shift=shifts))
-    return measured, _batch_effects(measured, results)
+    choice = choose_normalization(normalize, read.log2, read.features, inputs.table(slot, FEATURE_SITES))
+    logs = read.log2
+    if choice.normalization == "replicates" and inputs.has(slot, "proteins"):
+        proteins = _as_read(inputs, slot, PROTEINS, read.samples).log2
+        logs = logs - np.nan_to_num(_shifts(proteins, normalized(proteins, "mode", read.samples)[0]))
+        choice = replace(choice, reason=f"{choice.reason}; the loading was taken from the proteins")
+    logs, doubt = normalized(logs, choice.normalization, read.samples, inputs.control(slot))
+    choice = replace(choice, doubt=doubt)
+    results.note(f"normalisation: {choice.normalization}, because {choice.reason}")
+    if doubt:
+        results.note(f"warning: {doubt}")
+    samples = read.samples.with_columns(log2_shift=_shifts(read.log2, logs))
+    return replace(read, log2=logs, choice=choice, samples=samples), effects_of_batches(logs, samples, results)
+
+
+def _shifts(before: Floats, after: Floats) -> Floats:
+    """(samples,) the mean difference, or NaN for a sample with no value."""
+    counts = (~np.isnan(before)).sum(axis=0)
+    return np.asarray(np.nansum(before - after, axis=0) / np.where(counts > 0, counts, np.nan))
 
 
 def prepared_tables(inputs: Inputs, normalize: str) -> Results:
@@ -127,12 +117,9 @@ def prepared_tables(inputs: Inputs, normalize: str) -> Results:
     }
     if effects is not None:
         cells |= {"log2_value": cells["log2_value"] - effects[has_value], "batch_effect": effects[has_value]}
-    choice = measured.choice
     results.add(PREPARED_MEASUREMENTS, cells)
     results.add(PREPARED_SAMPLES, measured.samples)
-    results.add(
-        PREPARATIONS, [{"normalization": choice.method, "is_stated": choice.is_stated, "reason": choice.reason}]
-    )
+    results.add(PREPARATIONS, [asdict(measured.choice)])
     return results
 
 
@@ -152,12 +139,14 @@ def read_measurements(
     value = pl.col("log2_value") + (pl.col("batch_effect").fill_null(0) if keep_batches else 0)
     [logs] = _matrix(inputs.table(slot, PREPARED_MEASUREMENTS), features, samples, value.fill_null(-np.inf))
     logs[is_zero := np.isneginf(logs)] = np.nan
-    choice = Choice(*inputs.table(slot, PREPARATIONS).row(0))
+    choice = Choice(**inputs.table(slot, PREPARATIONS).row(0, named=True))
     return Measurements(logs, is_zero, features, samples, inputs.version(slot, "measurements")["scale"], choice)
 
 
 def read_proteins(inputs: Inputs, slot: str, sites: Measurements) -> Measurements:
-    """The dataset's protein abundances, normalised as its `sites` were, and with their batch effects in."""
+    """The protein abundances, with their batch effects in. A method that the study names holds for them too."""
     read = _as_read(inputs, slot, PROTEINS, sites.samples)
-    choice = sites.choice if sites.choice.is_stated else choose_normalization("auto", read.log2, read.features)
-    return replace(read, log2=normalized(read.log2, choice), choice=choice)
+    method = sites.choice.normalization
+    if method == "replicates" or not sites.choice.is_stated:
+        method = choose_normalization("auto", read.log2, read.features, conform(FEATURE_SITES, [])).normalization
+    return replace(read, log2=normalized(read.log2, method, read.samples)[0])

@@ -6,9 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from phosflow.models.core.arrays import Floats
-from phosflow.models.core.normalization import normalize_median_ratios, normalize_medians, normalize_quantiles
+from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.normalization import (
+    loading_shifts,
+    median_ratio_shifts,
+    mode_shifts,
+    normalize_median_ratios,
+    normalize_medians,
+    normalize_quantiles,
+    replicate_shifts,
+)
+from phosflow.models.core.preprocessing import group_means
+from phosflow.tasks.core.arrays import codes
 from phosflow.tasks.core.identifiers import ANTIBODY_NAME
+from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.batches import effects_of_batches
+from phosflow.tasks.prepare.design import observations
 
 METHODS: dict[str, Callable[[Floats], Floats]] = {
     "median_ratio": normalize_median_ratios,
@@ -16,40 +29,127 @@ METHODS: dict[str, Callable[[Floats], Floats]] = {
     "median": normalize_medians,
     "none": lambda logs: logs,
 }
-# A panel's features were picked because they respond, so most of them may really change.
-FEWEST_UNPICKED, MOST_ANTIBODIES = 100, 600
+FEWEST_FEATURES, USUAL_ANTIBODIES, MOST_ANTIBODIES = 50, 200, 600
+# A scanner or a bead reader counts up to 2^16, and a mass spectrometer far beyond.
+LARGEST_SCANNED_LOG2 = 16
 # Intensities are far above 2^5. Values near 1 have already been divided by a control, a reference or a loading.
 LARGEST_RELATIVE_LOG2 = 5
 
 
+# A phosphorylated tyrosine in the name of a peptide: VADPDHDHTGFLTEyVATR, pY, Y(ph) or Y[+80].
+TYROSINE_MARK = r"[A-Z]{2}[a-z]{0,2}y|y[a-z]{0,2}[A-Z]{2}|pY|Y[(\[]"
+NOTABLE_SHIFT, FEWEST_UNCHANGED = 0.5, 0.55
+LOADING_CONFIDENCE = 0.99
+
+
 @dataclass(frozen=True)
 class Choice:
-    method: str
+    """A row of `preparations`."""
+
+    normalization: str
     is_stated: bool
     reason: str
+    keeps_global_shift: bool = False
+    doubt: str | None = None
 
     @property
     def leaves_loading(self) -> bool:
         """Whether unequal loading may still be in the values, with no one having asked for that."""
-        return self.method == "none" and not self.is_stated
+        return self.normalization == "none" and not self.is_stated
 
 
-def _is_antibody_panel(features: pl.Series) -> bool:
-    """A panel has total proteins beside its antibodies against sites, such as Akt beside Akt_pS473."""
-    n_phospho = features.str.contains(ANTIBODY_NAME).sum()
-    return len(features) <= MOST_ANTIBODIES and 0.1 < n_phospho / len(features) < 0.9
+def _is_panel(features: pl.Series, level: float) -> bool:
+    """Its features were picked because they respond. Antibodies come in pairs, such as Akt and Akt_pS473."""
+    n, n_phospho = len(features), features.str.contains(ANTIBODY_NAME).sum()
+    is_scanned = n < USUAL_ANTIBODIES and level < LARGEST_SCANNED_LOG2
+    return n < FEWEST_FEATURES or is_scanned or (n <= MOST_ANTIBODIES and 0.1 < n_phospho / n < 0.9)
 
 
-def choose_normalization(stated: str, logs: Floats, features: pl.Series) -> Choice:
+def _is_tyrosine_enrichment(features: pl.Series, sites: pl.DataFrame) -> bool:
+    if 2 * sites["feature"].n_unique() > len(features):
+        return 2 * sites.filter(residue="Y")["feature"].n_unique() > sites["feature"].n_unique()
+    return 2 * features.str.contains(TYROSINE_MARK).sum() > len(features)
+
+
+def choose_normalization(stated: str, logs: Floats, features: pl.Series, sites: pl.DataFrame) -> Choice:
+    """`sites` are the rows of `feature_sites`."""
+    is_tyrosine = _is_tyrosine_enrichment(features, sites)
     if stated != "auto":
-        return Choice(stated, True, "the study says so")
+        return Choice(stated, True, "the study says so", stated == "replicates" or (stated == "none" and is_tyrosine))
     values = logs[~np.isnan(logs)]
-    if len(features) < FEWEST_UNPICKED or _is_antibody_panel(features):
-        return Choice("none", False, f"the {len(features):,} features look like a panel, of which most may change")
-    if not len(values) or abs(np.median(values)) < LARGEST_RELATIVE_LOG2:
-        return Choice("none", False, "the values look like ratios, which are already relative")
-    return Choice("median_ratio", False, "the values are intensities of many features, of which most should not change")
+    level = float(np.median(values)) if len(values) else 0.0
+    if _is_panel(features, level):
+        reason = f"the {len(features):,} features look like a panel, of which most may change"
+        return Choice("none", False, reason, is_tyrosine)
+    if abs(level) < LARGEST_RELATIVE_LOG2:
+        return Choice("none", False, "the values look like ratios, which are already relative", is_tyrosine)
+    if is_tyrosine:
+        return Choice("replicates", False, "most sites are phosphotyrosines, whose whole signal may really move", True)
+    return Choice("mode", False, "the values are intensities of many features, of which most should not change")
 
 
-def normalized(logs: Floats, choice: Choice) -> Floats:
-    return METHODS[choice.method](logs)
+def _loading_bounds(loading: Floats, samples: pl.DataFrame, groups: Ints) -> float:
+    """How far the loading of one sample may be off, judged by how it scatters among replicates within batches."""
+    from scipy.special import stdtrit
+
+    design = np.hstack([np.eye(each.max() + 1)[each] for each in (groups, codes(samples, "batch"))])
+    fitted, _, rank, _ = np.linalg.lstsq(design, loading)
+    if (df := len(loading) - int(rank)) < 1:
+        return 0.0
+    return float(stdtrit(df, (1 + LOADING_CONFIDENCE) / 2) * np.sqrt(((loading - design @ fitted) ** 2).sum() / df))
+
+
+def normalized(
+    logs: Floats, method: str, samples: pl.DataFrame, control: str | None = None
+) -> tuple[Floats, str | None]:
+    """The normalised logs, and a sentence on a shift between conditions that could not be judged."""
+    if method in METHODS:
+        return METHODS[method](logs), None
+    rows, groups = observations(samples)
+    sizes, seen = np.bincount(groups), np.bincount(groups, (~np.isnan(logs)).sum(axis=0))
+    is_control = rows["condition"].eq_missing(control).to_numpy() & (seen > 0)
+    reference = int(np.argmax(is_control if is_control.any() else seen))
+
+    # Batch effects would blur the ratios, so they are set aside while the shifts are found.
+    rough = median_ratio_shifts(logs)
+    if method == "replicates":
+        rough -= (np.bincount(groups, rough) / sizes)[groups]
+    values = logs - rough
+    if (effects := effects_of_batches(values, samples, Results())) is not None:
+        values -= effects
+    within = replicate_shifts(values, groups)
+    means = group_means(values - within, groups)
+    if method == "mode":
+        between, shares = mode_shifts(means, reference)
+    else:
+        is_replicated, per_ratio = sizes[groups] > 1, np.sqrt(1 / sizes + 1 / sizes[reference])
+        residuals = np.abs(values - within - means[:, groups])[:, is_replicated]
+        residuals = (residuals / np.sqrt(1 - 1 / sizes[groups][is_replicated]))[residuals > 0]
+        noise = 1.4826 * np.median(residuals) if len(residuals) else 1.0
+        bound = _loading_bounds(rough + within, samples, groups)
+        between, shares = loading_shifts(means, reference, noise * per_ratio, bound * per_ratio), np.ones(len(sizes))
+    shifts = rough + within + between[groups]
+    return logs - shifts, _doubt(rows, samples, groups, reference, shifts, shares)
+
+
+def _doubt(
+    rows: pl.DataFrame, samples: pl.DataFrame, groups: Ints, reference: int, shifts: Floats, shares: Floats
+) -> str | None:
+    """Only a shift that all replicates of a group share could be biology."""
+    if (effects := effects_of_batches(shifts[None], samples, Results())) is not None:
+        shifts = shifts - effects[0]
+    sizes = np.bincount(groups)
+    moved = np.bincount(groups, shifts) / sizes
+    moved, labels = np.abs(moved - moved[reference]) * (sizes > 1), rows["label"]
+    if moved.max() > NOTABLE_SHIFT:
+        return (
+            f"Normalisation removed a {2 ** moved.max():.1f}-fold difference in the whole signal between "
+            f"{labels[int(moved.argmax())]} and {labels[reference]}, taking it for unequal loading. If the treatment "
+            "really moves most sites, state `normalize: none`."
+        )
+    if shares.min() < FEWEST_UNCHANGED:
+        return (
+            f"Only about {shares.min():.0%} of the features are alike in {labels[int(shares.argmin())]} and "
+            f"{labels[reference]}, so it is uncertain which are the unchanged ones. All their changes may be offset."
+        )
+    return None

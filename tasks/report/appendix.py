@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from phosflow.schemas.ledger import INPUT_NOTES, INPUT_VERSIONS, VALIDATION_RESULTS
+from phosflow.schemas.prepared import PREPARATIONS
 from phosflow.tasks.report.section import counted
 from phosflow.tasks.report.study import StoredStudy
 from phosflow.tasks.report.tables import Listing
@@ -34,7 +35,8 @@ class Appendix:
         return list({(row["version_id"], row["check_name"]): row for row in failed}.values())[::-1]
 
     def warnings(self) -> list[str]:
-        return [
+        prepared = read_rows(self.stored.warehouse, PREPARATIONS, list(self.names))
+        return [f"{self.names[row['version_id']]}: {row['doubt']}" for row in prepared if row["doubt"]] + [
             self.stored.without_folders(
                 f"A check of {row['file_name'] or self.names[row['version_id']]} warned in "
                 f"{counted(row['n_failures'], 'place')}: {row['message']}"

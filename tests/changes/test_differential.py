@@ -172,5 +172,6 @@ def test_zeros_and_a_shift_that_normalisation_removes_are_reported(lab):
     study = study_of(lab, values, THREE_EACH)
     study["datasets"]["data"]["measurements"]["scale"] = "linear"
     said = notes(lab.run(study))
-    assert "taken as not detected: 3" in said and "normalisation moved a contrast by" in said
+    assert "taken as not detected: 3" in said
+    assert lab.result("prepared_samples")["log2_shift"].round(1).to_list() == [-1] * 3 + [1] * 3
     assert changes(lab)["presence"][0] == "appears"

@@ -34,6 +34,7 @@ def test_sql_formats_and_the_choice_of_warehouse(lab):
     assert [row["what"] for row in json.loads(lineage)] == [
         "network",
         "measurements.csv",
+        "prepared",
         "samples.csv",
         "treatments.csv",
     ]

@@ -16,7 +16,7 @@ def test_diff_names_the_inputs_parameters_and_edges_that_changed(lab):
     lab.run(definition)
     after = dict(lab.sql(edges).rows())
     _, rows = diff_runs(lab.warehouse, first[:6], "small/net", 100)
-    assert [row[1] for row in rows if row[0] == "input"] == ["dataset.measurements"]
+    assert [row[1] for row in rows if row[0] == "input"] == ["dataset.measurements", "dataset.prepared"]
     assert [row for row in rows if row[0] in ("parameter", "code")] == [("parameter", "components", "3", "2")]
     found = {row[1]: row[2:] for row in rows if row[0] == "edge_confidences"}
     assert (

@@ -56,7 +56,9 @@ def test_every_scale_gives_the_same_curves(lab, scale):
     signal = value * pl.col("cell_line").replace_strict({"X": 5000, "Y": 800}) + 50
     rows = rows.with_columns(viability={"percent": value * 100, "log2": value.log(2), "raw": signal}[scale])
     if scale == "raw":
-        assert "has none" in lab.fail(study(lab, rows.filter(pl.col("dose_um") > 0), scale, curves=CURVES))
+        assert "there are none for 'X', 'Y'" in lab.fail(
+            study(lab, rows.filter(pl.col("dose_um") > 0), scale, curves=CURVES)
+        )
         rows = rows.with_columns(agent=pl.when(dose_um=0).then(pl.lit("DMSO")).otherwise("agent"))
         rows = rows.vstack(rows.head(1).with_columns(agent=pl.lit("blank"), viability=50.0))
     lab.run(study(lab, rows, scale, curves=CURVES))

@@ -134,7 +134,7 @@ def test_plates_that_do_not_fit_together_are_explained(lab, screen):
     lab.write(
         "maps/drugs.csv", (lab.folder / "maps/drugs.csv").read_text().replace("DMSO", "water").replace(",0,0", ",1,0")
     )
-    assert "no control wells" in lab.fail(screen)
+    assert "there are none for 'one', 'second'" in lab.fail(screen)
     screen["datasets"]["data"]["control"] = "water"
     lab.run(screen)
     assert lab.sql("SELECT ec50_um FROM latest.dose_response_fits").item() == pytest.approx(0.5)

@@ -67,7 +67,7 @@ def test_a_version_records_its_file_and_counts_what_is_missing(lab):
     digest = hashlib.sha256((lab.folder / "m.parquet").read_bytes()).hexdigest()
     stored = lab.sql("SELECT file_name, file_sha256, n_rows, layout FROM input_versions WHERE role = 'measurements'")
     assert stored.rows() == [("m.parquet", digest, 23, "wide")]
-    assert lab.sql("SELECT count FROM latest.input_notes").item() == 1
+    assert lab.sql("SELECT count FROM latest.input_notes WHERE note LIKE 'missing%'").item() == 1
 
 
 def test_reading_options(lab):

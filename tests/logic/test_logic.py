@@ -189,6 +189,7 @@ def test_the_order_of_rows_changes_nothing(lab):
     study = write_study(lab, network=logic(**QUICK), which=target_test(conditions="drug0", shuffles=1))
     results = []
     for _ in range(2):
+        lab.warehouse.unlink(missing_ok=True)
         assert lab.run(study)["network"].status == "computed"
         tables = (rows_of(lab, "edge_confidences", "network"), rows_of(lab, "target_rankings", "which"))
         results.append([table.drop("run_id").sort(pl.all()).rows() for table in tables])
@@ -199,7 +200,7 @@ def test_the_order_of_rows_changes_nothing(lab):
 
 def test_what_cannot_be_explained_is_refused_with_its_cause(lab):
     refused = {
-        "The target k0 is not in the prior, so no path can start from it. Near matches: K0": logic(targets="k0"),
+        "The target K0A is not in the prior, so no path can start from it. Near matches: K0": logic(targets="K0A"),
         "no scores for a condition 'drug'. Did you mean": logic(conditions="drug"),
         "no scores for a condition 'drugs1'": logic(targets={"drugs1": "K1"}),
         "No target is known for 'inert'": logic(conditions=["drug0", "inert"]),

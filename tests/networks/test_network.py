@@ -86,7 +86,8 @@ def test_a_condition_without_a_baseline_takes_that_of_its_own_batchs_control(lab
     with pytest.raises(Exception, match=r"no sample at 0 min.*`control`"):
         run_network(lab, table, samples=sheet, baseline_min=0)
     found = run_network(lab, table, samples=sheet, control="medium", baseline_min=0, drop_baseline=True)
-    assert_frame_equal(found, run_network(lab, wide(truth)))
+    treated = sheet.head(8).drop("time_min")
+    assert_frame_equal(found, run_network(lab, wide(truth, samples=treated["sample"].to_list()), samples=treated))
 
 
 def test_transforms_mean_the_same_on_any_scale(lab):

@@ -25,7 +25,7 @@ ANTIBODIES = [f"A{i:03}" + "_pS473" * (i % 3 == 0) for i in range(300)]
 
 @pytest.mark.parametrize(
     ("n", "level", "features", "reason"),
-    [(60, 20, None, "panel"), (300, 12, ANTIBODIES, "panel"), (900, 0, None, "ratios")],
+    [(40, 20, None, "panel"), (150, 10, None, "panel"), (300, 12, ANTIBODIES, "panel"), (900, 0, None, "ratios")],
 )
 def test_a_panel_or_a_table_of_ratios_is_not_rescaled_unasked(lab, n, level, features, reason):
     values = np.random.default_rng(0).normal(level, 0.3, (n, 6)) - [0, 0, 0, 2, 2, 2]

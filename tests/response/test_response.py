@@ -168,7 +168,7 @@ def test_explore_finds_a_swap_in_one_time_course(lab):
         ("s14",),
     ]
     assert any("(max_leaves), given the nearest cluster: 40" in note for note in summary.notes)
-    assert lab.count("latest.cluster_assignments WHERE item LIKE 'EGF@_min'") == 5
+    assert lab.count("latest.cluster_assignments WHERE item LIKE 'EGF _ min'") == 5
     assert lab.count("latest.sample_components") == 75
     lab.write("s.csv", pl.DataFrame({"sample": names, "condition": ["a"] * 7 + ["b"] * 8}))
     assert "only samples are compared" in lab.run(study(dataset, overview=OVERVIEW)).notes[-1]

@@ -58,6 +58,6 @@ def test_every_kind_gives_its_results_through_pickles(lab):
     with mapped_by(through_pickles):
         lab.run(study)
     assert modules >= {
-        *("collinearity", "response", "dose_response", "sampler", "targets"),
+        *("collinearity", "cross_validation", "dose_response", "sampler", "targets"),
         *("simulation", "functional_groups", "encoding"),
     }

@@ -9,7 +9,7 @@ import polars as pl
 from phosflow.models.logic.background import Search, build_background, whole_background
 from phosflow.models.logic.consensus import connected_consensus, paper_consensus
 from phosflow.models.logic.graph import distances
-from phosflow.models.logic.network import Edge, Network
+from phosflow.models.logic.network import Edge, LogicNetwork
 from phosflow.models.logic.prior import Prior
 from phosflow.models.logic.sampler import Training, train
 from phosflow.models.logic.screen import Screen
@@ -31,7 +31,7 @@ def stored_network(shared, name, folder="mcf7_inhibitors", targets=MTOR):
     predicted = pl.col("edge_id").str.count_matches("n")
     rows = table.select("source", "target", pl.col("weight") - predicted, predicted, "forced").rows()
     sites = table.filter(pl.col("target_role") != "integrator")["target"]
-    return Network.from_edges([Edge(*row) for row in rows], sites, targets)
+    return LogicNetwork.from_edges([Edge(*row) for row in rows], sites, targets)
 
 
 def published_screen(shared, drugs=("MTOR1", "MTOR2"), folder="mcf7_inhibitors", first_site_only=False):

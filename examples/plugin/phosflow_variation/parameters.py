@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.prepared import MEASURED
 from phosflow.schemas.table import Table, integer, number, text
 
 FEATURE_VARIATION = Table(
@@ -19,11 +20,11 @@ FEATURE_VARIATION = Table(
 
 
 class Variation(Analysis):
-    version = 1
+    is_random = False
     tables = (FEATURE_VARIATION,)
 
     dataset: Name
     min_samples: int = Field(3, ge=2)
 
     def uses(self) -> list[Use]:
-        return [Use("dataset", self.dataset, ("dataset",), ("measurements", "samples"))]
+        return [Use("dataset", self.dataset, ("dataset",), MEASURED)]

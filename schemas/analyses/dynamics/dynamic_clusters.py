@@ -15,7 +15,7 @@ from phosflow.schemas.analyses.dynamics.simulating import (
 )
 from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
 from phosflow.schemas.analysis import Name, Use
-from phosflow.schemas.prepared import MEASURED, Normalization
+from phosflow.schemas.prepared import FOR_NORMALIZING, MEASURED, Normalization
 from phosflow.schemas.table import Table, flag, integer, number, text
 
 MAX_COURSES = 2000
@@ -174,5 +174,5 @@ class DynamicClusters(Simulating, Grouping):
 
     def uses(self) -> list[Use]:
         if self.dataset:
-            return [Use("dataset", self.dataset, ("dataset",), MEASURED)]
+            return [Use("dataset", self.dataset, ("dataset",), MEASURED, FOR_NORMALIZING * bool(self.normalize))]
         return [Use("model", str(self.model), ("ode_model",))]

@@ -61,7 +61,7 @@ def run(parameters: Differential, inputs: Inputs) -> Results:
     found = changes.correlation_estimates
     fit = {
         "covariates": ";".join(covariates) or None,
-        "normalization": measured.choice.method,
+        "normalization": measured.choice.normalization,
         "variance_source": changes.variance_source,
         "block_correlation": changes.correlation,
         "limma_correlation": found and found.consensus,

@@ -1,0 +1,32 @@
+"""Which differences between batches are removed."""
+
+import numpy as np
+import polars as pl
+
+from phosflow.models.core.arrays import Floats
+from phosflow.models.core.batches import batch_effects, linked_sets
+from phosflow.tasks.core.arrays import codes
+from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.design import OBSERVATION
+
+
+def effects_of_batches(logs: Floats, samples: pl.DataFrame, results: Results) -> Floats | None:
+    """Batches that share no group are still put on one level, unless that would erase a factor of the design."""
+    if samples["batch"].n_unique() < 2:
+        return None
+    results.note_each("samples with no batch, taken as one batch", samples["sample"].filter(samples["batch"].is_null()))
+    groups, batches = codes(samples, "label"), codes(samples, "batch")
+    sets = samples.with_columns(linked=linked_sets(groups, batches))
+    confounded = [name for name in OBSERVATION if sets.n_unique(["linked", name]) == sets["linked"].n_unique()]
+    lone = pl.when(pl.col("label").n_unique().over("linked") == 1).then("linked")
+    parts = codes(sets.with_columns(lone=lone), "lone", *confounded)
+    if parts.max():
+        factors = [name for name in confounded if samples[name].n_unique() > 1] or ["condition"]
+        results.note(f"differences between batches that cannot be told from `{'`, `'.join(factors)}` were left in")
+    if sets["linked"].n_unique() > parts.max() + 1:
+        results.note("batches that share no condition were moved to their common mean")
+    effects = np.zeros_like(logs)
+    for part in range(parts.max() + 1):
+        is_in = parts == part
+        effects[:, is_in] = batch_effects(logs[:, is_in], groups[is_in], batches[is_in])
+    return effects
