@@ -11,7 +11,8 @@ from harness import SHARED, one_core, show, time_call, time_study
 from sklearn.cross_decomposition import PLSRegression
 
 import phosflow
-from phosflow.models.response.cross_validation import INNER_FOLDS, draw_folds, fit_response, unnested_q2
+from phosflow.models.response.cross_validation import INNER_FOLDS, fit_response, unnested_q2
+from phosflow.models.response.folds import Structure
 from phosflow.models.response.stepwise import Stepwise
 
 COMPONENTS = (1, 2, 3, 4, 5)
@@ -32,11 +33,11 @@ def peer_candidates(x, y, is_test):
 
 def peer_nested(x, y):
     predicted = np.empty(len(y))
-    for is_test in draw_folds(len(y), 10, 0) == np.arange(10)[:, None]:
+    for is_test in Structure.plain(len(y)).folds(10, 0) == np.arange(10)[:, None]:
         inner_x, inner_y = x[~is_test], y[~is_test]
         errors = sum(
             ((peer_candidates(inner_x, inner_y, is_out) - inner_y[is_out]) ** 2).sum(axis=1)
-            for is_out in draw_folds(len(inner_y), INNER_FOLDS, 0) == np.arange(INNER_FOLDS)[:, None]
+            for is_out in Structure.plain(len(inner_y)).folds(INNER_FOLDS, 0) == np.arange(INNER_FOLDS)[:, None]
         )
         predicted[is_test] = peer_candidates(x, y, is_test)[errors.argmin()]
     return predicted

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phosflow.models.changes.comparisons import Comparison, Group
-from phosflow.models.changes.linear_model import factorize
+from phosflow.models.changes.linear_model import factorize, fit_linear_models
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.errors import ModelError
 
@@ -23,7 +23,7 @@ class Design:
         matrix: (samples, columns); the groups come first. As in PHONEMeS, every level of a covariate has a
             column, so the rank is lower.
         contrasts: (columns, comparisons).
-        groups, blocks, batches: (samples,) labels from zero.
+        groups, blocks, batches, lines: (samples,) labels from zero.
     """
 
     matrix: Floats
@@ -31,6 +31,21 @@ class Design:
     groups: Ints
     blocks: Ints
     batches: Ints
+    lines: Ints
+
+    @property
+    def without_changes(self) -> Floats:
+        """The matrix of the model in which every comparison is 0."""
+        n_groups = self.groups.max() + 1
+        weights = self.contrasts[:n_groups]
+        sizes, directions = np.linalg.eigh(weights @ weights.T)
+        return np.hstack([directions[:, sizes < 1e-9 * sizes.max()][self.groups], self.matrix[:, n_groups:]])
+
+    def inflation(self) -> Floats:
+        """(comparisons,) the factor by which adjusting for the covariates raises each one's standard error."""
+        adjusted = fit_linear_models(np.zeros((1, len(self.matrix))), self.matrix, self.contrasts).unscaled_errors[0]
+        sizes = np.bincount(self.groups)
+        return np.asarray(adjusted / np.sqrt((self.contrasts[: len(sizes)] ** 2 / sizes[:, None]).sum(axis=0)))
 
 
 def build_design(
@@ -67,7 +82,8 @@ def build_design(
         )
     _refuse_confounding(means, terms, weights, [comparison.name for comparison in comparisons])
     batches = _levels(covariates.get("batch", np.zeros(len(groups))))
-    return Design(matrix, _padded(weights, matrix), members, labels, batches)
+    lines = _levels(np.array([group.cell_line or "" for group in groups]))
+    return Design(matrix, _padded(weights, matrix), members, labels, batches, lines)
 
 
 def _levels(values: NDArray[Any]) -> Ints:
@@ -102,9 +118,8 @@ def _refuse_confounding(means: Floats, terms: dict[str, Floats], weights: Floats
     lost = [name for name, is_lost in zip(names, lost_with(culprits), strict=True) if is_lost]
     listed = ", ".join(lost[:6]) + (f" and {len(lost) - 6} more" if len(lost) > 6 else "")
     blamed = " and ".join(culprits)
-    kept = ", ".join(name for name in terms if name not in culprits)
     raise ModelError(
         f"Condition is confounded with {blamed}: the samples cannot tell the effect of {listed} from that of "
         f"{blamed}. Measure each condition beside its control, or, if {blamed} has no effect of its own, "
-        f"leave it out with `covariates: [{kept}]`."
+        "take it out of `covariates` or list it in the sample sheet's `ignore_columns`."
     )

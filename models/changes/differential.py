@@ -4,19 +4,22 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import fdtrc, stdtr
 
 from phosflow.models.changes.block_correlation import BlockCorrelation, estimate_block_correlation
 from phosflow.models.changes.design import Design
 from phosflow.models.changes.linear_model import fit_linear_models
 from phosflow.models.changes.moderation import Moderation, moderate_variances
 from phosflow.models.changes.presence import Presence, assess_presence
+from phosflow.models.changes.variance import Variances, adaptive_variances, evenly, noise_factors
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.multiple_testing import benjamini_hochberg
+from phosflow.models.core.preprocessing import group_means
 
 VarianceSource = Literal["biological", "technical", "none"]
-CorrelationRule = Literal["auto", "limma", "unbiased"]
-TOLERATED_VARIANCE_RATIO = 1.25
+CorrelationRule = Literal["limma", "unbiased"]
+# The adaptive variances hardly depend on the correlation, so a few features serve to estimate it.
+CORRELATION_FEATURES = 300
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Changes:
             nothing of biological variation; `none` where nothing is replicated, and there are no tests.
         correlation: within blocks, as used.
         correlation_estimates: what it was chosen from, if it was estimated.
+        f, overall_p: (features,) the moderated F test that all of a feature's changes are 0.
+        noise: (samples,) each one's variance, relative to the typical sample's.
     """
 
     estimates: Floats
@@ -38,6 +43,9 @@ class Changes:
     correlation: float
     correlation_estimates: BlockCorrelation | None
     moderation: Moderation
+    f: Floats
+    overall_p: Floats
+    noise: Floats
 
 
 @dataclass(frozen=True)
@@ -49,38 +57,62 @@ class Significance:
     adjusted_p: Floats
 
 
-def estimate_changes(values: Floats, design: Design, correlation: CorrelationRule | float = "auto") -> Changes:
+def estimate_changes(
+    values: Floats,
+    design: Design,
+    variance: Literal["auto", "limma"] = "auto",
+    correlation: CorrelationRule | float | None = None,
+) -> Changes:
     """Fit the linear model to normalised logs, (features, samples), and moderate its standard errors.
 
     Args:
-        correlation: within blocks, or which estimate of it to use. `auto` is limma's, so that results agree
-            with published ones, unless the unbiased one makes a block's variance over a quarter larger.
-            Unlike limma we raise a negative consensus to zero: replicates of one sample cannot be less alike
-            than different samples, and errors would come out too small.
+        variance: `auto` is the model of `variance.py`.
+        correlation: within blocks, or which estimate of it to use; by default limma's with its variance, and else
+            the unbiased one. Unlike limma we raise a negative consensus to zero: replicates of one sample cannot be
+            less alike than different samples, and errors would come out too small.
     """
     samples = len(design.blocks)
     has_blocks = len(np.unique(design.blocks)) < samples
     consensus, found = np.nan, None
-    if has_blocks and isinstance(correlation, str):
-        found = estimate_block_correlation(values, design.matrix, design.blocks)
-        is_too_low = correlation == "auto" and found.variance_ratio > TOLERATED_VARIANCE_RATIO
-        consensus = found.unbiased if is_too_low or correlation == "unbiased" else found.consensus
+    if has_blocks and not isinstance(correlation, int | float):
+        seen = (~np.isnan(values)).sum(axis=1)
+        some = values if variance == "limma" else evenly(values[seen >= np.median(seen)], CORRELATION_FEATURES)
+        found = estimate_block_correlation(some, design.matrix, design.blocks)
+        consensus = found.consensus if (correlation or variance) == "limma" else found.unbiased
     elif has_blocks:
-        consensus = float(correlation)
+        consensus = float(correlation or 0)
     used = consensus if consensus > 0 else 0.0
 
-    fit = fit_linear_models(values, design.matrix, design.contrasts, design.blocks, used)
-    moderation = moderate_variances(fit.variances, fit.residual_df)
+    noise = np.ones(samples) if variance == "limma" else noise_factors(values, design, used)
+    scale = noise[:, None] ** -0.5
+    weighted, matrix = values * scale.T, design.matrix * scale
+    fit = fit_linear_models(weighted, matrix, design.contrasts, design.blocks, used)
+    if variance == "limma":
+        moderation = moderate_variances(fit.variances, fit.residual_df)
+        moderated = Variances(moderation.variances[:, None], moderation.df[:, None], moderation)
+    else:
+        levels = group_means(values, np.zeros(samples, np.int64))[:, 0]
+        moderated = adaptive_variances(weighted, matrix, design, fit, levels, None if np.isnan(consensus) else used)
+
+    reduced = design.without_changes * scale
+    null = fit_linear_models(weighted, reduced, np.zeros((reduced.shape[1], 0)), design.blocks, used)
+    n_tested = np.where(null.residual_df > fit.residual_df, null.residual_df - fit.residual_df, np.nan)
+    gain = np.maximum(null.variances * null.residual_df - np.nan_to_num(fit.variances) * fit.residual_df, 0)
+    f = gain / n_tested / moderated.variances.mean(axis=1)
+
     source: VarianceSource = "technical" if has_blocks and np.isnan(consensus) else "biological"
     return Changes(
         estimates=fit.estimates,
-        errors=fit.unscaled_errors * np.sqrt(moderation.variances)[:, None],
-        df=np.where(np.isnan(fit.estimates), np.nan, moderation.df[:, None]),
+        errors=fit.unscaled_errors * np.sqrt(moderated.variances),
+        df=np.where(np.isnan(fit.estimates), np.nan, moderated.df),
         presence=assess_presence(values, design, np.arange(samples) if np.isnan(consensus) else design.blocks),
         variance_source=source if fit.residual_df.any() else "none",
         correlation=used,
         correlation_estimates=found,
-        moderation=moderation,
+        moderation=moderated.moderation,
+        f=f,
+        overall_p=fdtrc(n_tested, moderated.df.min(axis=1), f),
+        noise=noise,
     )
 
 
@@ -97,7 +129,7 @@ def correct_for_proteins(sites: Changes, proteins: Changes, protein_rows: Ints) 
     Squared errors add, with Satterthwaite's degrees of freedom, as in MSstatsPTM (Kohler et al., Mol. Cell.
     Proteomics 22:100477, 2023). That treats the two as independent, which is conservative where they were
     measured in the same samples. A presence bound moves by the protein's change, less two of its standard
-    errors, and stops at zero.
+    errors, and stops at zero. A corrected site's overall p is that of Simes (1986, Biometrika 73:751).
 
     Args:
         protein_rows: (features,), each site's row in `proteins`, or -1.
@@ -123,4 +155,8 @@ def correct_for_proteins(sites: Changes, proteins: Changes, protein_rows: Ints) 
         presence=replace(sites.presence, bounds=np.where(is_corrected, direction * size + 0.0, sites.presence.bounds)),
         variance_source=min(sites.variance_source, proteins.variance_source, key=weakest.index),
     )
-    return corrected, is_corrected
+    is_any = is_corrected.any(axis=1)
+    simes = np.fmin.reduce(benjamini_hochberg(assess_significance(corrected).p[is_any].T), axis=0)
+    overall_p = sites.overall_p.copy()
+    overall_p[is_any] = simes
+    return replace(corrected, f=np.where(is_any, np.nan, sites.f), overall_p=overall_p), is_corrected

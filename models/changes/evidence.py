@@ -122,12 +122,15 @@ def score_by_p_value(
     return _two_states(np.where(np.isnan(log2_changes), np.nan, scores), scores < 0)
 
 
-def score_by_spread(log2_changes: Floats) -> Evidence:
+def score_by_spread(log2_changes: Floats, *, signed: bool = False) -> Evidence:
     """The few-condition score, which sets each change against those of all features in its condition.
 
     p = Phi(-|x - mean| / sd) and S = log10(p / (1 - p)), which is never positive. A feature is perturbed
     beyond 2.5 robust deviations from the median. A condition with under ten values, or with no spread, is
     not scored. The paper also doubts features on which two runs disagree; fold changes cannot show that.
+
+    With `signed`, an unperturbed feature has the S by which it stays short of that cut, so that it counts against a
+    network that reaches it.
     """
     scores, is_perturbed = np.full(log2_changes.shape, np.nan), np.zeros(log2_changes.shape, dtype=bool)
     for condition, changes in enumerate(log2_changes.T):
@@ -139,6 +142,10 @@ def score_by_spread(log2_changes: Floats) -> Evidence:
         center = np.median(known)
         spread = MAD_TO_SD * np.median(np.abs(known - center)) or known.std(ddof=1)
         is_perturbed[:, condition] = np.abs(changes - center) > OUTLIER_DEVIATIONS * spread
+        if signed:
+            cut, own = np.minimum(OUTLIER_DEVIATIONS * spread, np.ptp(known)) / known.std(ddof=1), scores[:, condition]
+            short = np.maximum(own - (log_ndtr(-cut) - log_ndtr(cut)) / np.log(10), 0)
+            scores[:, condition] = np.where(is_perturbed[:, condition], own, short)
     return _two_states(scores, is_perturbed)
 
 

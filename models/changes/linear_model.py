@@ -6,6 +6,7 @@ import numpy as np
 
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.parallel import kernel, map_blocks, slices
+from phosflow.models.core.preprocessing import group_sums
 
 # A column depends on earlier ones when they leave less than this share of its sum of squares.
 DEPENDENT = 1e-10
@@ -63,6 +64,7 @@ def fit_linear_models(
         design: (samples, columns); need not have full rank.
         contrasts: (columns, contrasts).
         blocks: (samples,) labels; by default every sample is its own block.
+        correlation: with 1, each block has a mean of its own, and only differences within blocks are fitted.
     """
     columns = design.shape[1]
 
@@ -73,6 +75,8 @@ def fit_linear_models(
         errors = np.sqrt(np.einsum("fkc,fkc->fc", weights, weights))
         estimates[~factors.is_estimable] = errors[~factors.is_estimable] = np.nan
         df = (~np.isnan(values[rows])).sum(axis=1) - factors.is_independent.sum(axis=1)
+        if correlation == 1 and blocks is not None:
+            df -= np.count_nonzero(group_sums(np.isfinite(values[rows]).astype(float), blocks), axis=1)
         return estimates, errors, factors.residual_squares / np.where(df > 0, df, np.nan), df
 
     parts = map_blocks(fit, feature_slices(len(values), columns, contrasts.shape[1]), "Linear models")
@@ -115,7 +119,7 @@ def factorize(
     diagonal = np.einsum("fkk->fk", rows[:, :, : columns + 1])
     squares = diagonal.copy()
     unreached = np.zeros((features, contrasts.shape[1]))
-    _eliminate(rows, squares * DEPENDENT, unreached)
+    _eliminate(rows, np.maximum(squares, 1) * DEPENDENT, unreached)
     return Factors(
         rows=rows[:, :columns],
         is_independent=diagonal[:, :columns] > 0,
@@ -139,10 +143,10 @@ def _add_normal_equations(
     """Add the upper triangle of [X y]' V^-1 [X y], with X given as compressed sparse rows.
 
     Block j holds the samples from edges[j] up to edges[j + 1]. For its m observed samples
-    V^-1 = (I - J r / (1 + (m - 1) r)) / (1 - r), with J all ones.
+    V^-1 = (I - J r / (1 + (m - 1) r)) / (1 - r), with J all ones. At r = 1, I - J / m stands in for it.
     """
     response, width = rows.shape[1] - 1, np.uint64(rows.shape[1])
-    weight = 1 / (1 - correlation)
+    weight = 1 / (1 - correlation) if correlation < 1 else 1.0
     total = np.zeros(rows.shape[1])
     for feature in range(len(values)):
         for block in range(len(edges) - 1):
@@ -161,7 +165,7 @@ def _add_normal_equations(
                     rows[feature, column, response] += factor * value
                     for other in range(one, end):
                         rows[feature, column, np.uint64(positions[other])] += factor * entries[other]
-            if correlation != 0:
+            if correlation != 0 and size:
                 shared = weight * correlation / (1 + (size - 1) * correlation)
                 for i in range(width):
                     if total[i] != 0:

@@ -19,12 +19,15 @@ class Moderation:
     df: Floats
 
 
-def moderate_variances(variances: Floats, residual_df: Ints) -> Moderation:
+def moderate_variances(variances: Floats, residual_df: Ints, trend: Floats | None = None) -> Moderation:
     """Shrink s^2 on d degrees of freedom to (d0 s0^2 + d s^2) / (d0 + d).
 
     The prior (s0^2, d0) is a scaled inverse chi-square, matched to the mean and variance of log s^2 (Smyth,
     Stat. Appl. Genet. Mol. Biol. 3:3, 2004). A feature with d = 0 takes the prior. With fewer than two
     variances there is no prior, and nothing is shrunk.
+
+    Args:
+        trend: (features, terms), which span a constant. log s0^2 is then linear in them, and its median is returned.
     """
     known = residual_df > 0
     if known.any() and not (variances[known] > 0).any():
@@ -38,16 +41,21 @@ def moderate_variances(variances: Floats, residual_df: Ints) -> Moderation:
     typical = np.median(variances[known]) or np.median(variances[known & (variances > 0)])
     floored, half_df = np.maximum(variances[known], 1e-5 * typical), residual_df[known] / 2
     logs = np.log(floored) - digamma(half_df) + np.log(half_df)
-    excess = logs.var(ddof=1) - polygamma(1, half_df).mean()
+    expected, n_terms, chance = np.full(len(variances), logs.mean()), 1, polygamma(1, half_df)
+    if trend is not None and known.sum() > 4 * trend.shape[1]:
+        weights = (1 + chance) ** -0.5
+        slopes, _, rank, _ = np.linalg.lstsq(trend[known] * weights[:, None], logs * weights)
+        expected, n_terms = trend @ slopes, int(rank)
+    excess = ((logs - expected[known]) ** 2).sum() / (len(logs) - n_terms) - chance.mean()
     if excess > 0:
         prior_df = 2 * _inverse_trigamma(excess)
-        prior = float(np.exp(logs.mean() + digamma(prior_df / 2) - np.log(prior_df / 2)))
-        squares = np.where(known, residual_df * variances, 0)
-        posterior = (prior_df * prior + squares) / (prior_df + residual_df)
+        prior = np.exp(expected + digamma(prior_df / 2) - np.log(prior_df / 2))
+        posterior = (prior_df * prior + np.where(known, residual_df * variances, 0)) / (prior_df + residual_df)
     else:
-        prior_df, prior = np.inf, float(floored.mean())
-        posterior = np.full(len(variances), prior)
-    return Moderation(prior, prior_df, posterior, np.minimum(residual_df + prior_df, residual_df.sum()))
+        prior_df = np.inf
+        prior = posterior = np.exp(expected) * (floored / np.exp(expected[known])).mean()
+    df = np.minimum(residual_df + prior_df, residual_df.sum())
+    return Moderation(float(np.median(prior)), prior_df, posterior, df)
 
 
 def _inverse_trigamma(target: float) -> float:

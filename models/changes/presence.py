@@ -16,19 +16,21 @@ FEATURES_PER_BIN = 30
 
 @dataclass(frozen=True)
 class Presence:
-    """Each array is (features, comparisons). The last three are NaN where `direction` is 0.
+    """The arrays are (features, comparisons), and NaN where `direction` is 0.
 
     Attributes:
         direction: +1 where the feature was seen only in the subject, -1 only in the reference.
         bounds: the change is at least this far from zero, on the same side; 0 where nothing can be said.
         p: the chance that an unchanged feature at the level seen is missed throughout the other side.
         fdr: the share of the comparison's findings this strong that such misses would explain.
+        feature_fdr: (features,) the same for each feature's strongest finding, among those of all comparisons.
     """
 
     direction: Ints
     bounds: Floats
     p: Floats
     fdr: Floats
+    feature_fdr: Floats
 
 
 def assess_presence(values: Floats, design: Design, replicates: Ints) -> Presence:
@@ -50,8 +52,10 @@ def assess_presence(values: Floats, design: Design, replicates: Ints) -> Presenc
     shape = (len(values), design.contrasts.shape[1])
     direction = np.zeros(shape, dtype=np.int64)
     bounds, p, fdr = np.full(shape, np.nan), np.full(shape, np.nan), np.full(shape, np.nan)
+    feature_fdr = np.full(len(values), np.nan)
+    everywhere: dict[int, Floats] = {}
     if not np.isnan(values).any():
-        return Presence(direction, bounds, p, fdr)
+        return Presence(direction, bounds, p, fdr, feature_fdr)
 
     _, firsts, units = np.unique(
         np.column_stack([design.groups, replicates]), axis=0, return_index=True, return_inverse=True
@@ -74,6 +78,8 @@ def assess_presence(values: Floats, design: Design, replicates: Ints) -> Presenc
             limit = grid[curves[absent] <= MISS_RISK].min(initial=np.inf)
             chance = np.interp(level, grid, curves[absent], left=1.0)
             exposed.append(chance[level > -np.inf])
+            # A control that misses a feature does so once, however many conditions are compared with it.
+            everywhere[absent] = max(everywhere.get(absent, grid[:0]), exposed[-1][exposed[-1] <= MISS_RISK], key=len)
 
             found = np.isnan(levels[groups == absent]).all(axis=0)
             found &= ~np.isnan(levels[groups == seen]).all(axis=0)
@@ -81,7 +87,11 @@ def assess_presence(values: Floats, design: Design, replicates: Ints) -> Presenc
             bounds[found, column] = sign * weights[subject] * np.maximum(level[found] - limit, 0) + 0.0
         found = direction[:, column] != 0
         fdr[found, column] = _false_discovery_rates(p[found, column], np.concatenate(exposed))
-    return Presence(direction, bounds, p, fdr)
+    strongest = np.fmin.reduce(p, axis=1)
+    feature_fdr[~np.isnan(strongest)] = 1
+    if (found := strongest <= MISS_RISK).any():
+        feature_fdr[found] = _false_discovery_rates(strongest[found], np.hstack([*everywhere.values()]))
+    return Presence(direction, bounds, p, fdr, feature_fdr)
 
 
 def _mean(rows: Floats) -> Floats:

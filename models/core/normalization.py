@@ -69,8 +69,8 @@ def _centered(shifts: Floats) -> Floats:
 def _peak(ratios: Floats, start: float | None = None, width: float | None = None) -> tuple[float, float]:
     """The centre of the tallest peak, or of the one nearest `start`, and the share of the ratios that it holds.
 
-    A normal curve is fitted with each ratio weighted by the curve itself (Windham 1995, J. R. Stat. Soc. B 57:599), so
-    ratios outside the peak have no say. With `width`, the curve's standard deviation is held at that.
+    It is the mode of their density, found by mean shift with a normal kernel of this `width`. By default that follows
+    the shortest stretch that holds a third of the ratios, so that a second peak cannot widen it.
     """
     ratios = np.sort(ratios[~np.isnan(ratios)])
     if len(ratios) < FEWEST_RATIOS:
@@ -78,16 +78,17 @@ def _peak(ratios: Floats, start: float | None = None, width: float | None = None
     size = len(ratios) // 3
     first = np.argmin(ratios[size:] - ratios[:-size])
     centre = ratios[first + size // 2] if start is None else start
-    spread = max(width or ratios[first + size] - ratios[first], LEAST_SPREAD)
+    # Few ratios need a wider kernel, or chance would place the mode.
+    usual = (ratios[first + size] - ratios[first]) * max(0.7, 3 * len(ratios) ** -0.2)
+    width = max(width or usual, LEAST_SPREAD)
     for _ in range(200):
-        squares = ((ratios - centre) / spread) ** 2
+        squares = ((ratios - centre) / width) ** 2
         weights = np.exp((squares.min() - squares) / 2)
         before, centre = centre, weights @ ratios / weights.sum()
-        if width is None:
-            spread = max(np.sqrt(2 * weights @ (ratios - centre) ** 2 / weights.sum()), LEAST_SPREAD)
-        if abs(centre - before) < 1e-4 * spread:
+        if abs(centre - before) < 1e-4 * width:
             break
-    return float(centre), min(1.0, float(np.sqrt(2) * weights.mean()))
+    narrowing = 1 - min(weights @ squares / weights.sum(), 0.9)
+    return float(centre), min(1.0, float(weights.mean() / np.sqrt(narrowing)))
 
 
 def replicate_shifts(values: Floats, groups: Ints) -> Floats:
@@ -115,12 +116,17 @@ def mode_shifts(means: Floats, reference: int) -> tuple[Floats, Floats]:
     return _centered(shifts), shares
 
 
-def loading_shifts(means: Floats, reference: int, noise: Floats, bounds: Floats) -> Floats:
-    """The shifts between (features, groups) means that unequal loading can explain, where most features may change.
+def loading_shifts(means: Floats, reference: int, noise: Floats, bounds: Floats | None) -> Floats:
+    """The shifts between (features, groups) means that are due to loading, where most features may really change.
 
-    Unchanged features form a peak of ratios as wide as their `noise`. If the nearest such peak lies within a group's
-    `bounds` of 0, the group is centred on it. If not, the whole signal has moved, and is left where it is.
+    Unchanged features form a peak of ratios near 0, as wide as their `noise`. Without `bounds`, each group is centred
+    on that peak. With them, the whole signal is known to move, so a group is centred only on a peak that lies within
+    its bound and stands apart from the bulk of the features.
     """
-    ratios = (means - means[:, [reference]]).T
-    peaks = np.array([_peak(each, 0.0, width)[0] for each, width in zip(ratios, noise, strict=True)])
-    return _centered(np.where(np.abs(peaks) <= bounds, peaks, 0.0))
+    shifts = np.zeros(means.shape[1])
+    for group, ratios in enumerate((means - means[:, [reference]]).T):
+        if len(ratios := ratios[~np.isnan(ratios)]):
+            peak = _peak(ratios, 0.0, noise[group])[0]
+            if bounds is None or (abs(peak) <= bounds[group] and abs(peak - np.median(ratios)) > 3 * noise[group]):
+                shifts[group] = peak
+    return _centered(shifts)

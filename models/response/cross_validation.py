@@ -2,7 +2,8 @@
 
     R2 = 1 - sum (y - fit)^2 / TSS,   Q2 = 1 - sum (y_i - prediction made without row i)^2 / TSS
 
-with TSS about the mean of all y. A method offers candidates (numbers of predictors, penalties). For each outer
+with TSS about the mean of all y, or of each stratum: see `Structure`.
+ A method offers candidates (numbers of predictors, penalties). For each outer
 fold, the filling of gaps, the scaling, the selection of predictors and the choice among the candidates see only
 the other rows. Ciaccio et al. 2015 (Integr. Biol. 7:776) select on all rows and then cross-validate, which gives
 pure noise a high Q2; `unnested_q2` is that figure.
@@ -18,7 +19,8 @@ import numpy as np
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.errors import ModelError
 from phosflow.models.core.parallel import map_blocks
-from phosflow.models.core.scaling import is_constant, z_scores
+from phosflow.models.core.scaling import z_scores
+from phosflow.models.response.folds import Structure
 from phosflow.models.response.stepwise import Stepwise, fit_subset
 
 MIN_ROWS = 6
@@ -57,18 +59,11 @@ class ResponseFit:
     chosen: int
 
 
-def draw_folds(n_rows: int, n_folds: int, seed: int) -> Ints:
-    """A fold for each row. With as many folds as rows, that is leave-one-out."""
-    return np.random.default_rng(seed).permutation(n_rows) % n_folds
-
-
-def scaled(x: Floats, is_training: Bools) -> Floats:
-    """Z-scores of all rows by the training rows alone. A gap takes their mean."""
-    is_gap = np.isnan(x)
-    if is_gap.any():
-        seen = np.maximum((~is_gap[:, is_training]).sum(axis=1), 1)
-        x = np.where(is_gap, (np.nansum(x[:, is_training], axis=1) / seen)[:, None], x)
-    return z_scores(x, is_training)
+def scaled(x: Floats, is_training: Bools, structure: Structure) -> Floats:
+    """Z-scores of all rows, within their strata, by the training rows alone. A gap takes their mean."""
+    centred = x - structure.offsets(x, is_training)
+    # What rounding leaves of a constant must not be scaled up into a predictor.
+    return z_scores(np.where(np.abs(centred) > 1e-12 * np.abs(x), centred, 0), is_training)
 
 
 def _screened(z: Floats, y: Floats, max_predictors: int) -> Ints | slice:
@@ -78,15 +73,18 @@ def _screened(z: Floats, y: Floats, max_predictors: int) -> Ints | slice:
     return np.sort(np.argpartition(-np.abs(z @ y), max_predictors)[:max_predictors])
 
 
-def _predict(method: Method, x: Floats, responses: Floats, is_test: Bools, max_predictors: int) -> Floats:
+def _predict(
+    method: Method, x: Floats, responses: Floats, is_test: Bools, structure: Structure, max_predictors: int
+) -> Floats:
     """Every candidate's predictions of the test rows, made from the others: (responses, candidates, test rows)."""
-    z, known = scaled(x, ~is_test), responses[:, ~is_test]
+    offsets = structure.offsets(responses, ~is_test)
+    z, known = scaled(x, ~is_test, structure), (responses - offsets)[:, ~is_test]
     training, test = np.ascontiguousarray(z[:, ~is_test]), z[:, is_test]
     predictions = []
     for y in z_scores(known):
         kept = _screened(training, y, max_predictors)
         predictions.append(method.path(training[kept], y) @ test[kept])
-    return np.asarray(predictions * known.std(axis=1, ddof=1)[:, None, None] + known.mean(axis=1)[:, None, None])
+    return np.asarray(predictions * known.std(axis=1, ddof=1)[:, None, None] + offsets[:, None, is_test])
 
 
 def _best(errors: Floats) -> Ints:
@@ -94,25 +92,34 @@ def _best(errors: Floats) -> Ints:
     return np.asarray((errors <= errors.min(axis=-1, keepdims=True) * (1 + 1e-9)).argmax(axis=-1))
 
 
-def _q2(y: Floats, predicted: Floats) -> Floats:
-    return np.asarray(1 - ((y - predicted) ** 2).sum(axis=-1) / (y.var(axis=-1) * y.shape[-1]))
+def _total_squares(responses: Floats, structure: Structure, folds: Ints | None = None) -> Floats:
+    """(responses,) about the mean. With strata and folds, what the strata's own means would leave unpredicted."""
+    offsets = structure.offsets(responses, np.ones(responses.shape[1], bool))
+    if folds is not None and np.ptp(structure.strata):
+        for is_test in folds == np.unique(folds)[:, None]:
+            offsets[:, is_test] = structure.offsets(responses, ~is_test)[:, is_test]
+    return np.asarray(((responses - offsets) ** 2).sum(axis=1))
+
+
+def _q2(y: Floats, predicted: Floats, total: Floats) -> Floats:
+    return np.asarray(1 - ((y - predicted) ** 2).sum(axis=-1) / total)
 
 
 def _nested(
-    method: Method, x: Floats, responses: Floats, folds: Ints, max_predictors: int, seed: int
+    method: Method, x: Floats, responses: Floats, folds: Ints, structure: Structure, max_predictors: int, seed: int
 ) -> tuple[Floats, Floats]:
     """Nested predictions (responses, rows), and each candidate's own of the first response (candidates, rows)."""
 
     def predict_fold(block: tuple[int, int]) -> tuple[Floats, Floats]:
         fold, start = block
         is_test, some = folds == fold, responses[start : start + RESPONSES_PER_BLOCK]
-        outer = _predict(method, x, some, is_test, max_predictors)
+        outer = _predict(method, x, some, is_test, structure, max_predictors)
         errors = np.zeros(outer.shape[:2])
         if outer.shape[1] > 1:
-            inner_x, inner_y = x[:, ~is_test], some[:, ~is_test]
-            inner = draw_folds(inner_y.shape[1], INNER_FOLDS, seed)
+            inner_x, inner_y, rest = x[:, ~is_test], some[:, ~is_test], structure.only(~is_test)
+            inner = rest.folds(INNER_FOLDS, seed)
             for is_out in inner == np.unique(inner)[:, None]:
-                predicted = _predict(method, inner_x, inner_y, is_out, max_predictors)
+                predicted = _predict(method, inner_x, inner_y, is_out, rest, max_predictors)
                 errors += ((predicted - inner_y[:, None, is_out]) ** 2).sum(axis=2)
         return outer[np.arange(len(some)), _best(errors)], outer[0].copy()
 
@@ -126,8 +133,8 @@ def _nested(
     return nested, by_candidate
 
 
-def _on_all_rows(x: Floats, y: Floats, max_predictors: int) -> tuple[Floats, Floats, Ints]:
-    z, response = scaled(x, np.ones(len(y), bool)), z_scores(y[None])[0]
+def _on_all_rows(x: Floats, y: Floats, structure: Structure, max_predictors: int) -> tuple[Floats, Floats, Ints]:
+    z, [response] = (scaled(each, np.ones(len(y), bool), structure) for each in (x, y[None]))
     kept = np.arange(len(z))[_screened(z, response, max_predictors)]
     return z[kept], response, kept
 
@@ -137,6 +144,7 @@ def fit_response(
     y: Floats,
     method: Method,
     *,
+    structure: Structure | None = None,
     n_folds: int = 10,
     permutations: int = 0,
     max_predictors: int = 500,
@@ -150,14 +158,18 @@ def fit_response(
         raise ModelError(f"A response model needs at least {MIN_ROWS} conditions, and there are {len(y)}.")
     if not np.isfinite(y).all() or np.isinf(x).any():
         raise ModelError("The response must be finite, and the predictors finite or missing.")
-    if is_constant(y[None])[0]:
-        raise ModelError("The response is the same in every condition, so there is nothing to predict.")
-    generator = np.random.default_rng([seed, 1])
-    responses = np.array([y, *(generator.permutation(y) for _ in range(permutations))], dtype=float)
-    nested, by_candidate = _nested(method, x, responses, draw_folds(len(y), n_folds, seed), max_predictors, seed)
-    q2, tuning_q2 = _q2(responses, nested), _q2(y, by_candidate)
+    structure = structure or Structure.plain(len(y))
+    [offsets] = structure.offsets(y[None], np.ones(len(y), bool))
+    if np.ptp(y - offsets) <= 1e-12 * np.abs(y).max():
+        where = "within each cell line and batch" if np.ptp(structure.strata) else "in every condition"
+        raise ModelError(f"The response is the same {where}, so there is nothing to predict.")
+    responses = np.vstack([y, y[structure.permutations(permutations, np.random.default_rng([seed, 1]))]]).astype(float)
+    folds = structure.folds(n_folds, seed)
+    nested, by_candidate = _nested(method, x, responses, folds, structure, max_predictors, seed)
+    totals = _total_squares(responses, structure, folds)
+    q2, tuning_q2 = _q2(responses, nested, totals), _q2(y, by_candidate, totals[0])
 
-    z, response, kept = _on_all_rows(x, y, max_predictors)
+    z, response, kept = _on_all_rows(x, y, structure, max_predictors)
     chosen, settings = int(_best(1 - tuning_q2)), method.settings(len(z))
     coefficients, vip = np.zeros(len(x)), np.full(len(x), np.nan)
     path = method.path(z, response)
@@ -165,13 +177,13 @@ def fit_response(
     if isinstance(method, Stepwise):
         rows = np.flatnonzero(coefficients[kept])
         vip[kept[rows]] = fit_subset(z, response, rows, int(settings["components"][chosen]))[0]
-    fitted = coefficients[kept] @ z * y.std(ddof=1) + y.mean()
+    fitted = coefficients[kept] @ z * (y - offsets).std(ddof=1) + offsets
     return ResponseFit(
         coefficients=coefficients,
         vip=vip,
         fitted=fitted,
         predicted=nested[0],
-        r2=float(_q2(y, fitted)),
+        r2=float(_q2(y, fitted, _total_squares(y[None], structure)[0])),
         q2=float(q2[0]),
         p=float((q2 >= q2[0] - 1e-12).mean()) if permutations else np.nan,
         settings=settings,
@@ -182,17 +194,25 @@ def fit_response(
 
 
 def unnested_q2(
-    x: Floats, y: Floats, method: Stepwise, *, n_folds: int = 10, max_predictors: int = 500, seed: int = 0
+    x: Floats,
+    y: Floats,
+    method: Stepwise,
+    *,
+    structure: Structure | None = None,
+    n_folds: int = 10,
+    max_predictors: int = 500,
+    seed: int = 0,
 ) -> float:
     """The paper's Q2: eliminate on all rows, cross-validate each set of survivors, and take the highest."""
-    z, response, kept = _on_all_rows(x, y, max_predictors)
+    structure = structure or Structure.plain(len(y))
+    z, response, kept = _on_all_rows(x, y, structure, max_predictors)
     survivors = [np.flatnonzero(coefficients) for coefficients in method.path(z, response)]
     components = method.settings(len(z))["components"]
-    folds, predicted = draw_folds(len(y), n_folds, seed), np.empty((len(survivors), len(y)))
+    folds, predicted = structure.folds(n_folds, seed), np.empty((len(survivors), len(y)))
     for is_test in folds == np.unique(folds)[:, None]:
-        z, mean = scaled(x[kept], ~is_test), y[~is_test].mean()
-        training, test, centred = np.ascontiguousarray(z[:, ~is_test]), z[:, is_test], y[~is_test] - mean
+        z, [mean] = scaled(x[kept], ~is_test, structure), structure.offsets(y[None], ~is_test)
+        training, test, centred = np.ascontiguousarray(z[:, ~is_test]), z[:, is_test], (y - mean)[~is_test]
         for candidate, rows in enumerate(survivors):
             coefficients = fit_subset(training, centred, rows, int(components[candidate]))[1]
-            predicted[candidate, is_test] = coefficients @ test[rows] + mean
-    return float(_q2(y, predicted).max())
+            predicted[candidate, is_test] = coefficients @ test[rows] + mean[is_test]
+    return float(_q2(y, predicted, _total_squares(y[None], structure, folds)[0]).max())

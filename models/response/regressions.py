@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.preprocessing import group_sums
 from phosflow.models.response.elastic_net import elastic_net_path
 
 N_PENALTIES = 25
@@ -70,22 +71,26 @@ def correlation_p(r: Floats, n: Ints) -> Floats:
         return np.asarray(2 * stdtr(n - 2, -np.abs(r) * np.sqrt((n - 2) / (1 - r**2))))
 
 
-def single_predictors(x: Floats, y: Floats) -> Singles:
-    """Regress y on each row of x, which may hold NaN, by itself.
+def single_predictors(x: Floats, y: Floats, strata: Ints | None = None) -> Singles:
+    """Regress y on each row of x, which may hold NaN, by itself, with an intercept for each of the `strata`.
 
     Q2 is leave-one-out, from the residuals e and leverages h: PRESS = sum (e / (1 - h))^2.
     """
     is_observed = ~np.isnan(x)
-    n = is_observed.sum(axis=1, keepdims=True)
+    strata = np.zeros(len(y), np.int64) if strata is None else strata
+    counts = group_sums(is_observed.astype(float), strata)
+    n, df = is_observed.sum(axis=1), np.maximum(counts - 1, 0).sum(axis=1) - 1
+    together = np.maximum(counts, 1)[:, strata]
     with np.errstate(divide="ignore", invalid="ignore"):
         dx, dy = (np.where(is_observed, each, 0.0) for each in (x, y))
         sizes = [(each**2).sum(axis=1, keepdims=True) for each in (dx, dy)]
-        dx, dy = ((each - each.sum(axis=1, keepdims=True) / n) * is_observed for each in (dx, dy))
+        dx, dy = ((each - group_sums(each, strata)[:, strata] / together) * is_observed for each in (dx, dy))
         xx, yy, xy = ((a * b).sum(axis=1, keepdims=True) for a, b in ((dx, dx), (dy, dy), (dx, dy)))
-        xy = np.where((xx > 1e-24 * sizes[0]) & (yy > 1e-24 * sizes[1]) & (n > 2), xy, np.nan)
-        slack = 1 - 1 / n - dx**2 / xx
+        xy = np.where((xx > 1e-24 * sizes[0]) & (yy > 1e-24 * sizes[1]) & (df[:, None] > 0), xy, np.nan)
+        slack = 1 - 1 / together - dx**2 / xx
         # Without a row of leverage 1 the predictor is constant, and the others' mean is all there is to predict by.
-        errors = np.where(slack < 1e-10, dy * n / (n - 1), (dy - xy / xx * dx) / slack)
+        by_mean = dy * together / np.maximum(together - 1, 1)
+        errors = np.where(slack < 1e-10, by_mean, (dy - xy / xx * dx) / slack)
         r = np.clip(xy / np.sqrt(xx * yy), -1, 1)[:, 0]
-        q2 = 1 - (errors**2).sum(axis=1) / yy[:, 0]
-    return Singles(n[:, 0], r, correlation_p(r, n[:, 0]), np.where(np.isnan(r), np.nan, q2))
+        q2 = 1 - (errors**2).sum(axis=1) / ((by_mean**2).sum(axis=1) if strata.any() else yy[:, 0])
+    return Singles(n, r, correlation_p(r, df + 2), np.where(np.isnan(r), np.nan, q2))

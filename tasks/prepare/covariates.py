@@ -1,30 +1,51 @@
-"""Decide which columns of a sample sheet enter a linear model, and whether as numbers or as categories."""
+"""What the sample sheet's other columns mean: which are adjusted for, and which samples belong together."""
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phosflow.schemas.analyses.changes.differential import Differential
+from phosflow.models.core.arrays import Ints
+from phosflow.models.core.batches import linked_sets
 from phosflow.schemas.errors import AnalysisError, InputError, listing, suggest
 from phosflow.schemas.inputs import SAMPLE_COVARIATES
+from phosflow.tasks.core.arrays import codes
 from phosflow.tasks.core.cells import as_numbers
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.design import OBSERVATION
-
-# Columns whose numbers are names: donor 4 is not twice donor 2.
-LABEL_HEADING = re.compile(
-    r"batch|donor|patient|subject|individual|animal|mouse|pair|plate|plex|rep(licate)?($|[^a-z])|(^|[^a-z])id$",
-    re.IGNORECASE,
-)
 
 
-def biological_samples(samples: pl.DataFrame) -> pl.Series:
-    """A label for each sample, which those of one block share."""
-    labels = pl.coalesce(pl.format("block {}", "block"), pl.format("sample {}", "sample"))
-    return samples.select(labels).to_series()
+def _heading(words: str) -> re.Pattern[str]:
+    """Matches a heading without its punctuation, if it is one of these words and perhaps `id` or the like."""
+    return re.compile(rf"(characteristics|comment)?({words})(id|no|nr|num|number|name|code)?")
+
+
+_REPLICATE = "(r|rep|repl|replicate|replicates)"
+INDIVIDUAL = _heading("donor|patient|subject|individual|participant|volunteer|animal|mouse|rat|pair")
+INJECTION = _heading(f"(t|tech|technical|analytical|ms|injection){_REPLICATE}|tech|technical|inj|injection|shot")
+REPLICATE = _heading(f"(b|bio|biol|biological){_REPLICATE}|bio|rep|repl|replicate|exp|experiment|biosample|sourcename")
+# Their numbers are names: plate 4 is not twice plate 2.
+LABEL = re.compile(r".*(batch|plate|plex|set|centre|center|site|cage|litter|id)(no|nr|number)?")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Each array has an entry for each sample."""
+
+    covariates: dict[str, NDArray[Any]]
+    """Floats for a number, and text for a category."""
+    blocks: Ints
+    """Samples with the same label come from one biological sample or individual."""
+    injections: Ints | None
+    """Where individuals are the blocks and samples were also injected repeatedly: which to average first."""
+
+
+def _is(pattern: re.Pattern[str], heading: str) -> bool:
+    return bool(pattern.fullmatch(re.sub(r"[\W_]", "", heading.casefold())))
 
 
 def sheet_columns(inputs: Inputs, samples: pl.DataFrame) -> dict[str, pl.Series]:
@@ -46,55 +67,92 @@ def sheet_numbers(inputs: Inputs, name: str, cells: pl.Series) -> tuple[pl.Serie
     return read["value"], cells.filter(read["text"].is_not_null() | read["value"].is_infinite())
 
 
-def choose_covariates(
-    parameters: Differential, inputs: Inputs, samples: pl.DataFrame, results: Results
-) -> dict[str, NDArray[Any]]:
-    """Floats for a number and text for a category, in the order of `samples`."""
-    columns = {"batch": samples["batch"]} if samples["batch"].count() else {}
-    columns |= sheet_columns(inputs, samples)
-    for name in (*(parameters.covariates or ()), *parameters.covariate_types):
-        if name not in columns:
-            raise AnalysisError(f"The sample sheet has no covariate {name!r}. {suggest(name, columns)}")
-
-    units = samples.select(OBSERVATION).with_columns(unit=biological_samples(samples))
-    chosen = {}
-    for name in columns if parameters.covariates is None else parameters.covariates:
-        values = columns[name]
-        if values.n_unique() == 1:
-            continue
-        if values.has_nulls():
-            raise AnalysisError(
-                f"The covariate {name!r} is empty for {listing(samples['sample'].filter(values.is_null()))}. "
-                "Fill it in, or list under `covariates` only the columns to adjust for."
-            )
-        # How many biological samples have each value.
-        shared_by = units.with_columns(value=values).unique()["value"].unique_counts()
-        numbers = _as_numbers(name, values, shared_by, parameters.covariate_types.get(name), inputs)
-        is_chosen_for_user = parameters.covariates is None and name != "batch"
-        if numbers is None and is_chosen_for_user and shared_by.max() == 1:
-            results.note(f"the column {name!r} only names the samples, and is no covariate")
-            continue
-        chosen[name] = (values if numbers is None else numbers).to_numpy()
-        kind = f"a category with {values.n_unique()} levels" if numbers is None else "a number"
-        results.note(f"adjusted for {name!r}, as {kind}")
-    return chosen
+def _codes(*columns: pl.Series) -> Ints:
+    frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    return codes(frame, *frame.columns)
 
 
-def _as_numbers(
-    name: str, values: pl.Series, shared_by: pl.Series, stated: str | None, inputs: Inputs
-) -> pl.Series | None:
-    """Unless told, whole numbers of which most recur are labels, as is any column with a label's heading."""
-    if stated == "category" or (not stated and LABEL_HEADING.search(name)):
-        return None
-    numbers, words = sheet_numbers(inputs, name, values)
+def _biological_samples(
+    samples: pl.DataFrame, columns: dict[str, pl.Series], results: Results
+) -> tuple[Ints, list[str]]:
+    """A label that the injections of one sample share, and the columns that told them apart."""
+    if samples["block"].count():
+        return _codes(samples["block"], samples.select(pl.when(pl.col("block").is_null()).then("sample"))[:, 0]), []
+    # A column in which no value comes twice counts the runs, and not the injections of a sample.
+    marks = [name for name, cells in columns.items() if _is(INJECTION, name) and 1 < cells.n_unique() < len(cells)]
+    if not marks:
+        return np.arange(samples.height), []
+    names = [name for name in columns if _is(REPLICATE, name) or _is(INDIVIDUAL, name)]
+    keys, injections = [samples["label"], *(columns[name] for name in names)], columns[marks[0]]
+    # Where each injection lies in a batch of its own, the batch is no part of the sample.
+    for key in (keys, [*keys, samples["batch"]]):
+        if _codes(*key, injections).max() + 1 == samples.height:
+            results.note(f"samples that differ only in {marks[0]!r} are injections of one biological sample")
+            return _codes(*key), [marks[0], *names]
+    raise AnalysisError(
+        f"The column {marks[0]!r} marks technical replicates, but the sample sheet does not say which of them belong "
+        "together. Add a column `block` that has one name for all injections of a biological sample."
+    )
+
+
+def _pairs_samples(individuals: Ints, groups: Ints) -> bool:
+    """Whether individuals link all groups, and most were sampled in several, so that each can be its own control."""
+    n_groups = np.bincount(np.unique(np.column_stack([individuals, groups]), axis=0)[:, 0])
+    return bool((n_groups[individuals] > 1).mean() >= 0.75 and not linked_sets(groups, individuals).max())
+
+
+def _typed(name: str, cells: pl.Series, stated: str | None, inputs: Inputs) -> pl.Series:
+    """Numbers stay numbers, unless the heading says that they are names, or they are codes such as 1, 2 and 3."""
+    is_label = any(_is(pattern, name) for pattern in (INDIVIDUAL, INJECTION, REPLICATE, LABEL))
+    if stated == "category" or (is_label and not stated):
+        return cells
+    numbers, words = sheet_numbers(inputs, name, cells)
     if len(words) or numbers.has_nulls():
         if not stated:
-            return None
+            return cells
         raise AnalysisError(
-            f"The covariate {name!r} holds {[*words, *values.filter(numbers.is_null())][0]!r}, which is no number. "
+            f"The covariate {name!r} holds {[*words, *cells.filter(numbers.is_null())][0]!r}, which is no number. "
             "Mend it, or make the covariate a category."
         )
-    if stated:
-        return numbers
-    recurs = 2 * (shared_by > 1).sum() > len(shared_by)
-    return None if recurs and (numbers == numbers.round()).all() else numbers
+    levels = numbers.unique().sort().to_list()
+    are_codes = levels[0] in (0, 1) and np.all(np.diff(levels) == 1) and 2 * len(levels) <= len(cells)
+    return cells if are_codes and not stated else numbers
+
+
+def choose_terms(
+    listed: Sequence[str] | None, types: Mapping[str, str], inputs: Inputs, samples: pl.DataFrame, results: Results
+) -> Terms:
+    """Adjust for the batch, for individuals and for the `listed` columns. An empty list adjusts for nothing."""
+    columns = ({"batch": samples["batch"]} if samples["batch"].count() else {}) | sheet_columns(inputs, samples)
+    asked = [*(listed or ()), *types]
+    for name in asked:
+        if name not in columns:
+            raise AnalysisError(f"The sample sheet has no covariate {name!r}. {suggest(name, columns)}")
+    units, used = _biological_samples(samples, columns, results)
+    covariates, blocks, groups = {}, units, codes(samples, "label")
+    for name, cells in columns.items():
+        is_individual = _is(INDIVIDUAL, name) and types.get(name) != "number"
+        is_wanted = name in asked or ((name == "batch" or is_individual) and listed != ())
+        is_nested = is_individual and cells.n_unique() > 1 and not _pairs_samples(_codes(cells), groups)
+        if cells.n_unique() == 1 or not (is_wanted or is_nested):
+            continue
+        if cells.has_nulls():
+            raise AnalysisError(
+                f"The column {name!r} is empty for {listing(samples['sample'].filter(cells.is_null()))}. "
+                "Fill it in, or list it in the sample sheet's `ignore_columns`."
+            )
+        used.append(name)
+        if is_nested:
+            blocks = np.unique(linked_sets(_codes(cells), blocks), return_inverse=True)[1]
+            if cells.n_unique() < len(cells):
+                results.note(f"samples of one {name!r} are a block: they are not independent, and count as one")
+            continue
+        values = _typed(name, cells, types.get(name), inputs)
+        covariates[name] = values.to_numpy()
+        kind = "a number" if values.dtype.is_float() else f"a category with {values.n_unique()} levels"
+        results.note(f"adjusted for {name!r}, as {kind}")
+    idle = [name for name, cells in columns.items() if name not in used and cells.n_unique() > 1]
+    results.note_each("columns of the sample sheet that are not adjusted for (covariates)", idle)
+    injections = _codes(pl.Series(units), samples["label"])
+    has_three_levels = blocks.max() < units.max() and injections.max() + 1 < samples.height
+    return Terms(covariates, blocks, injections if has_three_levels else None)

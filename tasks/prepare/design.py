@@ -5,14 +5,16 @@ import polars as pl
 
 from phosflow.models.changes.comparisons import Group, label_groups
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.schemas.errors import AnalysisError
+from phosflow.schemas.errors import AnalysisError, listing
 from phosflow.schemas.inputs import SAMPLES, TREATMENTS
 from phosflow.tasks.core.arrays import codes
 from phosflow.tasks.core.inputs import Inputs
+from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.controls import is_drug
 
 OBSERVATION = ["cell_line", "condition", "time_min"]
-FEWEST_IN_STRATUM = 3
+FEWEST_IN_STRATUM, FEWEST_CLUSTERS = 3, 6
+DOSE_IN_NAME = r"[ _@:-]*\d+([.,]\d+)?[ _]?([pnuµμm]M|[nuµμ]g[/_]?m[lL])"
 SERIES_OF_CONTRAST = (
     pl.when(pl.col("time_min").is_null()).then("contrast").otherwise(pl.col("contrast").str.replace(r" \S+ min$", ""))
 )
@@ -35,20 +37,28 @@ def _with_names(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_samples(inputs: Inputs, slot: str) -> pl.DataFrame:
-    return _with_names(inputs.table(slot, SAMPLES).sort("sample"))
+    samples, is_untimed = _with_names(inputs.table(slot, SAMPLES).sort("sample")), pl.col("time_min").is_null()
+    if len(lacking := samples.filter(is_untimed, ~is_untimed.all().over("series"))["sample"]):
+        raise AnalysisError(
+            f"The sample sheet gives no `time_min` for {listing(lacking)}, but does for other samples of the same "
+            "condition. Fill it in, with 0 for a sample that was taken before the treatment."
+        )
+    return samples
 
 
 def observations(samples: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
     """The groups of replicates, sorted, with their `series`, `label` and `stratum`; and the index of each sample's.
 
-    A stratum holds series that share an offset which has nothing to do with their treatments. It is a cell line, and
-    also a batch where most series lie within one batch and that batch has several of them.
+    A stratum holds series that share an offset which has nothing to do with their treatments. It is a cell line,
+    unless most lines have only one series. It is also a batch, where most series lie within one that has several.
     """
     batch = pl.when(pl.col("batch").n_unique().over("series") == 1).then("batch")
     rows = samples.select(*OBSERVATION, "series", "label", batch=batch).unique().sort(OBSERVATION)
-    is_shared = pl.col("series").n_unique().over("cell_line", "batch") >= FEWEST_IN_STRATUM
+    n_series = pl.col("series").n_unique()
+    rows = rows.with_columns(line=pl.when((n_series.over("cell_line") > 1).mean() > 0.5).then("cell_line"))
+    is_shared = n_series.over("line", "batch") >= FEWEST_IN_STRATUM
     rows = rows.with_columns(batch=pl.when(is_shared, 2 * pl.col("batch").count() > pl.len()).then("batch"))
-    return rows.with_columns(stratum=codes(rows, "cell_line", "batch")).drop("batch"), codes(samples, *OBSERVATION)
+    return rows.with_columns(stratum=codes(rows, "line", "batch")).drop("line", "batch"), codes(samples, *OBSERVATION)
 
 
 def without_vehicles(treatments: pl.DataFrame, control: str | None) -> pl.DataFrame:
@@ -65,6 +75,27 @@ def read_treatments(inputs: Inputs, slot: str) -> pl.DataFrame:
     """The agents that act in each condition, with their `targets` as a list."""
     rows = without_vehicles(inputs.table(slot, TREATMENTS), inputs.control(slot))
     return rows.with_columns(pl.col("targets").str.split(";")).sort(TREATMENTS.key)
+
+
+def drug_clusters(units: pl.DataFrame, inputs: Inputs, results: Results) -> Ints:
+    """A label that conditions share if they have the same agents, at any dose and in any cell line.
+
+    Without `treatments`, a dose is known by its unit in the name, as in `MEKi 10 nM`. Where that leaves too few
+    labels to leave some out in turn, cell lines are told apart, and then the doses too.
+    """
+    agents = read_treatments(inputs, "dataset").group_by("condition").agg(pl.col("agent").str.join("\0"))
+    drugs = pl.coalesce("agent", pl.col("condition").str.replace_all(DOSE_IN_NAME, ""))
+    rows = units.join(agents, "condition", how="left", maintain_order="left").with_columns(drugs=drugs)
+    for key in (["drugs"], ["cell_line", "drugs"]):
+        if (n_clusters := rows.n_unique(key)) >= FEWEST_CLUSTERS:
+            results.note(
+                "sets of conditions with the same drugs, each left out as a whole",
+                n_clusters * (n_clusters < len(rows)),
+            )
+            return codes(rows, *key)
+    if rows.n_unique("drugs") < rows.height:
+        results.note(f"with under {FEWEST_CLUSTERS} drugs, Q2 is that for another dose and not for another drug")
+    return np.arange(rows.height)
 
 
 def cue_doses(rows: pl.DataFrame, treatments: pl.DataFrame) -> tuple[list[str], Floats]:

@@ -37,6 +37,8 @@ class FoldChanges:
     adj_p: Floats
     is_bound: Bools
     """Where the feature appears or disappears: `log2_fc` is its bound, and `adj_p` its `presence_p`."""
+    keeps_global_shift: bool
+    """Whether a move of all sites together is real, and not a remainder of unequal loading."""
 
 
 def read_fold_changes(parameters: FromFoldChanges, inputs: Inputs, results: Results) -> FoldChanges:
@@ -68,6 +70,7 @@ def read_fold_changes(parameters: FromFoldChanges, inputs: Inputs, results: Resu
         matrix("log2_fc", np.nan),
         matrix("adj_p", np.nan),
         matrix("is_bound", False),
+        inputs.has("contrasts", "run") and bool(inputs.table("contrasts", DIFFERENTIAL_FITS)["keeps_global_shift"][0]),
     )
 
 

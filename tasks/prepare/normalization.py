@@ -39,7 +39,6 @@ LARGEST_RELATIVE_LOG2 = 5
 # A phosphorylated tyrosine in the name of a peptide: VADPDHDHTGFLTEyVATR, pY, Y(ph) or Y[+80].
 TYROSINE_MARK = r"[A-Z]{2}[a-z]{0,2}y|y[a-z]{0,2}[A-Z]{2}|pY|Y[(\[]"
 NOTABLE_SHIFT, FEWEST_UNCHANGED = 0.5, 0.55
-LOADING_CONFIDENCE = 0.99
 
 
 @dataclass(frozen=True)
@@ -88,15 +87,25 @@ def choose_normalization(stated: str, logs: Floats, features: pl.Series, sites: 
     return Choice("mode", False, "the values are intensities of many features, of which most should not change")
 
 
-def _loading_bounds(loading: Floats, samples: pl.DataFrame, groups: Ints) -> float:
-    """How far the loading of one sample may be off, judged by how it scatters among replicates within batches."""
-    from scipy.special import stdtrit
+def _loading_bound(levels: Floats, samples: pl.DataFrame, groups: Ints) -> float | None:
+    """How far one sample's level may be off by loading alone, judged by the scatter among replicates within batches.
 
-    design = np.hstack([np.eye(each.max() + 1)[each] for each in (groups, codes(samples, "batch"))])
-    fitted, _, rank, _ = np.linalg.lstsq(design, loading)
-    if (df := len(loading) - int(rank)) < 1:
+    That is the 99% limit, or None if the groups' levels differ no more than this scatter explains (p > 0.05).
+    """
+    from scipy.special import fdtrc, stdtrit
+
+    def residual(*factors: Ints) -> tuple[float, int]:
+        design = np.hstack([np.eye(each.max() + 1)[each] for each in factors])
+        fitted, _, rank, _ = np.linalg.lstsq(design, levels)
+        return float(((levels - design @ fitted) ** 2).sum()) + 1e-12, len(levels) - int(rank)
+
+    batches = codes(samples, "batch")
+    (within, df), (total, total_df) = residual(groups, batches), residual(batches)
+    if not 0 < df < total_df:
         return 0.0
-    return float(stdtrit(df, (1 + LOADING_CONFIDENCE) / 2) * np.sqrt(((loading - design @ fitted) ** 2).sum() / df))
+    if fdtrc(total_df - df, df, max(total - within, 0) / (total_df - df) / (within / df)) > 0.05:
+        return None
+    return float(stdtrit(df, 0.995) * np.sqrt(within / df))
 
 
 def normalized(
@@ -111,9 +120,9 @@ def normalized(
     reference = int(np.argmax(is_control if is_control.any() else seen))
 
     # Batch effects would blur the ratios, so they are set aside while the shifts are found.
-    rough = median_ratio_shifts(logs)
+    rough = levels = median_ratio_shifts(logs)
     if method == "replicates":
-        rough -= (np.bincount(groups, rough) / sizes)[groups]
+        rough = rough - (np.bincount(groups, rough) / sizes)[groups]
     values = logs - rough
     if (effects := effects_of_batches(values, samples, Results())) is not None:
         values -= effects
@@ -126,8 +135,9 @@ def normalized(
         residuals = np.abs(values - within - means[:, groups])[:, is_replicated]
         residuals = (residuals / np.sqrt(1 - 1 / sizes[groups][is_replicated]))[residuals > 0]
         noise = 1.4826 * np.median(residuals) if len(residuals) else 1.0
-        bound = _loading_bounds(rough + within, samples, groups)
-        between, shares = loading_shifts(means, reference, noise * per_ratio, bound * per_ratio), np.ones(len(sizes))
+        bound = _loading_bound(levels + within, samples, groups)
+        between = loading_shifts(means, reference, noise * per_ratio, None if bound is None else bound * per_ratio)
+        shares = np.ones(len(sizes))
     shifts = rough + within + between[groups]
     return logs - shifts, _doubt(rows, samples, groups, reference, shifts, shares)
 

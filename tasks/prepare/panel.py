@@ -167,14 +167,8 @@ def _interpolated(panel: Panel, results: Results) -> Panel:
 def pooled_panel(parameters: PanelAnalysis, measured: Measurements, results: Results, *, in_time: bool) -> Panel:
     """The observations of all strata as one experiment. `in_time` fills gaps along each time course."""
     rows, values = replicate_means(parameters, measured, results)
-    if rows["cell_line"].n_unique() > 1:
-        if rows.n_unique("cell_line") == rows.height:
-            raise AnalysisError(
-                "Nothing can vary within a cell line, as each has one condition. To relate features across lines, "
-                "make the line the `condition` and leave `cell_line` empty."
-            )
-        lines = rows["cell_line"].unique().sort()
-        results.note_each("cell lines that were pooled, each moved to the common mean (by_cell_line)", lines)
+    if rows["stratum"].n_unique() > 1:
+        results.note("cell lines or batches that were each moved to the common mean", rows["stratum"].n_unique())
     values = within_strata(values, rows)
     is_usable, filled = usable_rows(parameters, values, measured.features, results)
     panel = Panel(measured.features.filter(is_usable).to_list(), filled, ~np.isnan(values[is_usable]), rows)

@@ -59,7 +59,7 @@ GROUPS = [Group(condition) for condition in "ccaabb"]
 @pytest.mark.parametrize(
     ("covariates", "message"),
     [
-        ({"sex": list("mfmfmf"), "batch": list("111122")}, r"with batch: .* effect of b from .*\[sex\]"),
+        ({"sex": list("mfmfmf"), "batch": list("111122")}, r"with batch: .* effect of b from that of batch"),
         ({"dose": [0.0, 0, 1, 1, 5, 5]}, "with dose: .* effect of a, b from"),
         ({"u": [0.0, 1, 1, 2, 0, 1], "v": list("010101")}, "with u and v: .* effect of a from"),
     ],

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import phosflow
 from support.phospho_study import FEATURES, baseline, inhibitor_study, study_of, write_wide
 
 THREE_EACH = {"condition": ["ctrl"] * 3 + ["drug"] * 3}
@@ -18,19 +19,20 @@ def notes(summary):
 
 
 def test_the_replicates_study_equals_limma(lab, shared):
-    lab.run(shared / "studies/replicates/study.yaml")
+    lab.run(shared / "studies/replicates/study.yaml", only="simulated")
+    phosflow.reanalyse(overrides={"changes": {"variance": "limma"}}, warehouse=lab.warehouse, direct=True)
     expected = pl.read_parquet(shared / "studies/replicates/expected_limma.parquet")
-    ours = changes(lab)
+    ours = lab.sql("FROM differential_sites")
     both = ours.join(expected, ["feature", "condition"])
     assert (ours.height, both.height) == (22_000, 21_328)
     assert ours["log2_fc"].null_count() == ours["t"].null_count() == ours["adj_p"].null_count() == 672
     for column in ("log2_fc", "t", "p"):
         assert_allclose(both[column], both[f"{column}_right"], rtol=2e-3, atol=2e-3)
-    assert lab.count("latest.gmm_scores WHERE method = 'mixture'") > 2000
+    assert lab.count("gmm_scores WHERE method = 'mixture'") > 2000
 
 
 @pytest.mark.parametrize("name", ["insulin", "astrocyte"])
-def test_real_data_gives_limmas_changes_and_variances_by_default(lab, shared, name):
+def test_real_data_gives_limmas_changes_and_variances_with_its_variance(lab, shared, name):
     folder = shared / "data/mcf7_inhibitors/limma"
     sheet = pl.read_csv(folder / f"{name}_design.tsv", separator="\t").select("block", sample="run")
     word = pl.col("sample").str.split("_").list
@@ -43,7 +45,7 @@ def test_real_data_gives_limmas_changes_and_variances_by_default(lab, shared, na
     lab.write("samples.csv", sheet)
     lab.write("values.parquet", pl.read_parquet(folder / f"{name}_input.parquet").rename({"id": "feature"}))
     dataset = {"measurements": {"path": "values.parquet", "scale": scale}, "samples": "samples.csv"}
-    analysis = {"kind": "differential", "dataset": "data", "normalize": "quantile"}
+    analysis = {"kind": "differential", "dataset": "data", "normalize": "quantile", "variance": "limma"}
     lab.run({"name": name, "datasets": {"data": dataset | {"control": control}}, "analyses": {"changes": analysis}})
 
     found = changes(lab).drop_nulls("log2_fc")
@@ -62,11 +64,11 @@ def test_a_paired_design_with_numbered_donors_gives_uniform_nulls_and_holds_the_
     values[:100, 5:] += 1.5
     values[100:200, 5:] -= 1.5
     values[np.random.default_rng(2).random(values.shape) < 0.1] = np.nan
-    sheet = {"condition": ["ctrl"] * 5 + ["drug"] * 5, "origin": donors, "file": list("abcdefghij")}
+    sheet = {"condition": ["ctrl"] * 5 + ["drug"] * 5, "Donor ID": donors, "file": list("abcdefghij")}
     said = notes(lab.run(study_of(lab, values, sheet)))
     found = changes(lab)
 
-    assert "'origin', as a category with 5 levels" in said and "'file' only names the samples" in said
+    assert "'Donor ID', as a category with 5 levels" in said and "not adjusted for (covariates): 1 ('file')" in said
     assert stats.kstest(found["p"][200:].drop_nulls(), "uniform").pvalue > 0.01
     called = (found["adj_p"] < 0.05).fill_null(False)
     assert called[:200].mean() > 0.9 and called[200:].sum() / called.sum() < 0.08
@@ -75,7 +77,7 @@ def test_a_paired_design_with_numbered_donors_gives_uniform_nulls_and_holds_the_
 
 def test_a_numeric_covariate_is_recognised_and_can_be_overruled(lab):
     age = np.array([31, 44, 52, 47, 60, 68])
-    study = study_of(lab, baseline(6) + 0.1 * age, THREE_EACH | {"age": age}, normalize="none")
+    study = study_of(lab, baseline(6) + 0.1 * age, THREE_EACH | {"age": age}, normalize="none", covariates=["age"])
     assert "'age', as a number" in notes(lab.run(study))
     assert abs(changes(lab)["log2_fc"].mean()) < 0.05
     study["analyses"]["changes"]["covariates"] = []
@@ -92,6 +94,8 @@ def test_a_numeric_covariate_is_recognised_and_can_be_overruled(lab):
         ({"donor": ["a", "b", None] * 2}, {}, "'donor' is empty for 's02', 's05'"),
         ({"donor": list("abcabc")}, {"covariates": ["doner"]}, "Did you mean 'donor'?"),
         ({"donor": list("abcabc")}, {"covariate_types": {"donor": "number"}}, "'a', which is no number"),
+        ({"time_min": [5, None, 5, 5, 5, 5]}, {}, "gives no `time_min` for 's01'"),
+        ({"tech_rep": [1, 2, 1] * 2}, {}, "Add a column `block`"),
         ({}, {"control": None}, "Set `control`"),
     ],
 )
@@ -137,12 +141,12 @@ def test_rows_say_when_variance_is_technical_or_unknown(lab):
 def test_a_biased_block_correlation_is_pointed_out_and_can_be_replaced(lab):
     blocks = np.repeat(np.arange(4), 3)
     values = baseline(12) + np.random.default_rng(3).normal(0, 0.3, (1000, 4))[:, blocks]
-    study = study_of(
-        lab, values, {"condition": ["ctrl"] * 6 + ["drug"] * 6, "block": blocks}, block_correlation="limma"
-    )
+    study = study_of(lab, values, {"condition": ["ctrl"] * 6 + ["drug"] * 6, "block": blocks}, variance="limma")
     assert "p-values run low" in notes(lab.run(study))
     study["analyses"]["changes"]["block_correlation"] = "auto"
-    assert "which was used" in notes(lab.run(study))
+    assert "no longer a choice" in lab.fail(study)
+    study["analyses"]["changes"]["block_correlation"] = "unbiased"
+    assert "p-values run" not in notes(lab.run(study))
     assert stats.kstest(changes(lab)["p"], "uniform").pvalue > 0.01
     study["analyses"]["changes"]["block_correlation"] = 0.25
     lab.run(study)
@@ -159,6 +163,8 @@ def test_changes_are_corrected_for_protein_abundance(lab):
     assert "left uncorrected, for want of their protein's: 100" in notes(lab.run(study))
     found = changes(lab)
     assert_allclose([found["log2_fc"][:20].mean(), found["log2_fc"][20:40].mean()], [0, 3], atol=0.25)
+    assert_allclose((found["uncorrected_log2_fc"] - found["protein_log2_fc"])[:900], found["log2_fc"][:900])
+    assert lab.result("differential_features")["is_changed"][:40].to_list() == [False] * 20 + [True] * 20
     assert found["is_protein_corrected"].to_list() == [True] * 900 + [False] * 100
     assert found["standard_error"][:900].mean() > 1.3 * found["standard_error"][900:].mean()
 

@@ -34,9 +34,9 @@ def blocked_experiment(seed, effects, batches=16):
     return values, design_of(np.array(["c", "t"])[blocks % 2], blocks, batch=blocks // 2)
 
 
-@pytest.mark.parametrize(("rule", "batches"), [("auto", 16), ("auto", 3), ("unbiased", 6)])
+@pytest.mark.parametrize(("rule", "batches"), [(["auto"], 16), (["auto"], 3), (["limma", "unbiased"], 6)])
 def test_null_p_values_are_uniform_with_blocks_batches_and_missing_values(rule, batches):
-    changes = estimate_changes(*blocked_experiment(0, np.zeros(5000), batches), rule)
+    changes = estimate_changes(*blocked_experiment(0, np.zeros(5000), batches), *rule)
     p = assess_significance(changes).p[:, 0]
     assert changes.variance_source == "biological"
     assert stats.kstest(p, "uniform", nan_policy="omit").statistic < 0.025

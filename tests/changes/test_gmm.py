@@ -79,6 +79,9 @@ def test_without_p_values_few_conditions_get_the_few_condition_score(lab):
         (feature, "c01") for feature in FEATURES[:3]
     ]
     assert lab.count("latest.gmm_fits WHERE method = 'few_condition' AND n_components IS NULL") == 100
+    assert lab.count("latest.gmm_scores WHERE (score > 0) = (state = 'control')") == 200
+    lab.run(contrasts_study(lab, changes, GMM | {"method": "few_condition"}))
+    assert lab.count("latest.gmm_scores WHERE score > 0") == 0
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ FOLDER = Path(__file__).parent / "r_reference"
 def test_changes_and_moderated_tests_equal_limma(lab, model, columns):
     lab.write("samples.csv", pl.read_csv(FOLDER / "samples.csv").select("sample", "condition", *columns))
     dataset = {"measurements": {"path": str(FOLDER / "sites.csv"), "scale": "log2"}, "samples": "samples.csv"}
-    analysis = {"kind": "differential", "dataset": "data", "normalize": "none", "block_correlation": "limma"}
+    analysis = {"kind": "differential", "dataset": "data", "normalize": "none", "variance": "limma"}
     lab.run({"name": model, "datasets": {"data": dataset | {"control": "ctrl"}}, "analyses": {"changes": analysis}})
 
     ours = lab.sql("FROM latest.differential_sites ORDER BY condition, feature")

@@ -6,7 +6,8 @@ from sklearn.cross_decomposition import PLSRegression
 
 from phosflow.models.core.errors import ModelError
 from phosflow.models.core.scaling import z_scores
-from phosflow.models.response.cross_validation import draw_folds, fit_response, unnested_q2
+from phosflow.models.response.cross_validation import fit_response, unnested_q2
+from phosflow.models.response.folds import Structure
 from phosflow.models.response.regressions import BestSingle, LeastSquares, Penalised, single_predictors
 from phosflow.models.response.stepwise import Stepwise
 
@@ -79,7 +80,7 @@ def test_permutation_p_is_small_for_signal_and_spread_for_noise():
 def test_a_left_out_row_shapes_nothing_that_predicts_its_fold(method):
     x, y = planted()
     x[np.random.default_rng(1).random(x.shape) < 0.15] = np.nan
-    in_fold = np.flatnonzero(draw_folds(30, 5, 0) == 0)
+    in_fold = np.flatnonzero(Structure.plain(30).folds(5, 0) == 0)
     changed_x, changed_y = x.copy(), y.copy()
     changed_x[:, in_fold[0]], changed_y[in_fold] = 50, -30
     before, after = (

@@ -1,14 +1,16 @@
 """`kind: differential`: how each feature changes from the control, and how sure that is."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator
 
 from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS
 from phosflow.schemas.analysis import Analysis, Name, Use
 from phosflow.schemas.inputs import FEATURE
 from phosflow.schemas.prepared import MEASURED, Normalization
 from phosflow.schemas.table import Table, flag, integer, number, text
+
+NOTABLE_INFLATION = 2
 
 VARIANCE_SOURCE = text(
     "variance_source",
@@ -39,8 +41,24 @@ DIFFERENTIAL_SITES = Table(
         integer("n_observed_reference", "Samples of the reference in which it was seen."),
         VARIANCE_SOURCE,
         flag("is_protein_corrected", "Whether the protein's own change was subtracted."),
+        number("uncorrected_log2_fc", "With `proteins`: the change before that.", optional=True),
+        number("protein_log2_fc", "With `proteins`: the protein's change.", optional=True),
     ),
     key=("feature", "contrast"),
+)
+
+DIFFERENTIAL_FEATURES = Table(
+    "differential_features",
+    "One test for each feature, of whether it changes in any comparison. Count changed features by this.",
+    (
+        FEATURE,
+        number("f", "The moderated F statistic. NULL after a correction for the protein.", optional=True),
+        number("p", "Its p-value, or else Simes' combination of the comparisons' p-values.", optional=True),
+        number("adj_p", "Benjamini-Hochberg, over the features.", optional=True),
+        number("presence_fdr", "The false discovery rate at which it appears or disappears somewhere.", optional=True),
+        flag("is_changed", "Whether `adj_p` or `presence_fdr` is at most 0.05."),
+    ),
+    key=("feature",),
 )
 
 DIFFERENTIAL_CONTRASTS = Table(
@@ -52,6 +70,8 @@ DIFFERENTIAL_CONTRASTS = Table(
         flag("is_named", "Whether it was asked for under `contrasts`."),
         integer("n_samples", "Samples of the condition."),
         integer("n_samples_reference", "Samples of the reference."),
+        number("relative_noise", "The condition's standard deviation, over the typical sample's.", optional=True),
+        number("inflation", "How many times larger the covariates make its standard error.", optional=True),
     ),
     key=("contrast",),
 )
@@ -62,11 +82,12 @@ DIFFERENTIAL_FITS = Table(
     (
         text("covariates", "The covariates in the model, as a `;` list.", optional=True),
         text("normalization", "The method: the dataset's, unless the analysis names its own.", optional=True),
+        flag("keeps_global_shift", "Whether a move of the whole signal is taken as real.", optional=True),
         VARIANCE_SOURCE,
         number("block_correlation", "The correlation within blocks that was used."),
         number("limma_correlation", "limma's estimate of it, where one was made.", optional=True),
         number("unbiased_correlation", "Its unbiased estimate.", optional=True),
-        number("prior_variance", "The variance that each feature's is shrunk towards.", optional=True),
+        number("prior_variance", "The variance that the typical feature's is shrunk towards.", optional=True),
         number("prior_df", "The prior's degrees of freedom. Infinite: all variances are alike."),
     ),
 )
@@ -74,21 +95,23 @@ DIFFERENTIAL_FITS = Table(
 
 class Differential(Analysis):
     is_random = False
-    tables = (DIFFERENTIAL_SITES, DIFFERENTIAL_CONTRASTS, DIFFERENTIAL_FITS, ANALYSED_SITES)
+    tables = (DIFFERENTIAL_SITES, DIFFERENTIAL_FEATURES, DIFFERENTIAL_CONTRASTS, DIFFERENTIAL_FITS, ANALYSED_SITES)
 
     dataset: Name
     normalize: Normalization | None = None
     covariates: tuple[Name, ...] | None = None
     covariate_types: dict[Name, Literal["number", "category"]] = Field(default_factory=dict)
     contrasts: dict[Name, dict[Name, float]] = Field(default_factory=dict)
-    block_correlation: Literal["auto", "limma", "unbiased"] | Annotated[float, Field(ge=0, le=0.99)] = "auto"
+    variance: Literal["auto", "limma"] = "auto"
+    block_correlation: Literal["limma", "unbiased"] | Annotated[float, Field(ge=0, le=0.99)] | None = None
     correct_for_proteins: bool = True
 
-    @model_validator(mode="after")
-    def _check_types(self) -> Self:
-        if self.covariates is not None and (unused := set(self.covariate_types) - set(self.covariates)):
-            raise ValueError(f"covariate_types names {min(unused)!r}, which is not among the covariates.")
-        return self
+    @field_validator("block_correlation", mode="before")
+    @classmethod
+    def _refuse_auto(cls, given: Any) -> Any:
+        if given == "auto":
+            raise ValueError("`auto` is no longer a choice. Remove the key, and `variance` will choose.")
+        return given
 
     def uses(self) -> list[Use]:
         optional = ("control", "sites") + ("proteins",) * self.correct_for_proteins

@@ -45,7 +45,7 @@ class KinaseActivity(FromFoldChanges):
 
     prior: Name
     min_substrates: int = Field(5, ge=1)
-    center: bool = False
+    center: bool | None = None
     use_predicted: bool = False
 
     def uses(self) -> list[Use]:

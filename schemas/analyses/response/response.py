@@ -131,7 +131,9 @@ class Response(PhenotypeAnalysis):
 
     def uses(self) -> list[Use]:
         either = VIABILITY_SOURCES if self.phenotype == "viability" else ()
-        return [replace(use, either=either) for use in super().uses()]
+        return [
+            replace(use, either=either, optional=(*use.optional, "treatments", "control")) for use in super().uses()
+        ]
 
     @field_validator("methods", "components", "penalties", mode="before")
     @classmethod

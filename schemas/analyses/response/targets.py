@@ -66,7 +66,7 @@ CUE_TARGETS = Table(
         text(
             "relation",
             "To the cue's declared targets: `target`, `substrate` (by the `prior`) or `off_target`. "
-            "NULL where it has none, or the feature's protein is unknown.",
+            "NULL where it has none, or the prior knows no enzyme for the feature.",
             optional=True,
         ),
     ),

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from phosflow.schemas.analyses.changes.differential import NOTABLE_INFLATION
 from phosflow.tasks.report.charts import BLUE, GREY, RED, Spec, colours, guide, largest, layer, number, panels
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import ALPHA, Section, counted, first_groups, left_out, named, naturally
@@ -64,30 +65,37 @@ def _volcanoes(section: Section, sites: pl.DataFrame, contrasts: pl.DataFrame) -
 def fill(section: Section, run: Run) -> None:
     section.title = "Changed features"
     sites = run["differential_sites"].sort("p", pl.col("log2_fc").abs(), descending=[False, True], nulls_last=True)
+    section.ranked["differential_sites"] = sites
     fit = run.only("differential_fits")
     contrasts = sites.group_by("contrast").agg(n=CHANGED.sum()).sort("n", "contrast", descending=[True, False])
+    features = section.ranked["differential_features"] = run["differential_features"].sort("p", nulls_last=True)
+    if features["p"].count():
+        changed = features.filter("is_changed")
+        most = named(f"{name} ({n:,})" for name, n in contrasts.filter(pl.col("n") > 0).head(3).rows())
+        one_sided = changed.filter(pl.col("presence_fdr") <= ALPHA).height
+        section.findings.append(
+            f"{changed.height:,} of {counted(features.height, 'feature')} change at a false discovery rate of "
+            f"{ALPHA:.0%}"
+            + f", in one test over {contrasts.height:,} comparisons. Most change in {most}"
+            * bool(changed.height and contrasts.height > 1 and contrasts["n"].any())
+            + f". Of the changed features, {one_sided:,} appear or disappear" * bool(one_sided)
+            + "."
+        )
     if sites["p"].count():
-        changed = sites.filter(CHANGED)["feature"].n_unique()
-        most = named(
-            (f"{name} ({n:,})" for name, n in contrasts.filter(pl.col("n") > 0).head(3)["contrast", "n"].rows())
-        )
-        section.findings.append(
-            f"{changed:,} of {counted(sites['feature'].n_unique(), 'feature')} change at an adjusted p of {ALPHA} or "
-            f"less in {'any of ' * (contrasts.height > 1)}{counted(contrasts.height, 'comparison')}"
-            + (f", most in {most}." if changed and contrasts.height > 1 else ".")
-        )
         _volcanoes(section, sites, contrasts)
-    if one_sided := sites.filter(pl.col("presence") != "both")["feature"].n_unique():
-        section.findings.append(
-            f"Seen on only one side of a comparison, and so without a fold change: {counted(one_sided, 'feature')}."
+    if (followed := run["differential_contrasts"].filter(pl.col("inflation") > NOTABLE_INFLATION)).height:
+        section.doubts.append(
+            f"What is adjusted for ({named(fit['covariates'].split(';'))}) nearly follows the condition in "
+            f"{named(followed['contrast'])}, and can hide real changes there."
         )
     if fit["variance_source"] in VARIANCE:
         section.doubts.append(VARIANCE[fit["variance_source"]])
-    section.ranked["differential_sites"] = sites
     normalized = (fit["normalization"] or run.parameters["normalize"]).replace("_", "-")
     section.methods.append(
         f"Changes were estimated by a moderated linear model as in limma (Ritchie et al. 2015), "
         f"{'without' if normalized == 'none' else f'after {normalized}'} normalisation"
+        + ", with variances that follow intensity and may differ between groups"
+        * (run.parameters.get("variance") == "auto")
         + (f", adjusting for {named(fit['covariates'].split(';'), 20)}" if fit["covariates"] else "")
         + (f", with a correlation of {fit['block_correlation']:.2f} within blocks" if fit["block_correlation"] else "")
         + (", less the protein's own change where it was measured" if sites["is_protein_corrected"].any() else "")

@@ -87,7 +87,7 @@ def run(parameters: Gmm, inputs: Inputs) -> Results:
 
 def _simple_evidence(method: str, parameters: Gmm, changes: FoldChanges) -> Evidence:
     if method == "few_condition":
-        return score_by_spread(changes.log2_fc)
+        return score_by_spread(changes.log2_fc, signed=parameters.method != "few_condition")
     return score_by_p_value(
         changes.log2_fc, changes.adj_p, alpha=parameters.alpha, min_log2_change=parameters.min_log2_fc
     )

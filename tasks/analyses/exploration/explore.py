@@ -62,8 +62,8 @@ def run(parameters: Explore, inputs: Inputs) -> Results:
     if "phenotype" in panel.units.columns:
         known = panel.units["phenotype"].is_not_null().to_numpy()
         others = (panel.columns["feature"] != parameters.phenotype).to_numpy()
-        phenotype = panel.units["phenotype"].to_numpy()[known]
-        add_single_predictors(panel.columns.filter(others), panel.values[np.ix_(others, known)], phenotype, results)
+        units = panel.units.filter(known)
+        add_single_predictors(panel.columns.filter(others), panel.values[np.ix_(others, known)], units, results)
     _add_clusters(parameters, panel, results)
     _add_heat_map(measured.features, rows, values, results)
     if 1 < panel.columns.height <= MAX_CORRELATED:

@@ -41,7 +41,7 @@ def run(parameters: KinaseActivity, inputs: Inputs) -> Results:
         substrates["sign"].to_numpy(),
         changes.log2_fc,
         min_substrates=parameters.min_substrates,
-        center=parameters.center,
+        center=not changes.keeps_global_shift if parameters.center is None else parameters.center,
     )
     is_scored = ~np.isnan(found.scores)
     if not is_scored.any():

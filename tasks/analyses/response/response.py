@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phosflow.models.response.cross_validation import Method, ResponseFit, draw_folds, fit_response, unnested_q2
+from phosflow.models.response.cross_validation import Method, ResponseFit, fit_response, unnested_q2
+from phosflow.models.response.folds import Structure
 from phosflow.models.response.regressions import BestSingle, LeastSquares, Penalised
 from phosflow.models.response.stepwise import Stepwise
 from phosflow.schemas.analyses.response.response import (
@@ -17,8 +18,10 @@ from phosflow.schemas.analyses.response.response import (
 )
 from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.tasks.analyses.response.single_predictors import add_single_predictors
+from phosflow.tasks.core.arrays import codes
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.design import drug_clusters
 from phosflow.tasks.prepare.panel import read_panel, replicate_means
 from phosflow.tasks.prepare.phenotype import viability_scale, with_phenotype
 from phosflow.tasks.prepare.wide_panel import WidePanel, widen
@@ -50,7 +53,15 @@ def run(parameters: Response, inputs: Inputs) -> Results:
     stepwise = Stepwise(tuple(set(parameters.components)), parameters.n_kept)
     methods: dict[str, Method] = {"pls_vip": stepwise, "ols": LeastSquares(), "single": BestSingle()}
     methods |= {name: Penalised(l1_ratio, parameters.penalties) for name, l1_ratio in L1_RATIOS.items()}
-    options = {"n_folds": parameters.folds, "max_predictors": parameters.max_predictors, "seed": parameters.seed}
+    structure = Structure(codes(panel.units, "stratum"), drug_clusters(panel.units, inputs, results))
+    if n_strata := structure.strata.max():
+        results.note("cell lines or batches whose own offsets were set aside", n_strata + 1)
+    options: dict[str, Any] = {
+        "structure": structure,
+        "n_folds": parameters.folds,
+        "max_predictors": parameters.max_predictors,
+        "seed": parameters.seed,
+    }
     fits = {
         name: fit_response(x, y, methods[name], permutations=parameters.permutations * (name == "pls_vip"), **options)
         for name in dict.fromkeys(parameters.methods)
@@ -59,7 +70,7 @@ def run(parameters: Response, inputs: Inputs) -> Results:
     kept = [fits[name].coefficients != 0 for name in SELECTING if name in fits]
     columns = panel.columns.with_columns(is_shared=np.all(kept, axis=0) if len(kept) > 1 else None)
     units = panel.units.select(
-        "cell_line", "condition", fold=draw_folds(len(y), parameters.folds, parameters.seed) + 1, observed=y
+        "cell_line", "condition", fold=structure.folds(parameters.folds, parameters.seed) + 1, observed=y
     )
     scale = viability_scale(parameters, inputs) if parameters.phenotype == "viability" else None
     for name, fit in fits.items():
@@ -67,7 +78,7 @@ def run(parameters: Response, inputs: Inputs) -> Results:
         if name == "pls_vip":
             row |= _judged(fit, parameters, columns, results) | {"q2_unnested": unnested_q2(x, y, stepwise, **options)}
         results.add(RESPONSE_FITS, [row])
-    add_single_predictors(panel.columns, panel.values, y, results)
+    add_single_predictors(panel.columns, panel.values, panel.units, results)
     return results
 
 

@@ -7,11 +7,12 @@ from phosflow.models.core.arrays import Floats
 from phosflow.models.core.multiple_testing import benjamini_hochberg
 from phosflow.models.response.regressions import single_predictors
 from phosflow.schemas.analyses.response.response import SINGLE_PREDICTORS
+from phosflow.tasks.core.arrays import codes
 from phosflow.tasks.core.results import Results
 
 
-def add_single_predictors(columns: pl.DataFrame, values: Floats, phenotype: Floats, results: Results) -> None:
-    singles = single_predictors(values, phenotype)
+def add_single_predictors(columns: pl.DataFrame, values: Floats, units: pl.DataFrame, results: Results) -> None:
+    singles = single_predictors(values, units["phenotype"].to_numpy(), codes(units, "stratum"))
     rows = columns.drop("name").with_columns(
         n_conditions=singles.n,
         r=singles.r,

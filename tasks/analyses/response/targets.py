@@ -172,7 +172,7 @@ def _add_cue_targets(edges: pl.DataFrame, sites: pl.DataFrame, inputs: Inputs, r
             return "target"
         if known & enzymes.get(feature, set()):
             return "substrate"
-        return "off_target" if known and feature in proteins else None
+        return "off_target" if known and feature in enzymes else None
 
     rows = edges.rename({"source": "cue", "target": "feature"}).sort("cue", -pl.col("confidence"), "feature")
     relations = pl.Series([relation(*pair) for pair in rows.select("cue", "feature").iter_rows()], dtype=pl.String)
