@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from phosflow.models.core.arrays import Bools, Floats
 from phosflow.models.core.errors import ModelError
-from phosflow.models.dynamics.features import feature_index, simulate_features
+from phosflow.models.dynamics.features import feature_index, output_features
 from phosflow.models.dynamics.model import Model
 from phosflow.models.dynamics.runs import Runs
-from phosflow.models.dynamics.simulation import Experiment, Report
+from phosflow.models.dynamics.simulation import Batch, Experiment, Report, simulate
 
 Mode = Literal["clamp", "initial_only", "block_reactions"]
 MAX_KNOCKOUTS = 250_000
@@ -28,6 +28,8 @@ class Knockouts:
     values: Floats
     """The feature after each removal; NaN where the run failed."""
     baseline: float
+    remaining: Floats
+    """The outputs' last level after each removal, as a share of their peak with nothing removed."""
     report: Report
     """Run 0 is the baseline, and run i + 1 the removal i."""
 
@@ -37,11 +39,16 @@ class Knockouts:
 
     @property
     def is_silenced(self) -> Bools:
-        return self.values <= SILENT * self.baseline
+        return (self.values <= SILENT * self.baseline) & ~self.is_unresponsive
 
     @property
     def is_nearly_silenced(self) -> Bools:
-        return (self.values <= NEARLY_SILENT * self.baseline) & ~self.is_silenced
+        return (self.values <= NEARLY_SILENT * self.baseline) & ~self.is_silenced & ~self.is_unresponsive
+
+    @property
+    def is_unresponsive(self) -> Bools:
+        """The feature is gone, but an output is still there, as one is that stays at its basal level."""
+        return (self.values <= NEARLY_SILENT * self.baseline) & (self.remaining > NEARLY_SILENT)
 
 
 def require_baseline(value: float, feature: str, failure: str | None, which: str) -> float:
@@ -53,12 +60,28 @@ def require_baseline(value: float, feature: str, failure: str | None, which: str
     return float(value)
 
 
+def _inputs(model: Model) -> list[str]:
+    """The species that reactions use but do not change, such as a ligand. A rule may give their course."""
+    used = {name for each in model.reactions.values() for name in (*each.reactants, *each.modifiers)}
+    return [
+        each.id
+        for each in model.quantities.values()
+        if each.kind == "species" and (each.id in used if each.role == "rule" else each.role == "constant")
+    ]
+
+
+def removable(model: Model) -> list[str]:
+    """The species that change, and the inputs."""
+    return [*model.dynamic_species, *_inputs(model)]
+
+
 def removing(model: Model, is_removed: Mapping[str, ArrayLike], mode: Mode) -> Runs:
     """The runs that lack each species where its flag is true."""
-    if mode != "initial_only":
-        return Runs(clamped=is_removed) if mode == "clamp" else Runs(blocked=is_removed)
     model.require(is_removed)
-    return Runs(factors={name: np.logical_not(flags) for name, flags in is_removed.items()})
+    ruled = {name for name in _inputs(model) if model.quantities[name].role == "rule"}
+    held = {name: flags for name, flags in is_removed.items() if mode != "initial_only" and name not in ruled}
+    factors = {name: np.logical_not(flags) for name, flags in is_removed.items() if name not in held}
+    return Runs(factors=factors, clamped=held) if mode == "clamp" else Runs(factors=factors, blocked=held)
 
 
 def knock_out(
@@ -79,7 +102,16 @@ def knock_out(
     for run, names in enumerate(removed, 1):
         for name in names:
             is_removed[name][run] = True
-    simulated = simulate_features(experiment, outputs, removing(experiment.model, is_removed, mode))
-    values, report = simulated.values[:, column], simulated.report
+    scored = [index for index, name in enumerate(outputs) if feature.partition(":")[2] in ("", name)]
+
+    def reduce(batch: Batch) -> Floats:
+        levels = np.column_stack([np.abs(batch.values[:, -1, index]) for index in scored])
+        peaks = np.column_stack([np.abs(batch.values[:, :, index]).max(axis=1) for index in scored])
+        return np.column_stack([output_features(batch.values, experiment.duration)[:, column], levels, peaks])
+
+    simulated = simulate(experiment, outputs, removing(experiment.model, is_removed, mode), reduce)
+    values, report = simulated.values[:, 0], simulated.report
+    levels, peaks = np.hsplit(simulated.values[:, 1:], 2)
     baseline = require_baseline(values[0], feature, report.failures.get(0), "with nothing removed")
-    return Knockouts(removed, values[1:], baseline, report)
+    remaining = (levels[1:] / np.where(peaks[0] > 0, peaks[0], np.inf)).max(axis=1)
+    return Knockouts(removed, values[1:], baseline, remaining, report)

@@ -59,12 +59,12 @@ class Controlled:
         return values
 
 
-def _term(content: Any) -> Any:
+def formula_of(content: Any) -> Any:
     """A formula from an id, a number, a formula, or a tuple of an operator and its operands. No text is parsed."""
     if isinstance(content, tuple):
         term = libsbml.ASTNode(content[0])
         for operand in content[1:]:
-            term.addChild(_term(operand))
+            term.addChild(formula_of(operand))
     elif isinstance(content, str):
         term = libsbml.ASTNode(libsbml.AST_NAME)
         term.setName(content)
@@ -77,7 +77,7 @@ def _term(content: Any) -> Any:
 
 
 def _product(*factors: Any) -> Any:
-    return _term((libsbml.AST_TIMES, *factors))
+    return formula_of((libsbml.AST_TIMES, *factors))
 
 
 class _Editor:
@@ -112,12 +112,12 @@ class _Editor:
         self.model.removeInitialAssignment(target)
         assignment = self.model.createInitialAssignment()
         assignment.setSymbol(target)
-        assignment.setMath(_term(formula))
+        assignment.setMath(formula_of(formula))
 
     def initial(self, target: str) -> Any:
         assignment = self.model.getInitialAssignment(target)
         if assignment is not None and assignment.isSetMath():
-            return _term(assignment.getMath())
+            return formula_of(assignment.getMath())
         if (species := self.model.getSpecies(target)) is None:
             if (value := self.described.quantities[target].value) is None:
                 raise ModelError(f"{target!r} has no value to multiply. Set it instead.")

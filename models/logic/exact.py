@@ -31,6 +31,10 @@ class Solved:
         return 0.0 if self.is_optimal else max(self.fit.best_score - self.bound, 0.0)
 
 
+def is_solvable(problem: Problem) -> bool:
+    return len(problem.gain) * len(problem.network.source) <= MOST_EDGES
+
+
 def solve(
     problem: Problem,
     *,
@@ -38,6 +42,7 @@ def solve(
     solutions: int = 40,
     time_limit: float = 60.0,
     seed: int = 0,
+    rival: Fit | None = None,
 ) -> Solved:
     """Minimise the sampler's score over the sampler's models, and then find the smallest model with that score.
 
@@ -47,8 +52,10 @@ def solve(
 
     If `time_limit` seconds pass before the optimum is proved, the result is the best model that HiGHS or one
     run of the sampler has met, with its gap. If they pass later, it rests on fewer solutions.
+
+    A `rival` fit is handed back, with its bound, unless a better one is proved to be the optimum.
     """
-    if problem.is_target.shape[0] * len(problem.network.source) > MOST_EDGES:
+    if not is_solvable(problem):
         raise ModelError(
             f"The exact solver takes {MOST_EDGES:,} edges, counted once for each set of targets, and this network "
             f"has {len(problem.network.source):,} for {len(problem.gain)}. Use the sampler, or fewer conditions."
@@ -73,6 +80,9 @@ def solve(
         return found.models[-1] if found.is_optimal else None
 
     first = program.minimise(problem.gain, penalty, deadline)
+    bound = float(problem.empty_score + fixed_penalty + first.bound)
+    if rival is not None and (not first.is_optimal or rival.best_score <= scores(first.models[-1:])[0] + 1e-9):
+        return Solved(rival, bound, first.is_optimal, 0)
     if first.is_optimal:
         best = smallest_like(first.models[-1], problem.gain, network.cost) or first.models[-1]
     else:
@@ -94,7 +104,7 @@ def solve(
     models = models or [best]
     shares = summarise(problem, Population.of(*models), network.is_forced)
     fit = Fit(best, float(scores([best])[0]), float(scores(models).mean()), *shares)
-    return Solved(fit, float(problem.empty_score + fixed_penalty + first.bound), first.is_optimal, len(models))
+    return Solved(fit, bound, first.is_optimal, len(models))
 
 
 def _tie_breakers(problem: Problem, count: int, generator: np.random.Generator) -> list[Floats]:

@@ -44,6 +44,10 @@ class Verdict:
     direct: int
 
 
+def shuffled_prior(prior: Prior, shuffle: int, seed: int) -> Prior:
+    return prior.shuffled(np.random.default_rng([seed, shuffle])) if shuffle else prior
+
+
 def try_targets(
     prior: Prior,
     screen: Screen,
@@ -58,7 +62,7 @@ def try_targets(
     A trial's verdict does not depend on the other trials.
     """
     priors = {
-        shuffle: prior.shuffled(np.random.default_rng([seed, shuffle])) if shuffle else prior
+        shuffle: shuffled_prior(prior, shuffle, seed)
         for shuffle in {trial.shuffle for trial in trials}
     }
 

@@ -13,6 +13,7 @@ Overrides = Mapping[str, Mapping[str, Any]]
 
 # Release 0.1.0 stored a study only with its defaults filled in. These have changed since, and were no one's choice.
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "logic": {"solver": "sampler"},
     "differential": {"normalize": "median_ratio"},
 }
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import libsbml
 
-from phosflow.models.dynamics.batched.expressions import COMPARISONS, TIME, Graph, NotBatchableError
+from phosflow.models.dynamics.batched.expressions import TIME, Graph, NotBatchableError
 from phosflow.models.dynamics.batched.mathml import translate
 from phosflow.models.dynamics.model import is_amount
+from phosflow.models.dynamics.stimuli import Stimuli, stimuli_of
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,10 @@ class Equations:
     """The initial values that give a run its scale."""
     units: list[int]
     """What one unit of each state's own id is worth in the state: a volume, or 1."""
-    switches: list[int]
-    """Times at which a rate jumps or bends, in terms of the constants, when evaluated at time 0."""
-    has_hidden_switches: bool
-    """Whether time also switches a rate in ways that cannot be told beforehand."""
+    stimuli: Stimuli
 
 
-class _Structure:
+class Structure:
     """What defines each id. A concentration in a changing compartment is integrated as an amount."""
 
     def __init__(self, model: Any, controls: tuple[str, ...]) -> None:
@@ -69,10 +67,10 @@ class _Structure:
                     self.changes.setdefault(reference.getSpecies(), []).append((operation, reference, key))
 
 
-class _Running:
+class Running:
     """What the ids mean during a run."""
 
-    def __init__(self, graph: Graph, structure: _Structure) -> None:
+    def __init__(self, graph: Graph, structure: Structure) -> None:
         self.graph, self.structure, self.model = graph, structure, structure.model
         self.constants: dict[str, int] = {}
         self._values: dict[str, int] = {}
@@ -105,6 +103,15 @@ class _Running:
             return total
         return graph("divide", total, self.value(species.getCompartment()))
 
+    def clocks(self) -> dict[int, int]:
+        """Each state that changes at a constant rate, as a formula of time. Its start is the constant `(id,)`."""
+        graph = self.graph
+        return {
+            graph.variable(index): graph("add", graph.constant((name,)), graph("multiply", rate, graph.time))
+            for name, index in self.structure.states.items()
+            if name not in self.structure.diluted and not graph.variables[rate := self.rate(name)]
+        }
+
     def rate_of(self, node: int) -> int:
         graph, names = self.graph, list(self.structure.states)
         terms = (
@@ -117,7 +124,7 @@ class _Running:
 class _Starting:
     """The value at time 0 of any node of a run, in terms of the controls."""
 
-    def __init__(self, running: _Running) -> None:
+    def __init__(self, running: Running) -> None:
         self.running, self.graph, self.structure = running, running.graph, running.structure
         self._known: dict[int, int] = {self.graph.time: self.graph.zero}
 
@@ -154,30 +161,13 @@ class _Starting:
         return known[root]
 
 
-def _switches(graph: Graph, rates: list[int]) -> tuple[list[int], bool]:
-    times, has_hidden = [], False
-    for node in graph.below(rates):
-        if graph.operations[node] not in (*COMPARISONS, "floor") or TIME not in graph.variables[node]:
-            continue
-        gap = graph("subtract", *graph.operands[node]) if graph.operations[node] != "floor" else node
-        slope = graph.derivative(gap, TIME)
-        is_bent = any(
-            graph.operations[each] in ("floor", "select") and graph.variables[each] for each in graph.below([gap])
-        )
-        if graph.variables[gap] != {TIME} or graph.variables[slope] or is_bent:
-            has_hidden = True
-        else:
-            times.append(graph("negative", graph("divide", gap, slope)))
-    return list(dict.fromkeys(times)), has_hidden
-
-
 def equations_of(sbml: str, controls: tuple[str, ...], outputs: tuple[str, ...]) -> Equations:
     document = libsbml.readSBMLFromString(sbml)
     model = document.getModel()
     if model.getNumEvents():
         raise NotBatchableError("events")
-    graph, structure = Graph(), _Structure(model, controls)
-    running = _Running(graph, structure)
+    graph, structure = Graph(), Structure(model, controls)
+    running = Running(graph, structure)
     starting = _Starting(running)
     try:
         rates = [running.rate(name) for name in structure.states]
@@ -192,4 +182,9 @@ def equations_of(sbml: str, controls: tuple[str, ...], outputs: tuple[str, ...])
     except RecursionError:
         raise NotBatchableError("formulas that are nested this deeply") from None
     given = [graph.constant(index) for index in range(len(controls))]
-    return Equations(graph, given, rates, observed, initial, scaled, units, *_switches(graph, rates))
+    timed = graph.substituted(rates, running.clocks())
+    stimuli = stimuli_of(graph, timed)
+    if stimuli.marks:
+        rates = timed
+        initial |= {graph.constant((name,)): initial[graph.variable(i)] for name, i in structure.states.items()}
+    return Equations(graph, given, rates, observed, initial, scaled, units, stimuli)

@@ -117,6 +117,14 @@ class Graph:
                     waiting += self.operands[node]
         return sorted(found)
 
+    def substituted(self, roots: list[int], replacements: Mapping[int, int]) -> list[int]:
+        """The roots, with some nodes replaced by others."""
+        new = dict(replacements)
+        for node in self.below(roots) if new else ():
+            if any(each in new for each in self.operands[node]):
+                new[node] = self(self.operations[node], *(new.get(each, each) for each in self.operands[node]))
+        return [new.get(root, root) for root in roots]
+
     def derivative(self, root: int, variable: int) -> int:
         known = self._derivatives
         for node in self.below([root], lambda each: variable in self.variables[each] and (each, variable) not in known):

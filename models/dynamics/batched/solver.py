@@ -16,13 +16,12 @@ from phosflow.models.dynamics.batched.expressions import TIME, NotBatchableError
 from phosflow.models.dynamics.batched.lanes import EXHAUSTED, STALLED, integrate
 from phosflow.models.dynamics.batched.step import LENGTH, TOLERANCE, StepCode, write_step
 from phosflow.models.dynamics.problem import MAX_STEPS, Problem, Solution
+from phosflow.models.dynamics.stimuli import LONGEST_BLIND_STEP, Stimuli
 
 CAUSES = {
     STALLED: "the step size fell to nothing, or a rate became undefined",
     EXHAUSTED: "the solver ran out of steps",
 }
-# Where time switches a rate in a way that cannot be foreseen, no step is longer than this share of the duration.
-LONGEST_BLIND_STEP = 1e-3
 MAX_WORKING_VALUES = 20_000_000
 _preparing = threading.Lock()
 
@@ -73,6 +72,18 @@ def solve(problem: Problem, controls: Floats) -> Solution:
     )
 
 
+def _switches(stimuli: Stimuli, at_start: dict[int, Any], n_runs: int, duration: float) -> Floats:
+    """(runs, stops + 1), filled up with infinity."""
+    stops = [
+        stimuli.stops({node: at_start[node][run] for node in stimuli.constants}, duration)
+        for run in range(n_runs if stimuli.marks else 0)
+    ]
+    switches = np.full((n_runs, 1 + max(map(len, stops), default=0)), np.inf)
+    for run, times in enumerate(stops):
+        switches[run, : len(times)] = times
+    return switches
+
+
 def _solve_part(problem: Problem, prepared: Prepared, controls: Floats) -> Solution:
     equations, graph, n_runs = prepared.equations, prepared.equations.graph, len(controls)
 
@@ -86,8 +97,6 @@ def _solve_part(problem: Problem, prepared: Prepared, controls: Floats) -> Solut
     initial = table(list(equations.initial.values()), settings)
     at_start = dict(zip(equations.initial, initial.T, strict=True)) | {graph.time: 0.0}
     errors = problem.absolute_errors(table(equations.scaled, settings))
-    switches = table(equations.switches, at_start)
-    switches = np.sort(np.where(switches > 1e-30 * problem.duration, switches, np.inf), axis=1)
 
     states = {min(graph.variables[node]): node for node in equations.outputs if graph.operations[node] == "variable"}
     is_direct = len(states) == len(equations.outputs) and TIME not in states
@@ -107,8 +116,8 @@ def _solve_part(problem: Problem, prepared: Prepared, controls: Floats) -> Solut
         errors[:, None] * table(equations.units, settings),
         table(list(prepared.code.constants.values()), at_start),
         np.array(list(prepared.code.constants), np.int64),
-        np.column_stack([switches, np.full(n_runs, np.inf)]),
-        float(problem.duration * (LONGEST_BLIND_STEP if equations.has_hidden_switches else 1)),
+        _switches(equations.stimuli, at_start, n_runs, problem.duration),
+        float(problem.duration * (LONGEST_BLIND_STEP if equations.stimuli.is_blind else 1)),
         MAX_STEPS,
         problem.times,
         np.array(needed, np.int64),

@@ -16,8 +16,9 @@ KNOCKOUT_EFFECTS = Table(
         number("baseline", "The feature with nothing removed."),
         number("percent_change", "100 (value / baseline - 1)."),
         integer("rank", "1 lowers the feature most."),
-        flag("is_silenced", "Whether the value is at most 1e-16 of the baseline."),
-        flag("is_nearly_silenced", "Whether it is above that, and at most 1e-4 of the baseline."),
+        flag("is_silenced", "Whether the value is at most 1e-16 of the baseline, and the outputs are gone."),
+        flag("is_nearly_silenced", "Whether it is above that and at most 1e-4 of the baseline, with the outputs gone."),
+        flag("is_unresponsive", "Whether the value is that low, but an output stays, as at its basal level.", optional=True),
     ),
     key=("species", "species_2"),
 )

@@ -13,11 +13,11 @@ LOGIC_FITS = Table(
     "logic_fits",
     "One row for each logic network. A lower score is better.",
     (
-        text("solver", "`sampler` or `exact`."),
+        text("solver", "`sampler` or `exact`: the one whose models are reported."),
         number("best_score", "The score of the best model."),
         number("mean_score", "The mean over the last generations, or over the exact solver's solutions."),
         number("empty_score", "The score of a model that turns nothing on."),
-        number("gap", "Exact solver: how far `best_score` may be above the optimum.", optional=True),
+        number("gap", "How far `best_score` may be above the optimum, by the exact solver's bound.", optional=True),
         flag("is_converged", "Whether every restart settled, or the optimum was proved."),
         integer("n_models", "The models behind the confidences."),
         integer("n_nodes", "Nodes of the background network."),
@@ -25,6 +25,7 @@ LOGIC_FITS = Table(
         integer("n_selected", "Edges of the consensus."),
         integer("n_perturbed", "Rows of `logic_sites`."),
         integer("n_explained", "Those that the best model turns on."),
+        number("p", "The chance that routes from the targets fit permuted hits as well.", optional=True),
     ),
 )
 
@@ -128,7 +129,7 @@ class Logic(LogicSearch):
     free_integrators: bool = False
     tolerance: float = Field(0.2, ge=0, le=1)
 
-    solver: Literal["sampler", "exact"] = "sampler"
+    solver: Literal["auto", "sampler", "exact"] = "auto"
     update: Literal["elite", "paper"] = "elite"
     stop_early: bool = True
     elite_fraction: float = Field(0.05, gt=0, lt=1)
@@ -137,6 +138,11 @@ class Logic(LogicSearch):
     confidence: Literal["optima", "resampling"] = "optima"
     solutions: int = Field(40, ge=0, le=10_000)
     time_limit: float = Field(60, gt=0, le=1e6)
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether the exact solver follows the sampler. The paper's settings ask for the paper's result."""
+        return self.solver == "auto" and self.update == "elite" and self.forced_edges != "first"
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -147,6 +153,7 @@ class Logic(LogicSearch):
         idle = {
             "solver: exact": SAMPLER_ONLY * (self.solver == "exact"),
             "solver: sampler": EXACT_ONLY * (self.solver == "sampler"),
+            "update: paper or forced_edges: first": EXACT_ONLY * (self.solver == "auto" and not self.is_checked),
             f"update: {self.update}": PAPER_ONLY if self.update == "elite" else ELITE_ONLY,
             "a background": SEARCH_ONLY * (self.background is not None),
         }

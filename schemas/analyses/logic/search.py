@@ -12,6 +12,7 @@ Names = Annotated[
 ]
 
 POOLED_CONDITION = text("condition", "The conditions that share their targets, joined by `+`.")
+SMALL_P = 0.05
 
 
 class LogicSearch(Analysis):
@@ -22,6 +23,7 @@ class LogicSearch(Analysis):
     target_path_length: int = Field(7, ge=1, le=20)
     site_path_length: int = Field(4, ge=1, le=20)
     keep_contested: bool = False
+    permutations: int = Field(99, ge=0, le=100_000)
     size_penalty: float = Field(0, ge=0, le=1e6)
 
     models: int = Field(5000, ge=100, le=1_000_000)

@@ -10,7 +10,7 @@ from phosflow.schemas.table import Table, flag, integer, number, text
 
 TARGET_RANKINGS = Table(
     "target_rankings",
-    "Candidate targets for each condition, ranked together with the best of them on shuffled priors.",
+    "Candidate targets for each condition, ranked together with the best of them on each shuffled prior.",
     (
         POOLED_CONDITION,
         text("candidate", "The candidate's name. On a shuffled prior, followed by `(shuffled 1)` and so on."),
@@ -24,6 +24,7 @@ TARGET_RANKINGS = Table(
         number("path_length", "The mean number of edges on the best paths to perturbed sites.", optional=True),
         integer("n_reachable", "Perturbed sites that have a path from the candidate."),
         integer("n_direct", "Those whose path ends under the candidate or an enzyme right below it."),
+        number("p", "The chance that the best of all candidates fits permuted hits as well. NULL on a shuffled prior.", optional=True),
     ),
     key=("condition", "candidate"),
 )

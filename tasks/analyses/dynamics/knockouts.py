@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from phosflow.models.dynamics.knockouts import knock_out
+from phosflow.models.dynamics.knockouts import knock_out, removable
 from phosflow.schemas.analyses.dynamics.knockouts import KNOCKOUT_EFFECTS, Knockouts
 from phosflow.tasks.analyses.dynamics.simulating import experiment_of, reported
 from phosflow.tasks.core.inputs import Inputs
@@ -14,7 +14,7 @@ def run(parameters: Knockouts, inputs: Inputs) -> Results:
     found = knock_out(
         experiment,
         parameters.outputs,
-        parameters.species or experiment.model.dynamic_species,
+        parameters.species or removable(experiment.model),
         feature=parameters.feature,
         mode=parameters.mode,
         pairwise=parameters.pairwise,
@@ -28,6 +28,7 @@ def run(parameters: Knockouts, inputs: Inputs) -> Results:
         "percent_change": found.percent_change,
         "is_silenced": found.is_silenced,
         "is_nearly_silenced": found.is_nearly_silenced,
+        "is_unresponsive": found.is_unresponsive,
     }
     effects = pl.DataFrame(rows).drop_nans("value").with_columns(rank=pl.col("percent_change").rank("min"))
     results.add(KNOCKOUT_EFFECTS, effects.sort("rank", maintain_order=True))

@@ -30,6 +30,8 @@ def fill(section: Section, run: Run) -> None:
         f"In the model, {silenced.height:,} of {counted(effects.height, 'knock-out')} cut {feature} "
         f"by {SILENCED_PERCENT}% or more" + (f": {named(silenced['removed'])}." if silenced.height else ".")
     )
+    if (staying := effects.filter("is_unresponsive")).height:
+        section.findings.append(f"Without {named(staying['removed'])}, the output stops responding but is not gone.")
     for word, rows in (
         ("lowered", falls.join(silenced, on="removed", how="anti", maintain_order="left")),
         ("raised", rises),

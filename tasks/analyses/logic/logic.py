@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from phosflow.models.core.arrays import Bools
-from phosflow.models.logic.background import build_background, whole_background
+from phosflow.models.logic.background import Search, build_background, whole_background
+from phosflow.models.logic.chance import Contest
 from phosflow.models.logic.consensus import connected_consensus, paper_consensus
 from phosflow.models.logic.explanation import Explanation, explain
 from phosflow.models.logic.network import LogicNetwork
@@ -26,6 +27,7 @@ from phosflow.schemas.analyses.logic.logic import (
     LOGIC_SITES,
     Logic,
 )
+from phosflow.schemas.analyses.logic.search import SMALL_P
 from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.errors import AnalysisError, listing
 from phosflow.tasks.analyses.logic.inputs import (
@@ -54,7 +56,9 @@ def run(parameters: Logic, inputs: Inputs) -> Results:
     records = pl.concat(table for slot, table in tables.items() if slot != "regulatory_sites").filter(~IS_SITE_LINK)
     screen = read_screen(*_scores_and_targets(parameters, inputs, records, results), records, inputs, results)
     prior = as_prior(records)
-    problem = _problem(parameters, screen, prior, tables.get("background"), results)
+    source = as_prior(tables["background"]) if "background" in tables else prior
+    search = None if "background" in tables else search_of(parameters)
+    problem = _problem(parameters, screen, source, search, results)
 
     solver = _solve_exactly if parameters.solver == "exact" else _sample
     fit, summary = solver(parameters, problem, results)
@@ -73,7 +77,6 @@ def run(parameters: Logic, inputs: Inputs) -> Results:
     regulation = _regulation(pl.concat(tables.values()), results, is_expected="regulatory_sites" in tables)
     _add_placements(problem.network, fit, is_selected, screen, prior, explanations, regulation, results)
     summary |= {
-        "solver": parameters.solver,
         "best_score": fit.best_score,
         "mean_score": fit.mean_score,
         "empty_score": problem.empty_score,
@@ -83,6 +86,10 @@ def run(parameters: Logic, inputs: Inputs) -> Results:
         "n_perturbed": len(explanations),
         "n_explained": explained,
     }
+    if parameters.permutations:
+        (summary["p"],) = Contest(source, screen, search, seed=parameters.seed).p_values(parameters.permutations)
+        if summary["p"] > SMALL_P:
+            results.note(f"warning: the network fits randomly placed hits about as well (p = {summary['p']:.2g})")
     results.add(LOGIC_FITS, [summary])
     return results
 
@@ -106,14 +113,11 @@ def _scores_and_targets(
     return scores.filter(has_target), targets
 
 
-def _problem(
-    parameters: Logic, screen: Screen, prior: Prior, background: pl.DataFrame | None, results: Results
-) -> Problem:
-    source = prior if background is None else as_prior(background)
+def _problem(parameters: Logic, screen: Screen, source: Prior, search: Search | None, results: Results) -> Problem:
     targets = sorted({target for experiment in screen.experiments for target in experiment.targets})
     source.require_enzymes(targets)
-    if background is None:
-        network = build_background(source, screen.experiments, search_of(parameters))
+    if search is not None:
+        network = build_background(source, screen.experiments, search)
     else:
         network = whole_background(source, screen.experiments)
     if parameters.forced_edges == "never":
@@ -129,7 +133,7 @@ def _problem(
         if not (is_reachable & network.has(site for sites in screen.hits([drug]) for site in sites)).any()
     ]
     if len(stranded) == len(screen.drugs):
-        remedy = "Raise site_path_length, allow `predicted` records" if background is None else "Add edges"
+        remedy = "Raise site_path_length, allow `predicted` records" if search is not None else "Add edges"
         raise AnalysisError(
             f"No perturbed site of {listing(screen.drugs)} can be reached from {listing(targets)}. "
             f"{remedy}, or check the targets."
@@ -149,27 +153,43 @@ def _sample(parameters: Logic, problem: Problem, results: Results) -> tuple[Fit,
         history = pl.DataFrame(restart.history, schema=columns, orient="row")
         results.add(LOGIC_GENERATIONS, history.with_row_index("generation", 1).with_columns(restart=number))
     unsettled = sum(not restart.has_settled for restart in sampled.restarts)
+    summary = {"solver": "sampler", "is_converged": not unsettled, "n_models": training.models * training.restarts}
+    if parameters.is_checked:
+        fit, checked = _solve_exactly(parameters, problem, results, sampled.fit)
+        if fit is not sampled.fit:
+            return fit, checked
+        summary |= checked
     results.note("restarts that ran out of `generations` before they settled", unsettled)
     if parameters.update == "elite":
         worse = sum(each.fit.best_score > sampled.fit.best_score + 1e-9 for each in sampled.restarts)
         results.note(f"restarts, of {training.restarts}, that ended in a local optimum above the best score", worse)
-    return sampled.fit, {"is_converged": not unsettled, "n_models": training.models * training.restarts}
+    return sampled.fit, summary
 
 
-def _solve_exactly(parameters: Logic, problem: Problem, results: Results) -> tuple[Fit, dict[str, Any]]:
-    from phosflow.models.logic.exact import solve
+def _solve_exactly(
+    parameters: Logic, problem: Problem, results: Results, rival: Fit | None = None
+) -> tuple[Fit, dict[str, Any]]:
+    """The sampler's `rival` stands unless a better model is proved to be the optimum."""
+    from phosflow.models.logic.exact import is_solvable, solve
 
-    solved = solve(problem, **parameters.model_dump(include={"confidence", "solutions", "time_limit", "seed"}))
+    if rival is not None and not is_solvable(problem):
+        results.note("the network is too large for the exact solver, so a better model may exist")
+        return rival, {"is_converged": False}
+    settings = parameters.model_dump(include={"confidence", "solutions", "time_limit", "seed"})
+    solved = solve(problem, **settings, rival=rival)
     if not solved.is_optimal:
         results.note(
-            f"time_limit passed before the optimum was proved: the score may be {solved.gap:.4g} too high, "
-            "and the confidences are those of one model"
+            f"time_limit passed before the optimum was proved: the score may be {solved.gap:.4g} too high"
+            + ", and the confidences are those of one model" * (rival is None)
         )
-    elif solved.solutions < parameters.solutions:
+    if solved.fit is rival:
+        return solved.fit, {} if solved.is_optimal else {"is_converged": False, "gap": solved.gap}
+    if solved.is_optimal and solved.solutions < parameters.solutions:
         results.note(
             f"time_limit passed: the confidences rest on {solved.solutions} of {parameters.solutions} solutions"
         )
-    return solved.fit, {"is_converged": solved.is_optimal, "gap": solved.gap, "n_models": solved.solutions}
+    summary = {"solver": "exact", "is_converged": solved.is_optimal, "gap": solved.gap, "n_models": solved.solutions}
+    return solved.fit, summary
 
 
 def _add_network(problem: Problem, fit: Fit, is_selected: Bools, results: Results) -> None:

@@ -4,6 +4,7 @@ from functools import partial
 
 import polars as pl
 
+from phosflow.schemas.analyses.logic.search import SMALL_P
 from phosflow.tasks.report.charts import BLUE, ORANGE, bars, chart, colours, number
 from phosflow.tasks.report.graph import by_role, graph_figure, nodes_of, surest
 from phosflow.tasks.report.layout import by_distance
@@ -83,8 +84,16 @@ def fill(section: Section, run: Run) -> None:
     section.findings.append(
         f"Routes from {named(roots)} explain {fit['n_explained']:,} of {counted(fit['n_perturbed'], 'perturbed site')}"
         + ", counted once for each set of targets" * (sites["condition"].n_unique() > 1)
+        + ("" if fit["p"] is None else f" (p = {fit['p']:.2g} against randomly placed hits)")
         + (f"; the consensus runs through {named(carriers['source'])}." if carriers.height else ".")
     )
+    if fit["p"] is None:
+        section.doubts.append("The network was not tested against chance, and a prior can explain many random hits.")
+    elif fit["p"] > SMALL_P:
+        section.doubts.append(
+            f"Routes from the targets fit randomly placed hits about as well as the real ones (p = {fit['p']:.2g}). "
+            "The network is no evidence that the effect travels this way."
+        )
     if fit["n_explained"] < fit["n_perturbed"] / 2:
         section.doubts.append(
             f"The logic network leaves {1 - fit['n_explained'] / fit['n_perturbed']:.0%} of the perturbed sites "

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from phosflow.models.logic.chance import Contest
 from phosflow.models.logic.screen import Screen
-from phosflow.models.logic.targets import Trial, Verdict, try_targets
+from phosflow.models.logic.targets import Trial, Verdict, shuffled_prior, try_targets
+from phosflow.schemas.analyses.logic.search import SMALL_P
 from phosflow.schemas.analyses.logic.target_test import TARGET_RANKINGS, TargetTest
 from phosflow.schemas.errors import AnalysisError, listing
 from phosflow.tasks.analyses.logic.inputs import (
@@ -37,35 +39,41 @@ def run(parameters: TargetTest, inputs: Inputs) -> Results:
 
     groups = _groups(screen)
     real = judge([(name, Trial(drugs, targets)) for drugs in groups for name, targets in candidates.items()])
-    leaders = {
-        trial.drugs: (name, trial)
-        for name, trial, verdict in sorted(real, key=lambda each: (-each[2].mean_score, each[0]))
-        if verdict.reachable
-    }
-    if not leaders:
+    reached = {trial.drugs for _, trial, verdict in real if verdict.reachable}
+    if not reached:
         raise AnalysisError(
             f"No perturbed site of {listing(screen.drugs)} can be reached from any of {listing(candidates)}. "
             "Raise site_path_length, allow `predicted` records, or try other candidates."
         )
     results.note_each(
         "conditions with no perturbed site that any candidate can reach, not ranked",
-        (screen.label(drugs) for drugs in groups if drugs not in leaders),
+        (screen.label(drugs) for drugs in groups if drugs not in reached),
     )
-    shuffled = judge(
+    names, rivals = list(candidates), list(candidates.values())
+    winners: list[tuple[str, Trial]] = []
+    p: dict[tuple[str, tuple[int, ...]], float] = {}
+    for drugs in sorted(reached):
+        contest = Contest(prior, screen.supposing(list(drugs), ()), search_of(parameters), rivals, parameters.seed)
+        if parameters.permutations:
+            p |= dict(zip(((name, drugs) for name in names), contest.p_values(parameters.permutations), strict=True))
+        for shuffle in range(1, parameters.shuffles + 1):
+            best = int(replace(contest, prior=shuffled_prior(prior, shuffle, parameters.seed)).scores().argmin())
+            winners.append((f"{names[best]} (shuffled {shuffle})", Trial(drugs, rivals[best], shuffle)))
+    rows = pl.DataFrame(
         [
-            (f"{name} (shuffled {shuffle})", replace(trial, shuffle=shuffle))
-            for name, trial in leaders.values()
-            for shuffle in range(1, parameters.shuffles + 1)
-        ]
+            _row(screen, name, trial, verdict) | {"p": p.get((name, trial.drugs))}
+            for name, trial, verdict in real + judge(winners)
+            if trial.drugs in reached
+        ],
+        schema_overrides={"p": pl.Float64},
     )
-    rows = pl.DataFrame(_row(screen, *each) for each in real + shuffled if each[1].drugs in leaders)
     # A candidate that reaches nothing has the score of silence, which can beat that of a poor explanation.
     score = pl.when(pl.col("n_reachable") > 0).then("mean_score").otherwise(float("inf"))
     rows = rows.with_columns(rank=score.rank("min").over("condition")).sort("condition", "rank", "candidate")
     results.add(TARGET_RANKINGS, rows)
     results.note_each(
-        "conditions in which a shuffled prior does as well as the best candidate",
-        rows.filter("is_shuffled", rank=1)["condition"].unique(maintain_order=True),
+        f"conditions in which no candidate does better than chance (p above {SMALL_P})",
+        rows.filter(pl.col("p").min().over("condition") > SMALL_P)["condition"].unique(maintain_order=True),
     )
     return results
 
