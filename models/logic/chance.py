@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.models.core.parallel import map_blocks, slices
 from phosflow.models.logic.background import Search, build_background, whole_background
 from phosflow.models.logic.prior import Prior
 from phosflow.models.logic.sampler import Training, run_restart
@@ -21,7 +20,6 @@ from phosflow.models.logic.simulation import Problem
 SHORT = Training("paper", models=256, generations=12, restarts=1, stop_early=False)
 # Once this many permutations have done as well, p is known to be large (Besag and Clifford 1991).
 ENOUGH = 5
-AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -85,10 +83,8 @@ class Contest:
         """(candidates,) the chance that the best of all candidates does as well on permuted evidence."""
         real = self.scores() + 1e-9
         best: list[float] = []
-        for block in slices(permutations, AT_ONCE):
-            best += map_blocks(self._best_permuted, range(permutations)[block], "Training on permuted hits")
-            if (np.array(best) <= real.min()).sum() >= ENOUGH:
-                break
+        while len(best) < permutations and (np.array(best) <= real.min()).sum() < ENOUGH:
+            best.append(self._best_permuted(len(best)))
         matches = [np.flatnonzero(np.array(best) <= score) + 1 for score in real]
         return np.array(
             [ENOUGH / at[ENOUGH - 1] if len(at) >= ENOUGH else (len(at) + 1) / (permutations + 1) for at in matches]

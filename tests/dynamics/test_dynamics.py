@@ -114,7 +114,7 @@ def test_every_analysis_runs_on_the_builtin_model(tmp_path):
 
     assert sql("SELECT max(abs(value)) FROM latest.trajectories").item() < 1e-12
     silenced = sql("SELECT species FROM latest.knockout_effects WHERE is_silenced AND analysis = 'singles'")["species"]
-    assert set(silenced) == {"EGFR", "EGF_EGFR", "Dimer", "pDimer", "GAP", "Ras_GDP", "Raf", "MEK", "ERK"}
+    assert set(silenced) == {"EGF", "EGFR", "EGF_EGFR", "Dimer", "pDimer", "GAP", "Ras_GDP", "Raf", "MEK", "ERK"}
     assert sql("FROM latest.knockout_effects WHERE species_2 IS NOT NULL").height == 3
     none, much = sql("FROM latest.noise_robustness ORDER BY noise").to_dicts()
     assert none["vi_mean"] == 0 < much["vi_mean"] < much["vi_shuffled"]
@@ -220,7 +220,7 @@ def test_knockouts_equal_the_reference(mapk, analysis):
     if column == "pct_clamp":
         assert set(effects.filter("is_silenced")["species"]) == NINE
         assert effects["is_nearly_silenced"].sum() == 17
-        assert effects.filter(rank=93)["species", "percent_change"].row(0) == ("x61", pytest.approx(511, abs=1))
+        assert effects.filter(rank=pl.col("rank").max())["species", "percent_change"].row(0) == ("x61", pytest.approx(511, abs=1))
 
 
 def test_features_information_and_robustness_match_the_reference(mapk):

@@ -11,7 +11,7 @@ from support.logic_cases import planted
 from support.small_study import wide
 
 CASE = planted(3, drugs=2, noise=0, decoys=0.7)
-QUICK = {"models": 500, "restarts": 2}
+QUICK = {"models": 500, "restarts": 2, "permutations": 19}
 
 
 def write_study(lab, **analyses):
@@ -55,7 +55,7 @@ def simulated(module_lab):
     study = write_study(
         module_lab,
         both=logic(**QUICK),
-        exact=logic(solver="exact", solutions=4),
+        exact=logic(solver="exact", solutions=4, permutations=0),
         paper=logic(conditions="drug0", update="paper", generations=12, **QUICK),
         which=target_test(conditions=["drug0", "drug1"], shuffles=2),
         alike={"kind": "compare", "networks": ["both", "exact", "paper"]},
@@ -98,6 +98,15 @@ def test_each_drug_of_a_screen_ranks_its_own_target_first(module_lab, simulated)
         ("drug1", "K1", True),
     ]
     assert rankings.height == 8 and rankings["is_shuffled"].sum() == 4
+    assert (rankings.filter(rank=1)["p"] <= 0.05).all() and (rankings["p"].is_null() == rankings["is_shuffled"]).all()
+    assert rows_of(module_lab, "logic_fits", "both")["p"].item() <= 0.05
+
+
+def test_the_default_leaves_the_samplers_local_optimum(lab):
+    weak = {"models": 100, "generations": 1, "restarts": 1, "permutations": 0}
+    lab.run(write_study(lab, **{name: logic(solver=name, **weak) for name in ("auto", "sampler")}, exact=logic(solver="exact", solutions=0, permutations=0)))
+    scores = dict(lab.sql("SELECT analysis, best_score FROM latest.logic_fits").rows())
+    assert scores["sampler"] - 0.1 > scores["auto"] == pytest.approx(scores["exact"])
 
 
 def test_logic_networks_are_compared_within_their_backgrounds(module_lab, simulated):
@@ -239,7 +248,7 @@ def test_a_condition_without_effect_beside_others_is_named(lab):
 @pytest.mark.parametrize(
     ("analysis", "message"),
     [
-        (logic(time_limit=5), "time_limit has no effect with solver: sampler"),
+        (logic(solver="sampler", time_limit=5), "time_limit has no effect with solver: sampler"),
         (logic(solver="exact", update="paper"), "update has no effect with solver: exact"),
         (logic(cap=5), "cap has no effect with update: elite"),
         (logic(background="known", predicted="all"), "predicted has no effect with a background"),
@@ -273,6 +282,7 @@ def test_the_mtor_network_from_fold_changes_alone(mcf7, analysis):
 def test_mtor_ranks_above_mek_and_shuffled_priors(mcf7):
     first, *rest = rows_of(mcf7, "target_rankings", "which_target").sort("rank").rows(named=True)
     assert first["candidate"] == "mtor" and len(rest) == 4
+    assert first["p"] == rows_of(mcf7, "logic_fits", "sampled")["p"].item() == 0.01
     assert all(
         each["mean_score"] > first["mean_score"] + 2 and each["path_length"] > first["path_length"] for each in rest
     )
