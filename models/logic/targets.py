@@ -61,10 +61,7 @@ def try_targets(
 
     A trial's verdict does not depend on the other trials.
     """
-    priors = {
-        shuffle: shuffled_prior(prior, shuffle, seed)
-        for shuffle in {trial.shuffle for trial in trials}
-    }
+    priors = {shuffle: shuffled_prior(prior, shuffle, seed) for shuffle in {trial.shuffle for trial in trials}}
 
     def judge(trial: Trial) -> Verdict:
         supposed = screen.supposing(trial.drugs, trial.targets)

@@ -220,7 +220,10 @@ def test_knockouts_equal_the_reference(mapk, analysis):
     if column == "pct_clamp":
         assert set(effects.filter("is_silenced")["species"]) == NINE
         assert effects["is_nearly_silenced"].sum() == 17
-        assert effects.filter(rank=pl.col("rank").max())["species", "percent_change"].row(0) == ("x61", pytest.approx(511, abs=1))
+        assert effects.filter(rank=pl.col("rank").max())["species", "percent_change"].row(0) == (
+            "x61",
+            pytest.approx(511, abs=1),
+        )
 
 
 def test_features_information_and_robustness_match_the_reference(mapk):

@@ -104,7 +104,13 @@ def test_each_drug_of_a_screen_ranks_its_own_target_first(module_lab, simulated)
 
 def test_the_default_leaves_the_samplers_local_optimum(lab):
     weak = {"models": 100, "generations": 1, "restarts": 1, "permutations": 0}
-    lab.run(write_study(lab, **{name: logic(solver=name, **weak) for name in ("auto", "sampler")}, exact=logic(solver="exact", solutions=0, permutations=0)))
+    lab.run(
+        write_study(
+            lab,
+            **{name: logic(solver=name, **weak) for name in ("auto", "sampler")},
+            exact=logic(solver="exact", solutions=0, permutations=0),
+        )
+    )
     scores = dict(lab.sql("SELECT analysis, best_score FROM latest.logic_fits").rows())
     assert scores["sampler"] - 0.1 > scores["auto"] == pytest.approx(scores["exact"])
 

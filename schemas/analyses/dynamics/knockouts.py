@@ -18,7 +18,11 @@ KNOCKOUT_EFFECTS = Table(
         integer("rank", "1 lowers the feature most."),
         flag("is_silenced", "Whether the value is at most 1e-16 of the baseline, and the outputs are gone."),
         flag("is_nearly_silenced", "Whether it is above that and at most 1e-4 of the baseline, with the outputs gone."),
-        flag("is_unresponsive", "Whether the value is that low, but an output stays, as at its basal level.", optional=True),
+        flag(
+            "is_unresponsive",
+            "Whether the value is that low, but an output stays, as at its basal level.",
+            optional=True,
+        ),
     ),
     key=("species", "species_2"),
 )

@@ -24,7 +24,11 @@ TARGET_RANKINGS = Table(
         number("path_length", "The mean number of edges on the best paths to perturbed sites.", optional=True),
         integer("n_reachable", "Perturbed sites that have a path from the candidate."),
         integer("n_direct", "Those whose path ends under the candidate or an enzyme right below it."),
-        number("p", "The chance that the best of all candidates fits permuted hits as well. NULL on a shuffled prior.", optional=True),
+        number(
+            "p",
+            "The chance that the best of all candidates fits permuted hits as well. NULL on a shuffled prior.",
+            optional=True,
+        ),
     ),
     key=("condition", "candidate"),
 )

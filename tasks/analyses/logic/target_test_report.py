@@ -51,5 +51,6 @@ def fill(section: Section, run: Run) -> None:
     section.methods.append(
         "Candidate targets were ranked by the mean score of logic networks trained from each (Terfve et al. 2015), "
         f"against {counted(run.parameters['shuffles'], 'shuffled prior')}."
-        + " For p, the choice among all candidates was repeated on permuted hits." * (not firsts["p"].has_nulls())
+        + " For p, the choice among all candidates was repeated on permuted hits."
+        * (not firsts["p"].has_nulls())
     )
