@@ -158,7 +158,7 @@ def whole_commands(folder):
         "  places of the declared targets among the real candidates",
         [place for (place,) in sql(f"SELECT place FROM ({real}) WHERE is_declared ORDER BY place")],
     )
-    show("  conditions whose best candidate beats its shuffles", sql(f"SELECT condition FROM ({real}) WHERE rank = 1"))
+    show("  p of each best candidate", sql(f"SELECT condition, candidate, p FROM ({real}) WHERE place = 1"))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ of F(m) = m'Am on the simplex, found by m_i <- m_i (Am)_i / F(m) from uniform we
 repeats. Unlike the paper's, the start is not random, and chance shuffles the entries of A, not its rows and columns.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -122,8 +122,19 @@ def _linked(has_edge: Bools, is_member: Bools, heaviest: int) -> Bools:
     return np.asarray(reached)
 
 
-def dominant_sets(matrix: Floats, setting: Setting, negligible: float = 1e-200) -> Grouping:
-    """Group the items of a symmetric similarity matrix. A weight that falls below `negligible` is 0 for good."""
+def dominant_sets(matrix: Floats, setting: Setting) -> Grouping:
+    """Group the items of a symmetric similarity matrix.
+
+    A search that stops on its gain can stop before any weight has decayed. If it parts nothing, it is run to the end.
+    """
+    grouping, end = _peeled(matrix, setting), SETTINGS["converged"]
+    if setting.stop_on == "gain" and (grouping.labels == 1).all():
+        return _peeled(matrix, replace(setting, stop_on=end.stop_on, stop_at=end.stop_at, threshold=end.threshold))
+    return grouping
+
+
+def _peeled(matrix: Floats, setting: Setting, negligible: float = 1e-200) -> Grouping:
+    """Take off one set after another. A weight that falls below `negligible` is 0 for good."""
     whole = float(matrix.mean())
     remaining, found, membership = np.arange(len(matrix)), [], np.zeros(len(matrix))
     while len(remaining):
@@ -152,7 +163,7 @@ def shuffled_cohesiveness(matrix: Floats, setting: Setting, shuffles: int, rando
     entries, shuffled, pooled = matrix[upper], np.zeros(matrix.shape), []
     for _ in range(shuffles):
         shuffled[upper] = random.permutation(entries)
-        pooled.append(dominant_sets(shuffled + shuffled.T, setting, setting.threshold * 1e-14).cohesiveness)
+        pooled.append(_peeled(shuffled + shuffled.T, setting, setting.threshold * 1e-14).cohesiveness)
     return np.concatenate(pooled)
 
 

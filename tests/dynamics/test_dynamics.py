@@ -7,7 +7,7 @@ from sklearn.metrics import mutual_info_score
 
 import phosflow
 from phosflow.models.core.errors import ModelError
-from phosflow.models.dynamics.dominant_sets import SETTINGS, dominant_sets
+from phosflow.models.dynamics.dominant_sets import SETTINGS, dominant_sets, similarity
 from phosflow.models.dynamics.information import mutual_information
 from phosflow.models.dynamics.model import load_model
 from phosflow.models.dynamics.partitions import has_moved, variation_matrix
@@ -122,6 +122,13 @@ def test_every_analysis_runs_on_the_builtin_model(tmp_path):
     assert sql("FROM latest.cluster_assignments WHERE analysis = 'groups'").height == 93 * 12
     first = sql("SELECT species, role FROM latest.reaction_species WHERE reaction = 'v1'")
     assert dict(first.rows()) == {"EGF": "reactant", "EGFR": "reactant", "EGF_EGFR": "product"}
+
+
+def test_a_few_clean_groups_are_parted_by_default():
+    times, planted = np.linspace(0, 1, 50), np.repeat([0, 1, 2], [6, 4, 3])
+    profiles = np.array([times, 1 - times, np.sin(np.pi * times)])[planted].T
+    matrix = similarity(profiles + np.random.default_rng(0).normal(0, 0.01, profiles.shape), 2)
+    assert (dominant_sets(matrix, SETTINGS["coarse"]).labels == planted + 1).all()
 
 
 def test_measured_time_courses_give_their_planted_groups(lab):

@@ -119,9 +119,11 @@ def test_logic_networks_are_compared_within_their_backgrounds(module_lab, simula
     overlaps = rows_of(module_lab, "network_overlaps", "alike")
     row = overlaps.filter(first_network="both", second_network="exact").row(0, named=True)
     first, second = selected(module_lab, "both"), selected(module_lab, "exact")
-    possible = rows_of(module_lab, "logic_edges", "both").height
+    unforced = set(rows_of(module_lab, "logic_edges", "both").filter(~pl.col("is_forced"))["source", "target"].rows())
+    possible = len(unforced)
     assert overlaps.height == 3 and row["n_possible"] == possible
     assert row["jaccard"] == len(first & second) / len(first | second)
+    first, second = first & unforced, second & unforced
     assert row["p"] == pytest.approx(
         hypergeom.sf(len(first & second) - 1, possible, len(first), len(second)), abs=0, rel=1e-6
     )

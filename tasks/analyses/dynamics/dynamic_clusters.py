@@ -181,7 +181,7 @@ def run(parameters: DynamicClusters, inputs: Inputs) -> Results:
         "profiles that are flat in some run, and count as zeros there", pl.Series(source.items).filter(is_flat)
     )
     n_whole = sum(bool((each.grouping.labels == 1).all()) for each in found.courses)
-    results.note("groupings with a single group; the setting `converged` divides further", n_whole)
+    results.note("groupings with a single group", n_whole)
     _add_groupings(source, courses, found, results)
     _add_comparisons(source, courses, found, parameters.between, results)
     _add_panel(source, found, results)

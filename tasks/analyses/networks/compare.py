@@ -6,7 +6,7 @@ import polars as pl
 
 from phosflow.models.logic.comparison import Anatomy, dissect
 from phosflow.models.networks.overlap import overlap_p
-from phosflow.schemas.analyses.logic.logic import LOGIC_NODES
+from phosflow.schemas.analyses.logic.logic import LOGIC_EDGES, LOGIC_NODES
 from phosflow.schemas.analyses.networks.compare import (
     EDGE_DIFFERENCES,
     LOGIC_CORES,
@@ -64,12 +64,13 @@ def _add_differences(names: tuple[str, str], first: pl.DataFrame, second: pl.Dat
 def run(parameters: Compare, inputs: Inputs) -> Results:
     results = Results()
     edges: dict[str, pl.DataFrame] = {}
-    anatomies = {}
+    anatomies, unforced = {}, {}
     for place, name in enumerate(parameters.networks):
         slot = f"networks.{place}"
         edges |= (networks := _networks(parameters, inputs, place))
         if (kind := inputs.run(slot)["kind"]) == "logic":
             anatomies[name] = _anatomy(edges[name], inputs.table(slot, LOGIC_NODES))
+            unforced[name] = inputs.table(slot, LOGIC_EDGES).filter(~pl.col("is_forced"))
         if parameters.prior and kind == "network":
             check_against_prior(networks, inputs, place, parameters.directed, results)
         elif parameters.prior:
@@ -79,7 +80,7 @@ def run(parameters: Compare, inputs: Inputs) -> Results:
 
     for first, second in combinations(edges, 2):
         _add_differences((first, second), edges[first], edges[second], results)
-        backgrounds = [edges[name] for name in (first, second) if name in anatomies]
+        backgrounds = [unforced[name] for name in (first, second) if name in unforced]
         overlap = _overlap(edges[first], edges[second], backgrounds)
         results.add(NETWORK_OVERLAPS, [{"first_network": first, "second_network": second} | overlap])
         if not overlap["n_possible"]:
@@ -93,7 +94,7 @@ def _overlap(first: pl.DataFrame, second: pl.DataFrame, backgrounds: list[pl.Dat
     """Chance picks among the edges open to both networks.
 
     Those join a source of both to a target of both. A logic network can only pick from its background, so
-    counting every such pair would make any two of them look alike beyond chance.
+    counting every such pair would make any two of them look alike beyond chance. So would its forced edges.
     """
     sources, targets = (set(first[end].unique()) & set(second[end].unique()) for end in ENDS)
     is_open = pl.col("source").is_in(list(sources)) & pl.col("target").is_in(list(targets))
