@@ -15,6 +15,8 @@ Overrides = Mapping[str, Mapping[str, Any]]
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
     "differential": {"normalize": "median_ratio", "block_correlation": "auto"},
     "kinase_activity": {"center": False},
+    "logic": {"solver": "sampler"},
+    "differential": {"normalize": "median_ratio"},
 }
 
 
