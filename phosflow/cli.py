@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` and `sql` start at once."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -242,6 +243,20 @@ def export(
 
 
 @app.command()
+def expectations(
+    study: Annotated[Path | None, typer.Argument(help="A study file, to include its own expectations.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write them.")] = Path(
+        "expectations"
+    ),
+) -> None:
+    """Write each input table's Great Expectations suite as JSON."""
+    from phosflow.tasks.commands.exports.suites import write_suites
+
+    for path in write_suites(study, output):
+        print(text.printable(str(path)))
+
+
+@app.command()
 def diff(
     first: Annotated[str, typer.Argument(help="A run's id, or a current analysis.")],
     second: Annotated[str, typer.Argument(help="Another.")],
@@ -298,8 +313,12 @@ def main() -> None:
     if os.environ.get("PHOSFLOW_DEBUG"):
         logging.getLogger("phosflow").addHandler(logging.StreamHandler())
         logging.getLogger("phosflow").setLevel(logging.DEBUG)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app()
+        # On Windows, Typer would expand patterns even in quotes, and in a query's `*`.
+        app(windows_expand_args=False)
     except (PhosflowError, OSError) as error:
         sys.stdout.flush()
         _notice(f"Error: {error}")

@@ -1,14 +1,23 @@
 """What every kind of analysis declares: its parameters, what it reads and what it writes."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from phosflow.schemas.errors import suggest
 from phosflow.schemas.table import Table
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+
+def one_spelling(name: str) -> str:
+    """Unicode's compatibility form, so that names which look alike are alike. Mu is the sign that keyboards have."""
+    return unicodedata.normalize("NFKC", name).replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
+
+
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500), AfterValidator(one_spelling)
+]
 
 
 class Settings(BaseModel):

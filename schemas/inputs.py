@@ -59,7 +59,7 @@ CONTRASTS = InputTable(
     (
         FEATURE,
         CONDITION,
-        number("log2_fc", "log2 of condition over control."),
+        number("log2_fc", "log2 of condition over control. Infinite where a feature appears or disappears."),
         number("adj_p", "The p-value, adjusted for multiple testing.", optional=True, minimum=0, maximum=1),
     ),
     key=("feature", "condition"),
@@ -115,6 +115,8 @@ VIABILITY = InputTable(
         text("agent_2", "The second drug of a pair.", optional=True),
         number("dose_2_um", "The second drug's dose, in micromolar.", optional=True, minimum=0),
         number("viability", VALUE.doc),
+        text("plate", "Raw signals are compared with the controls of their own plate.", optional=True),
+        plates.HOURS,
     ),
     roles=("viability",),
 )

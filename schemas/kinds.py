@@ -7,6 +7,7 @@ imported only when it is needed, so a command pays for no analysis that it does 
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any
 
@@ -14,6 +15,7 @@ from phosflow.schemas.analysis import Analysis
 from phosflow.schemas.errors import PhosflowError
 
 ENTRY_POINT = "phosflow.kinds"
+ODE_LIBRARIES = {"antimony": "antimony", "roadrunner": "libroadrunner", "libsbml": "python-libsbml"}
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,21 @@ class Kind:
     """`fill(section, run)`. Without it, the report shows only the run's tables."""
 
 
+def require_ode_libraries() -> None:
+    if absent := [package for module, package in ODE_LIBRARIES.items() if not find_spec(module)]:
+        raise PhosflowError(
+            f"ODE models need {' and '.join(absent)}, which phosflow leaves out where there is no build: on "
+            "ARM Linux and on macOS before 15. The other analyses still work. On any other computer, "
+            "run `pip install 'phosflow[ode]'`."
+        )
+
+
 def load(reference: str) -> Any:
     try:
         return resolve_name(reference)
     except (ImportError, AttributeError) as error:
+        if error.name in ODE_LIBRARIES:
+            require_ode_libraries()
         raise PhosflowError(
             f"{reference} cannot be loaded: {error}. Reinstall or uninstall the package that provides it."
         ) from error

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, fiel
 
 from phosflow.schemas.analysis import Analysis, Name, Settings, Use
 from phosflow.schemas.errors import suggest
+from phosflow.schemas.expectations import LabExpectation
 from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.organisms import organism_name
 from phosflow.schemas.prepared import Normalization
@@ -22,7 +23,7 @@ class InputFile(Settings):
     """A path, or a mapping with the path and reading options."""
 
     path: str = Field(min_length=1)
-    encoding: str = "utf-8"
+    encoding: str | None = None
     url: str | None = None
     sha256: str | None = Field(None, pattern=r"^[0-9a-f]{64}$")
 
@@ -39,7 +40,9 @@ class InputFile(Settings):
 
     @field_validator("encoding")
     @classmethod
-    def _check_encoding(cls, encoding: str) -> str:
+    def _check_encoding(cls, encoding: str | None) -> str | None:
+        if encoding is None:
+            return None
         try:
             "a".encode(encoding)
         except LookupError:
@@ -129,8 +132,9 @@ class Study(Settings):
     analyses: dict[Name, SerializeAsAny[Annotated[Analysis, PlainValidator(_parse_analysis)]]] = Field(
         default_factory=dict
     )
+    expectations: dict[Name, LabExpectation] = Field(default_factory=dict)
 
-    @field_validator("datasets", "priors", "ode_models", "analyses", mode="before")
+    @field_validator("datasets", "priors", "ode_models", "expectations", "analyses", mode="before")
     @classmethod
     def _accept_empty(cls, given: Any) -> Any:
         return {} if given is None else given
@@ -157,6 +161,9 @@ class Study(Settings):
         if name in self.datasets:
             return self.datasets[name].files()
         return {self.section_of(name): {**self.priors, **self.ode_models}[name]}
+
+    def expectations_of(self, name: str, role: str) -> dict[str, LabExpectation]:
+        return {key: each for key, each in self.expectations.items() if each.applies_to(name, role)}
 
     def uses_of(self, name: str) -> list[Use]:
         """What an analysis reads, each use naming its input directly and listing the roles to read."""
@@ -203,6 +210,17 @@ class Study(Settings):
             self.needed_for(list(self.analyses))
         except CycleError as cycle:
             raise ValueError(f"analyses depend on each other: {' -> '.join(cycle.args[1])}.") from None
+        return self
+
+    @model_validator(mode="after")
+    def _check_expectations(self) -> Self:
+        for key, each in self.expectations.items():
+            names = [*self.datasets, *self.priors]
+            checked = [name for name in names if any(each.applies_to(name, role) for role in self.files_of(name))]
+            if idle := [name for name in each.inputs if name not in checked]:
+                raise ValueError(f"expectations.{key}: {idle[0]!r} is no input with a file of {each.table}.")
+            if not checked:
+                raise ValueError(f"expectations.{key}: no input has a file of {each.table}, so nothing is checked.")
         return self
 
     @model_validator(mode="after")

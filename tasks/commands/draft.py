@@ -19,6 +19,8 @@ from phosflow.tasks.ingest.readers.formats import load_grid
 from phosflow.tasks.ingest.readers.measurements import MATRICES
 from phosflow.tasks.ingest.readers.parsed import Parsed
 from phosflow.tasks.ingest.readers.plates import names_wells
+from phosflow.tasks.ingest.readers.sample_sheets import ANY_SHEET, is_design
+from phosflow.tasks.ingest.readers.sif import SIF
 from phosflow.tasks.ingest.validation.files import settle_scale
 from phosflow.tasks.planning.scan import MAX_FILE_BYTES, matching
 
@@ -45,7 +47,7 @@ def _options(role: str) -> InputFile:
 
 
 def _read_as(content: bytes, role: str, path: Path) -> Parsed:
-    return read_file(content, role, _options(role), path.name)
+    return read_file(content, role, _options(role).model_copy(update={"path": path.name}), path.name)
 
 
 def _as_plates(content: bytes, path: Path) -> Parsed | None:
@@ -58,9 +60,12 @@ def _as_plates(content: bytes, path: Path) -> Parsed | None:
 
 def _as_table(content: bytes, path: Path) -> Parsed:
     layouts = [(layout, each) for each in ROLES for layout in LAYOUTS[each]]
-    layouts.sort(key=lambda pair: pair[0] in MATRICES)
-    header = load_grid(content, PriorFile(path="-"), [layout.header for layout, _ in layouts]).header
-    return _read_as(content, next(each for layout, each in layouts if layout.header == header), path)
+    layouts.sort(key=lambda pair: (pair[0] == SIF, pair[0] == ANY_SHEET, pair[0] in MATRICES))
+    grid = load_grid(content, PriorFile(path=path.name), [layout.header for layout, _ in layouts])
+    layout, role = next(pair for pair in layouts if pair[0].header == grid.header)
+    if layout in MATRICES and ANY_SHEET.header.matches(grid.names) and is_design(grid):
+        role = "samples"
+    return _read_as(content, role, path)
 
 
 def _parse(content: bytes, path: Path) -> Parsed:
@@ -107,8 +112,16 @@ def _as_one(files: list[Recognised]) -> Recognised:
     return Recognised(pattern, files[0].parsed)
 
 
+def _seen_from(folder: Path, path: Path) -> str:
+    """No relative path leads to another drive."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return path.absolute().as_posix()
+
+
 def _entry(found: Recognised, folder: Path, organism: str | None = None) -> str:
-    path, role = _quoted(Path(os.path.relpath(found.path, folder)).as_posix()), found.parsed.role
+    path, role = _quoted(_seen_from(folder, found.path)), found.parsed.role
     if role in SCALES:
         hint = found.parsed.layout if found.parsed.scale else f"STATE THE SCALE: {SCALES[role]}"
         return f"{{path: {path}, scale: {found.parsed.scale or 'null'}}}  # {hint}"
@@ -139,7 +152,8 @@ def _analyses(
 
 def draft_study(paths: list[Path], folder: Path) -> tuple[list[Recognised], list[Path]]:
     """Return what each file is, and the files written. No file is overwritten."""
-    files = [recognise(path) for path in paths]
+    # Windows' shells leave patterns to the program.
+    files = [recognise(each) for path in paths for each in ([] if path.exists() else matching(path)) or [path]]
     data: dict[str, Recognised] = {}
     for found in files:
         if (role := found.parsed.role) in NAMED_BY_FILE:
@@ -163,7 +177,10 @@ def draft_study(paths: list[Path], folder: Path) -> tuple[list[Recognised], list
     if source := data.get("samples") or data.get("measurements"):
         design = next(sheet.rows for sheet in source.parsed.sheets if sheet.table == SAMPLES)
         if "samples" not in data and (design["sample"] == design["condition"]).all():
+            plexes = design.select("sample", "batch") if "batch" in design.columns else None
             design = guess_design(design["sample"].drop_nulls().to_list())
+            if plexes is not None and plexes["batch"].count():
+                design = design.join(plexes, "sample", maintain_order="left")
             drafts["samples.csv"] = design.write_csv()
             lines.append("    samples: samples.csv  # GUESSED from the samples' names: correct it")
         conditions = design["condition"].drop_nulls().unique(maintain_order=True).to_list()

@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from phosflow.schemas.analysis import one_spelling
 from phosflow.schemas.errors import InputError
 
 NOT_AVAILABLE = ("NA", "N/A", "#N/A", "NaN", "NULL")
@@ -41,6 +42,11 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.match(cell.replace("\N{MINUS SIGN}", "-")))
 
 
+def loose_numbers(cells: pl.Series) -> pl.Series:
+    """Numbers with either decimal mark, and NULL for text: to judge what a column is, never for its values."""
+    return as_numbers(pl.int_range(len(cells), eager=True), [cells], [""], ".")["value"]
+
+
 def _doubtful_mark(cell: str, row: int, heading: str | None = None) -> InputError:
     problem = f"{cell!r} may have a decimal mark or a thousands separator, and the file does not show which."
     remedy = 'State the decimal mark in the study, as `decimal: ","` or `decimal: "."`.'
@@ -60,6 +66,8 @@ def as_text(cells: pl.Series, *, optional: bool = False) -> pl.Series:
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     text = cells.cast(pl.String)
+    if len(accented := text.filter(text.str.len_bytes() != text.str.len_chars()).unique()):
+        text = text.replace({name: one_spelling(name) for name in accented})
     return text.set(text.is_in(NOT_AVAILABLE).fill_null(False), None) if optional else text
 
 

@@ -9,8 +9,8 @@ ACCESSION = r"(?:[OPQ]\d[A-Z0-9]{3}\d|[A-NR-Z]\d(?:[A-Z][A-Z0-9]{2}\d){1,2})(?:-
 ANTIBODY_NAME = r"[A-Z0-9_.]p[STY]\d{2}"
 # What spreadsheets make of gene symbols such as SEPT2 and MARCH1.
 DATE = (
-    r"(?i)^(\d{1,2}[-. ]+(feb|mar|mrz|apr|sep|oct|okt|nov|dec|dez)([-. ]\d{2,4})?|(mar|mrz|sep|dec|dez)[- ]\d\d"
-    r"|\d{4}-\d\d-\d\d( 00:00:00)?|\d\d?/\d\d?/\d{2,4})$"
+    r"(?i)^(?:\d{1,2}[-. ]+(?:feb|mar|mrz|apr|sep|oct|okt|nov|dec|dez)(?:[-. ]\d{2,4})?|(?:mar|mrz|sep|dec|dez)[- ]\d\d"
+    r"|\d{4}-\d\d-\d\d(?: 00:00:00)?|\d\d?/\d\d?/\d{2,4})$"
 )
 DATE_REMEDY = "Restore the name from the original file, with the column formatted as text."
 # A spreadsheet's number for a day between 1995 and 2036.

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from phosflow.schemas.catalog import all_tables
+from phosflow.schemas.inputs import SAMPLES
 from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.ledger import INPUT_VERSIONS, RUNS
 from phosflow.schemas.table import Table
@@ -35,6 +36,7 @@ class _Carried:
         for role, owner_id in {pair for roles in ids.values() for pair in roles.items() if pair[0] != "control"}:
             self.rows[owner_id] = row = stored.row(RUNS if role == "run" else INPUT_VERSIONS, owner_id)
             tables = [table for table in all_tables().values() if role in table.roles]
+            tables += [SAMPLES] * (role == "measurements")
             for table in parameters_of(row["kind"]).tables if role == "run" else tables:
                 self.frames[table.name, owner_id] = stored.frame(table, owner_id, None)
 

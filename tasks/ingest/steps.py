@@ -22,6 +22,7 @@ from phosflow.tasks.ingest.readers.parsed import Parsed
 from phosflow.tasks.ingest.validation.dataset import dataset_checks
 from phosflow.tasks.ingest.validation.expectations import Finding, has_errors, load_expectations, run_check
 from phosflow.tasks.ingest.validation.files import file_checks, settle_scale
+from phosflow.tasks.ingest.validation.lab import lab_checks
 from phosflow.tasks.ingest.validation.patterns import pattern_checks
 from phosflow.tasks.planning.plan import Bundle, Preparation, Source, content_id
 from phosflow.tasks.planning.scan import known_sha256
@@ -119,6 +120,9 @@ def _read_as(
     if not has_errors(findings):
         notes = {(note["note"], note["count"] or 0) for note in results.notes}
         notes |= {(each["check_name"], each["n_failures"]) for each in findings if not each["is_passed"]}
+        # A lab's check that was edited may fail in as many places as before, and say something else.
+        own = [each for each in findings if each["check_name"].startswith("expectations.") and not each["is_passed"]]
+        notes |= {(f"{each['message']} {each['remedy']}", 0) for each in own}
         version_id = content_id(role, options, row.get("scale"), results.digest(), sorted(notes))
     read = {"version_id": version_id, "file_sha256": row.get("file_sha256"), "created_at": now()}
     places = {INPUT_NAMES.name: names.with_columns(version_id=pl.lit(version_id))}
@@ -142,7 +146,7 @@ def _refusal(error: InputError, check_name: str, file_name: str | None) -> Findi
     }
 
 
-def _file_findings(parsed: Parsed | InputError, name: str) -> list[Finding]:
+def _file_findings(parsed: Parsed | InputError, name: str, source: Source) -> list[Finding]:
     if isinstance(parsed, InputError):
         return [_refusal(parsed, "file_is_readable", name)]
     findings = []
@@ -150,9 +154,13 @@ def _file_findings(parsed: Parsed | InputError, name: str) -> list[Finding]:
         settle_scale(parsed)
     except InputError as error:
         findings.append(_refusal(error, "scale_is_known", name))
-    return findings + [
-        finding for check in file_checks(parsed) for finding in run_check(replace(check, file_name=name))
-    ]
+    findings += [finding for check in file_checks(parsed) for finding in run_check(replace(check, file_name=name))]
+    try:
+        for check in () if has_errors(findings) else lab_checks(parsed, source.expectations):
+            findings += run_check(replace(check, file_name=name))
+    except InputError as error:
+        findings.append(_refusal(error, "expectations_are_valid", name))
+    return findings
 
 
 def _source_records(staged: Staged) -> list[Record]:
@@ -165,7 +173,7 @@ def _source_records(staged: Staged) -> list[Record]:
         "file_sha256": ", ".join(source.hashes.values()),
         "options": source.options,
     }
-    findings = [finding for name, content in contents.items() for finding in _file_findings(content, name)]
+    findings = [finding for name, content in contents.items() for finding in _file_findings(content, name, source)]
     files = {name: content for name, content in contents.items() if isinstance(content, Parsed)}
     if len(files) > 1 and not has_errors(findings):
         findings += [finding for check in pattern_checks(files) for finding in run_check(check)]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from phosflow.schemas.analysis import Analysis, Use
+from phosflow.schemas.expectations import LabExpectation
 from phosflow.schemas.kinds import kind_named
 from phosflow.schemas.plates import NAMED_BY_FILE
 from phosflow.schemas.prepared import FOR_NORMALIZING
@@ -33,6 +34,7 @@ class Source:
     path: Path
     file: InputFile
     hashes: dict[Path, str]
+    expectations: dict[str, LabExpectation] = field(default_factory=dict)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -42,7 +44,8 @@ class Source:
     def reading_id(self) -> str:
         """Its version follows from the rows that are read, and `State.readings` has it once they were."""
         names = [path.name for path in self.hashes] if self.role in NAMED_BY_FILE else []
-        return content_id(self.role, list(self.hashes.values()), self.options, code_of(READERS).id, *names)
+        expected = {name: each.model_dump(mode="json", exclude={"inputs"}) for name, each in self.expectations.items()}
+        return content_id(self.role, list(self.hashes.values()), self.options, expected, code_of(READERS).id, *names)
 
 
 @dataclass(frozen=True)

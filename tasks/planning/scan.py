@@ -100,7 +100,8 @@ def _bundle(study: Study, name: str, study_path: Path, settle_seconds: float) ->
             elif len(paths) > MAX_FILES or sum(each.stat().st_size for each in paths) > MAX_FILE_BYTES:
                 bundle.unreadable.append(f"{path} is past the limit of 4 GB and 10,000 files. Save it as Parquet.")
             else:
-                bundle.sources[role] = Source(role, path, file, {each: _sha256(each) for each in paths})
+                hashes = {each: _sha256(each) for each in paths}
+                bundle.sources[role] = Source(role, path, file, hashes, study.expectations_of(name, role))
                 if file.sha256 and [file.sha256] != list(bundle.sources[role].hashes.values()):
                     bundle.unreadable.append(f"{path} does not have the sha256 in the study. Restore or delete it.")
                 bundle.unsettled.extend(each for each in paths if is_unsettled(each, settle_seconds))

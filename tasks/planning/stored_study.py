@@ -18,6 +18,10 @@ FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
 
 
 def _without_former_defaults(content: dict[str, Any]) -> dict[str, Any]:
+    in_datasets = (file for dataset in content["datasets"].values() for file in dataset.values())
+    for file in (*in_datasets, *content["priors"].values(), *content["ode_models"].values()):
+        if isinstance(file, dict) and file.get("encoding") == "utf-8":
+            del file["encoding"]
     for analysis in content["analyses"].values():
         for name, default in FORMER_DEFAULTS.get(analysis["kind"], {}).items():
             if analysis[name] == default:

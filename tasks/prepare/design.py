@@ -35,7 +35,14 @@ def _with_names(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_samples(inputs: Inputs, slot: str) -> pl.DataFrame:
-    return _with_names(inputs.table(slot, SAMPLES).sort("sample"))
+    """The samples that were measured. Where their sheet gives no batch, it is a search engine's plex."""
+    samples = inputs.table(slot, SAMPLES)
+    if inputs.has(slot, "measurements"):
+        measured = inputs.table(slot, SAMPLES, role="measurements")
+        samples = samples.join(measured, "sample", how="semi")
+        if not samples["batch"].count() and inputs.version(slot, "measurements")["layout"] != "gct":
+            samples = samples.update(measured.select("sample", "batch"), on="sample")
+    return _with_names(samples.sort("sample"))
 
 
 def observations(samples: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:

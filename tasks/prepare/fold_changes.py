@@ -22,6 +22,7 @@ from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.sites import measured_sites
 
 MAX_CELLS = 30_000_000
+LARGE_CHANGE = 0.95
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def read_fold_changes(parameters: FromFoldChanges, inputs: Inputs, results: Resu
         contrasts = inputs.table("contrasts", DIFFERENTIAL_CONTRASTS)
         sites = inputs.table("contrasts", ANALYSED_SITES)
     else:
-        cells = inputs.table("contrasts", CONTRASTS).with_columns(contrast="condition", is_bound=False)
+        cells = _stated_cells(inputs, results)
         contrasts = cells.select(pl.col("contrast").unique().sort()).with_columns(
             condition="contrast", time_min=None, cell_line=None, is_named=False
         )
@@ -69,6 +70,18 @@ def read_fold_changes(parameters: FromFoldChanges, inputs: Inputs, results: Resu
         matrix("adj_p", np.nan),
         matrix("is_bound", False),
     )
+
+
+def _stated_cells(inputs: Inputs, results: Results) -> pl.DataFrame:
+    """An infinite change has a direction and no size. It counts as a large one of its contrast, not as the largest."""
+    change = pl.col("log2_fc")
+    cells = inputs.table("contrasts", CONTRASTS).with_columns(contrast="condition", is_bound=change.is_infinite())
+    results.note(
+        f"infinite changes, of features that appear or disappear, set to their contrast's {LARGE_CHANGE:.0%} quantile",
+        int(cells["is_bound"].sum()),
+    )
+    large = change.filter(change.is_finite()).abs().quantile(LARGE_CHANGE, "linear").over("contrast").fill_null(1)
+    return cells.with_columns(log2_fc=pl.when("is_bound").then(change.sign() * large).otherwise(change))
 
 
 def _differential_cells(parameters: FromFoldChanges, inputs: Inputs, results: Results) -> pl.DataFrame:

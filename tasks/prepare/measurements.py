@@ -74,6 +74,7 @@ def _matrix(cells: pl.DataFrame, features: pl.Series, samples: pl.DataFrame, *co
 
 def _as_read(inputs: Inputs, slot: str, table: Table, samples: pl.DataFrame) -> Measurements:
     cells, scale = inputs.table(slot, table), inputs.version(slot, table.roles[0])["scale"]
+    cells = cells if table is MEASUREMENTS else cells.join(samples, "sample", how="semi")
     features = (inputs.table(slot, FEATURES) if table is MEASUREMENTS else cells)["feature"].unique().sort()
     [values] = _matrix(cells, features, samples, pl.col("value"))
     logs = to_log2(values, scale)

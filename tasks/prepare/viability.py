@@ -27,20 +27,24 @@ def stated_scale(inputs: Inputs, slot: str) -> str:
 def read_viability(inputs: Inputs, slot: str, results: Results, hours: float | None = None) -> pl.DataFrame:
     """The columns of `viability`, sorted, with one row for each replicate. See `use_of_viability` for the slot.
 
-    `is_acting` and `is_acting_2` say whether each drug is one and has a dose above 0. A table's `plate` is null.
-    `hours` chooses among plates that were treated for different times.
+    `is_acting` and `is_acting_2` say whether each drug is one and has a dose above 0. `plate` is null unless the
+    values are raw signals. `hours` chooses among rows that were treated for different times.
     """
     control, scale, value = inputs.control(slot), stated_scale(inputs, slot), pl.col("viability")
     if inputs.has(slot, "plates"):
-        rows = mapped_wells(inputs, slot)
-    elif hours is not None:
-        raise AnalysisError("`hours` chooses among plates, and the dataset has none. Remove it.")
+        rows = _of_one_duration(normalised_wells(mapped_wells(inputs, slot), control, results)[0], hours, results)
     else:
-        rows = _sorted(inputs.table(slot, VIABILITY)).with_columns(plate=pl.lit(None, pl.Categorical))
-        unknown = pl.lit(None, pl.Float64)
-        rows = rows.with_columns(signal=value, background=unknown, hours=unknown) if scale == "raw" else rows
-    if scale == "raw":
-        rows = _of_one_duration(normalised_wells(rows, control, results)[0], hours, results)
+        rows = inputs.table(slot, VIABILITY)
+        if rows["hours"].count():
+            rows = _of_one_duration(rows, hours, results)
+        elif hours is not None:
+            raise AnalysisError("`hours` chooses among durations, and the dataset gives none. Remove it.")
+        if scale == "raw":
+            wells = _sorted(rows).with_columns(signal=value, background=pl.lit(None, pl.Float64))
+            rows = normalised_wells(wells, control, results)[0].drop_nulls("viability").select(COLUMNS)
+        else:
+            rows = rows.with_columns(plate=pl.lit(None, pl.Categorical))
+        rows = _sorted(rows)
     rows = rows.with_columns(viability={"percent": value / 100, "log2": 2**value}.get(scale, value))
     if (rows["viability"].abs() > LARGEST_FRACTION).any():
         raise AnalysisError("Some viability is over a million times the control's. Is `scale` right?")
@@ -57,13 +61,13 @@ def _of_one_duration(wells: pl.DataFrame, hours: float | None, results: Results)
     durations = wells["hours"].unique().sort()
     if (hours not in durations.to_list()) if hours else len(durations) != 1:
         raise AnalysisError(
-            f"The plates were treated for these hours, apart from 0: {listing(durations) or 'none'}. "
+            f"The cells were treated for these hours, apart from 0: {listing(durations) or 'none'}. "
             "Choose one with `hours`."
         )
     if hours:
         results.note("wells treated for another time, left out", int(wells["hours"].ne_missing(hours).sum()))
         wells = wells.filter(hours=hours)
-    return _sorted(wells.select(*COLUMNS, "plate"))
+    return _sorted(wells.select(COLUMNS))
 
 
 def condition_viability(

@@ -78,7 +78,7 @@ def _controls(wells: pl.DataFrame) -> pl.DataFrame:
 
 
 def normalised_wells(wells: pl.DataFrame, control: str | None, results: Results) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Rows of `plate_wells` and of `plate_controls`, from wells with their `signal`. A table's `plate` is NULL.
+    """Rows of `plate_wells` and of `plate_controls`, from wells with their `signal`. `plate` may be NULL.
 
     With x the signal less the background, viability = x / x_control. With plates read at 0 hours, the growth rate
     is GR = 2^(log2(x / x_0) / log2(x_control / x_0)) - 1 (Hafner et al. 2016, Nat. Methods 13:521).
@@ -109,7 +109,7 @@ def normalised_wells(wells: pl.DataFrame, control: str | None, results: Results)
 
     references = controls.select(*CULTURE, "start", "doublings", reference="signal")
     growth = 2 ** ((pl.col("net").clip(0) / pl.col("start")).log(2) / pl.col("doublings")) - 1
-    # A table does not tell its plates, so a drug's own rows at dose 0 are the nearest controls that it has.
+    # Where a table does not tell its plates, a drug's own rows at dose 0 are the nearest controls that it has.
     is_own = pl.col("plate").is_null() & (kind == "vehicle") & is_drug("agent", control)
     own = pl.col("net").filter(is_own).mean().over("cell_line", "agent", "agent_2")
     wells = wells.join(references, CULTURE, how="left", nulls_equal=True, maintain_order="left").with_columns(

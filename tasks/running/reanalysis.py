@@ -27,7 +27,7 @@ def _remembered_bundles(study: Study, state: State) -> Iterator[Bundle]:
             for role, file in study.files_of(name).items():
                 path = stated_path(Path(str(state.path)), file)
                 hashes = {Path(each): sha256 for each, sha256 in state.sightings.get(str(path), [])}
-                sources[role] = Source(role, path, file, hashes)
+                sources[role] = Source(role, path, file, hashes, study.expectations_of(name, role))
             if all(source.hashes for source in sources.values()):
                 yield Bundle(section, name, sources, study.control_of(name))
 

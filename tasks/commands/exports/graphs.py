@@ -84,6 +84,8 @@ def write_graphml(graph: Graph, path: Path) -> None:
         file.write('\n<graph edgedefault="directed">\n')
         for tag, frame, own in parts:
             ends = [pl.format(f' {name}="{{}}"', _escaped(name)) for name in own]
+            if "is_directed" in frame.columns and frame["is_directed"].dtype == pl.Boolean:
+                ends.append(pl.when(~pl.col("is_directed")).then(pl.lit(' directed="false"')))
             data = [
                 pl.format(f'<data key="{tag}{index}">{{}}</data>', _escaped(name))
                 for index, name in enumerate(frame.columns)
@@ -97,16 +99,32 @@ def write_graphml(graph: Graph, path: Path) -> None:
         file.write("\n</graph></graphml>\n")
 
 
+def _element(frame: pl.DataFrame) -> pl.Expr:
+    """Cytoscape reads a null as 0 or as "null", so an attribute with no value is left out."""
+    pairs = (
+        pl.when(pl.nth(index).is_not_null()).then(
+            pl.struct(pl.nth(index)).struct.json_encode().str.slice(1).str.head(-1)
+        )
+        for index in range(frame.width)
+    )
+    return pl.concat_str(pl.lit('{"data":{'), pl.concat_str(pairs, separator=",", ignore_nulls=True), pl.lit("}}"))
+
+
 def write_cytoscape(graph: Graph, path: Path) -> None:
     edges = graph.edges
     if "sign" in edges.columns and edges["sign"].dtype.is_numeric():
         sign = pl.col("sign")
         verb = pl.when(sign > 0).then(pl.lit("activates")).when(sign < 0).then(pl.lit("inhibits"))
         edges = edges.with_columns(interaction=verb.otherwise(pl.lit("acts on")))
-    element = pl.struct(data=pl.struct(pl.all())).struct.json_encode()
+    if "is_directed" in edges.columns and edges["is_directed"].dtype == pl.Boolean:
+        verb = pl.col("interaction") if "interaction" in edges.columns else pl.lit("acts on")
+        is_directed = pl.col("is_directed").fill_null(True)
+        edges = edges.with_columns(
+            directed=is_directed, interaction=pl.when(is_directed).then(verb).otherwise(pl.lit("interacts with"))
+        )
     with path.open("w", encoding="utf-8") as file:
         file.write('{"data": {"name": "phosflow"}, "elements": {"nodes": [\n')
-        _write_lines(file, graph.nodes, element, ",\n")
+        _write_lines(file, graph.nodes, _element(graph.nodes), ",\n")
         file.write('\n], "edges": [\n')
-        _write_lines(file, edges, element, ",\n")
+        _write_lines(file, edges, _element(edges), ",\n")
         file.write("\n]}}\n")

@@ -4,10 +4,21 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURE_SITES
+from phosflow.schemas.kinds import require_ode_libraries
 from phosflow.schemas.plates import NAMED_BY_FILE
 from phosflow.schemas.study import InputFile, TableFile
 from phosflow.tasks.core.identifiers import organism_in
-from phosflow.tasks.ingest.readers import contrasts, measurements, midas, plates, priors, sheets, site_map
+from phosflow.tasks.ingest.readers import (
+    contrasts,
+    measurements,
+    midas,
+    plates,
+    priors,
+    sample_sheets,
+    sheets,
+    sif,
+    site_map,
+)
 from phosflow.tasks.ingest.readers.formats import load_grid
 from phosflow.tasks.ingest.readers.grid import Header
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
@@ -17,6 +28,7 @@ from phosflow.tasks.ingest.readers.vendors import (
     fragpipe,
     gct,
     maxquant,
+    perseus,
     proteome_discoverer,
     sdrf,
     site_matrix,
@@ -33,37 +45,43 @@ LAYOUTS: dict[str, tuple[Layout, ...]] = {
     "measurements": (
         midas.MIDAS,
         *gct.LAYOUTS,
+        *perseus.LAYOUTS,
         *measurements.LAYOUTS,
         *SEARCH_ENGINES,
         *site_matrix.LAYOUTS,
         *measurements.MATRICES,
     ),
-    "proteins": (*measurements.LAYOUTS, *measurements.MATRICES),
+    "proteins": (*perseus.LAYOUTS, *measurements.LAYOUTS, *measurements.MATRICES),
     "contrasts": contrasts.LAYOUTS,
     "sites": site_map.LAYOUTS,
-    "samples": (sheets.SAMPLE_SHEET, sdrf.SDRF),
+    "samples": (sample_sheets.LAYOUTS[0], sdrf.SDRF, *sample_sheets.LAYOUTS[1:], sample_sheets.ANY_SHEET),
     "treatments": (sheets.TREATMENT_SHEET,),
     "viability": (sheets.VIABILITY_SHEET,),
     "plate_manifest": (plates.MANIFEST,),
-    "prior": (*databases.LAYOUTS, priors.ENZYME_SUBSTRATE, priors.SOURCE_TARGET, databases.SIF_LAYOUT),
+    "prior": (*databases.LAYOUTS, priors.ENZYME_SUBSTRATE, priors.SOURCE_TARGET, sif.SIF),
 }
 
 
 def read_file(content: bytes, role: str, file: InputFile, file_name: str = "") -> Parsed:
     """Raises `InputError` if the file cannot be laid out at all. Faults in its cells are left to validation."""
     if not isinstance(file, TableFile):
+        require_ode_libraries()
         from phosflow.tasks.ingest.readers.ode_models import read_model
 
         return read_model(content, file.encoding)
     if role in NAMED_BY_FILE:
         return plates.read_plate_file(content, role, file, file_name or file.path)
     layouts: dict[Header, Layout] = {layout.header: layout for layout in LAYOUTS[role]}
+    if getattr(file, "orientation", None):
+        layouts[measurements.ORIENTED.header] = measurements.ORIENTED
     grid = load_grid(content, file, list(layouts))
     grid.check_options()
     layout = layouts[grid.header]
     parsed = Parsed(role, layout.name, getattr(file, "scale", None))
     layout.read(grid, parsed)
-    parsed.results.note("rows above the header, skipped", len(grid.title_rows) - grid.header.rows_above)
+    parsed.results.note("rows above the header, skipped", len(grid.title_rows) - max(0, grid.header.rows_above))
+    if role in ("measurements", "proteins"):
+        measurements.drop_zero_spike(parsed)
     if grid.header.description or layout.name == "wide":
         parsed.results.note_each("columns not used", grid.unused())
     _add_organism(parsed, getattr(file, "organism", None))

@@ -1,6 +1,5 @@
 """CSV, TSV, Excel and Parquet, also gzipped, each into a `Grid`."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -14,9 +13,12 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from phosflow.schemas.analysis import one_spelling
 from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
-from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names
+from phosflow.tasks.core.cells import MISSING_NUMBERS, is_number
+from phosflow.tasks.ingest.readers.decoding import decoded
+from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names, plain
 from phosflow.tasks.ingest.readers.packed import check_parquet, check_workbook, read_gzip
 
 HEADER_WITHIN_ROWS = 100
@@ -25,6 +27,7 @@ MAX_COLUMNS = 100_000
 MAX_CELLS = 300_000_000
 SEPARATORS = "\t,;|"
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+NAME_HEADINGS = ("feature", "sample", "gene", "protein", "site", "id", "name", "source", "well", "condition")
 EXCEL_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A"}
 
 Candidate = tuple[str, int, list[str]]
@@ -52,17 +55,6 @@ def unzipped(content: bytes) -> bytes:
         raise InputError(f"The gzip file is damaged: {error}.", "Copy or compress it again.") from None
 
 
-def decoded(content: bytes, encoding: str) -> str:
-    try:
-        return content.decode(encoding).removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise InputError(
-            f"The file is not {encoding} text.",
-            "Save it as CSV UTF-8, or state its encoding in the study, as `encoding: cp1252` or `encoding: utf-16`.",
-            content.count(b"\n", 0, getattr(error, "start", 0)) + 1,
-        ) from None
-
-
 def _check_shape(n_rows: int, n_columns: int) -> None:
     if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
         raise InputError(f"The file has {n_rows:,} x {n_columns:,} cells, which is past the limit.", "Split it.")
@@ -74,8 +66,14 @@ def _find_header(
     """The first header that some rows match, with those rows. A headerless table's is given the index above it."""
     named = [(each, column_names(each[2], file)) for each in candidates if any(each[2])]
     for header in headers:
-        # Only a file with no header may be split at spaces: any title would pass for a header.
-        found = [each for each, names in named if (header.headings or each[0] != " ") and header.matches(names)]
+        # Any title would pass for a header if it were split at spaces. R's, with its row names, is known by its shape.
+        found = [each for each, names in named if (each[0] != " " or not each[2][0]) and header.matches(names)]
+        if header.first_record:
+            for where in sorted({each[0]: None for each, _ in named}, key=lambda each: each == " "):
+                rows = {index: cells for (other, index, cells), _ in named if other == where}
+                if (first := header.first_record(rows, file)) is not None:
+                    found.append((where, first, rows[first]))
+            found.sort(key=lambda each: (each[0] == " ", each[1]))
         if header.headings:
             found = [(where, index - 1, list(header.headings)) for where, index, _ in found]
         elif header.rows_above:
@@ -112,9 +110,11 @@ def ranked_separators(lines: Sequence[str]) -> list[str]:
 def _head(content: bytes) -> tuple[list[Candidate], list[int]]:
     """The first lines under each separator, and where each line starts."""
     candidates, starts, lines = [], [0], io.BytesIO(content)
+    quoted: list[int] = []
     for index in range(HEADER_WITHIN_ROWS):
-        # A title is skipped whatever its bytes are. The header and the rows must be sound text.
-        line = lines.readline(MAX_LINE_BYTES).decode(errors="replace").rstrip("\r\n")
+        # The limit may fall inside a character.
+        line = lines.readline(MAX_LINE_BYTES).decode(errors="ignore").rstrip("\r\n")
+        quoted += [index] * line.startswith('"')
         starts.append(lines.tell())
         for separator in (*ranked_separators([line]), " "):
             with suppress(csv.Error):
@@ -124,38 +124,49 @@ def _head(content: bytes) -> tuple[list[Candidate], list[int]]:
         # Only a header or a GCT file's annotations come this late in a table of hundreds of columns.
         if index > 3 and len(line) > 2000:
             break
-    return candidates, starts
+    return _with_row_names(candidates, set(quoted)), starts
+
+
+def _with_row_names(candidates: list[Candidate], quoted: set[int]) -> list[Candidate]:
+    """R's `write.table` writes no cell above its row names. Give such a header an empty one.
+
+    Rows that are all a cell too long for another reason, such as a decimal comma, must not pass for that.
+    """
+    mended = []
+    for place, (separator, index, cells) in enumerate(candidates):
+        below = [each for each in candidates[place + 1 :] if each[0] == separator and any(each[2])]
+        if below and all(cells) and all(len(row) == len(cells) + 1 and row[0] for *_, row in below):
+            rows = [row for *_, row in below]
+            is_quoted = {index, *(each[1] for each in below)} <= quoted
+            is_matrix = plain(cells[0]) not in NAME_HEADINGS and not any(map(is_number, cells[:1]))
+            is_matrix &= all(is_number(row[1]) or row[1].lower() in ("", *MISSING_NUMBERS) for row in rows)
+            is_counted = all(row[0].isdecimal() and not is_number(row[1]) for row in rows)
+            is_plain = separator != " " and (is_counted or (is_matrix and separator != ","))
+            if any(row[-1] for row in rows) and (is_plain or (is_quoted and (is_matrix or not is_number(rows[0][1])))):
+                cells = ["", *cells]
+        mended.append((separator, index, cells))
+    return mended
 
 
 def _delimited(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
-    if file.encoding != "utf-8":
-        content = decoded(content, file.encoding).encode()
-    content = content.removeprefix(codecs.BOM_UTF8)
+    content = decoded(content, file.encoding).encode()
     if re.search(rb"\r(?!\n)", content[:MAX_LINE_BYTES].removesuffix(b"\r")):
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     candidates, starts = _head(content)
-    try:
-        header, [(separator, index, headings), *_] = _find_header(candidates, file, headers)
-    except InputError:
-        decoded(content[: starts[-1]], "utf-8")
-        raise
+    header, [(separator, index, headings), *_] = _find_header(candidates, file, headers)
     n_header_lines, first_row = int(not header.headings), index + 2
     table = content[starts[index + 1 - n_header_lines] :]
     line = pl.col("line")
-    try:
-        shape = (
-            pl.scan_lines(table)
-            .select(
-                n_cells=line.str.count_matches(separator, literal=True) + 1,
-                is_open=line.str.count_matches('"', literal=True) % 2 == 1,
-                has_text=line.str.contains(rf"[^\s\x{ord(separator):02x}]"),
-            )
-            .collect(engine="streaming")
-            .slice(n_header_lines)
+    shape = (
+        pl.scan_lines(table)
+        .select(
+            n_cells=line.str.count_matches(separator, literal=True) + 1,
+            is_open=line.str.count_matches('"', literal=True) % 2 == 1,
+            has_text=line.str.contains(rf"[^\s\x{ord(separator):02x}]"),
         )
-    except pl.exceptions.ComputeError:
-        decoded(content, "utf-8")
-        raise
+        .collect(engine="streaming")
+        .slice(n_header_lines)
+    )
     width = max(len(headings), int(shape["n_cells"].to_numpy().max(initial=0)))
     n_named = max(place for place, heading in enumerate(headings, 1) if heading)
     headings += [""] * (width - len(headings))
@@ -230,9 +241,10 @@ def open_workbook(content: bytes, file: TableFile, **limits: int) -> dict[str, W
         if content.startswith(b"PK"):
             check_workbook(content, **limits)
         book = fastexcel.read_excel(content)
-        if file.sheet and file.sheet not in book.sheet_names:
+        chosen = [name for name in book.sheet_names if file.sheet in (None, one_spelling(name).strip())]
+        if file.sheet and not chosen:
             raise InputError(f"There is no sheet {file.sheet!r}.", suggest(file.sheet, book.sheet_names))
-        for name in [file.sheet] if file.sheet else book.sheet_names:
+        for name in chosen:
             load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
             sheet = load(dtypes="string")
             batch, errors = sheet.to_arrow_with_errors()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from phosflow.schemas.analysis import one_spelling
 from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import as_numbers, as_text
@@ -13,7 +14,7 @@ from phosflow.tasks.core.cells import as_numbers, as_text
 
 def plain(heading: str) -> str:
     """A heading without its letter case and punctuation: `Time (min)` is `time_min`."""
-    return re.sub(r"[\W_]+", "_", heading.casefold().replace("\N{GREEK SMALL LETTER MU}", "u")).strip("_")
+    return re.sub(r"[\W_]+", "_", one_spelling(heading).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")).strip("_")
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,11 @@ class Header:
     unwanted: Callable[[Sequence[str], TableFile], set[str]] | None = None
     """Of those, the headings that these reading options make needless."""
     rows_above: int = 0
-    """How far above the headings the row that matches lies."""
+    """How far above the headings the row that matches lies. Below them, it is negative."""
     headings: tuple[str, ...] = ()
     """For a file with no header: the names of its columns. The row that matches is then data."""
+    first_record: Callable[[dict[int, list[str]], TableFile], int | None] | None = None
+    """For such a file that only its rows together give away: the index of the first, among rows by their index."""
 
 
 def having(*names: str) -> Header:
@@ -63,6 +66,7 @@ class Grid:
     """Rows with fewer separators than the header. Their last cells are read as empty."""
 
     def __post_init__(self) -> None:
+        self.headings = [*map(one_spelling, self.headings)]
         self.names = column_names(self.headings, self.file)
         self.ignored = {plain(heading) for heading in self.file.ignore_columns}
         self.taken: set[int] = set()
@@ -70,7 +74,7 @@ class Grid:
     def check_options(self) -> None:
         present = {plain(heading) for heading in self.headings}
         # GCT's `columns` may also name the annotation rows under its header.
-        for heading in (*self.file.ignore_columns, *(() if self.header.rows_above else self.file.columns.values())):
+        for heading in (*self.file.ignore_columns, *(() if self.header.rows_above > 0 else self.file.columns.values())):
             if plain(heading) not in present:
                 raise InputError(
                     f"The study names the column {heading!r}, and the file has none.",
@@ -133,6 +137,9 @@ class Grid:
         matches = {index: match for index, match in found.items() if match}
         self.taken.update(matches)
         return matches
+
+    def has(self, *names: str) -> bool:
+        return any(self.names[index] in names for index in self.free())
 
     def take_rest(self) -> list[int]:
         rest = self.free()

@@ -1,19 +1,31 @@
 """Measurements and protein abundances, wide or long."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, PROTEINS, SAMPLES
 from phosflow.schemas.table import Table
-from phosflow.tasks.core.cells import as_numbers, as_text
-from phosflow.tasks.core.identifiers import ANTIBODY_NAME
+from phosflow.tasks.core.cells import as_numbers, as_text, loose_numbers
+from phosflow.tasks.core.identifiers import ANTIBODY_NAME, is_date
 from phosflow.tasks.ingest.readers.grid import Grid, Header, having
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet
-from phosflow.tasks.ingest.readers.sites import add_features, stated_sites, unstated_sites
+from phosflow.tasks.ingest.readers.sites import DATED, add_features, stated_sites, unstated_sites
 
 SAMPLE_HEADINGS = ("sample", "sample_id", "sample_name")
 FEATURE_HEADINGS = ("antibody", "id", "name", "protein", "gene", "site", "phosphosite", "peptide")
+# Whole headings, since a sample may well be called `gene_ko`.
+ANNOTATION = re.compile(
+    r"(site_)?positions?(_(with)?in_.*)?|residue|amino_acid|((modified|annotated|peptide|flanking)_)?sequence"
+    r"|(sequence_?)?window|peptide|(genes?|proteins?)(_?(names?|symbols?|ids?))?|symbol|description|uniprot(_id)?"
+    r"|entrez(_?(gene_?)?id)?|ref(erence)?_?int(ensity)?(_.*)?|(best_)?locali[sz]ation_prob(ability)?"
+    r"|(delta_)?score|pep|charge|mass|m_z|length|multiplicity|id"
+)
+# In log2: the median, and the lowest percentile, of intensities among which 0 cannot have been measured.
+FAR_ABOVE_ZERO = {0.5: 8, 0.01: 3}
+LOG2_PER_UNIT = {"log2": 1.0, "ln": 1.4427, "log10": 3.3219}
 
 
 def _table(parsed: Parsed) -> Table:
@@ -80,6 +92,39 @@ def sample_columns(grid: Grid, columns: list[int] | dict[int, str]) -> dict[int,
     return columns if isinstance(columns, dict) else {index: grid.headings[index] for index in columns}
 
 
+def is_annotation(grid: Grid, index: int) -> bool:
+    """`pos` is a position if it holds whole numbers and has no `neg` beside it."""
+    if grid.names[index] == "pos" and "neg" not in grid.names:
+        return bool((loose_numbers(grid.cells[str(index)]) % 1 == 0).all())
+    return bool(ANNOTATION.fullmatch(grid.names[index]))
+
+
+def _dates_apart(parsed: Parsed, features: pl.Series) -> pl.Series:
+    """MARC1 and MARCH1 become the same date, so repeats are numbered. Among many numbers, none is a day's."""
+    name = pl.col(features.name)
+    is_dated = is_date(name) & (name.str.contains(r"^\d+$").mean() <= 0.5)
+    if not len(dated := features.to_frame().filter(is_dated).to_series()):
+        return features
+    parsed.results.note_each(DATED, dated)
+    number = pl.int_range(1, pl.len() + 1).over(name)
+    apart = pl.when(is_dated, number > 1).then(pl.format("{} #{}", name, number)).otherwise(name)
+    return features.to_frame().select(apart).to_series()
+
+
+def drop_zero_spike(parsed: Parsed) -> None:
+    """Many programs write 0 for a missing log intensity. Among log ratios, 0 is a value."""
+    sheet, is_zero = parsed.sheets[0], pl.col("value") == 0
+    if parsed.scale not in LOG2_PER_UNIT or not (zeros := sheet.rows["value"] == 0).any():
+        return
+    others = sheet.rows["value"].filter(~zeros) * LOG2_PER_UNIT[parsed.scale]
+    if all((others.quantile(share) or 0) > least for share, least in FAR_ABOVE_ZERO.items()):
+        parsed.results.note("values of zero far below the other log intensities, taken as missing", int(zeros.sum()))
+        sheet.rows = sheet.rows.with_columns(pl.when(~is_zero).then("value"))
+        if (features := parsed.results.tables.get(FEATURES)) is not None:
+            counts = sheet.rows.group_by("feature").agg(n_values=pl.col("value").count().cast(pl.Int64))
+            parsed.results.tables[FEATURES] = features.update(counts.cast({"feature": pl.String}), on="feature")
+
+
 def read_wide(grid: Grid, parsed: Parsed) -> None:
     grid.refuse_short_rows()
     index = grid.take("feature") or 0
@@ -95,9 +140,10 @@ def read_wide(grid: Grid, parsed: Parsed) -> None:
         note = f"features named like {what} ({prefix}), kept" if is_prepared else f"{what}, removed"
         parsed.results.note(note, int(is_marked.sum()))
         grid.cells = grid.cells.filter(~is_marked) if is_marked.any() and not is_prepared else grid.cells
-    features = as_text(grid.cells[str(index)])
+    features = _dates_apart(parsed, as_text(grid.cells[str(index)]))
     stated = stated_sites(grid, features)
-    columns = list(sample_columns(grid, grid.take_rest()))
+    columns = list(sample_columns(grid, [column for column in grid.free() if not is_annotation(grid, column)]))
+    grid.taken.update(columns)
     names = [grid.headings[column] for column in columns]
     cells = stacked(grid, columns).with_columns(
         feature=repeated(features.cast(pl.Categorical), len(columns)), sample="column"
@@ -146,3 +192,5 @@ MATRICES = (
     ),
     Layout("wide", ROW_NAMES, read_wide),
 )
+# Where the study states the orientation, the first heading does not matter.
+ORIENTED = Layout("wide", Header(None, lambda cells: len(cells) > 2 and all(cells[:3])), read_wide)

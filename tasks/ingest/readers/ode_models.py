@@ -7,20 +7,19 @@ from phosflow.models.dynamics.model import Model, load_model
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import MODEL_PARAMETERS, MODEL_REACTIONS, MODEL_SPECIES, ODE_MODELS, REACTION_SPECIES
 from phosflow.tasks.core.results import conform
+from phosflow.tasks.ingest.readers.decoding import decoded
 from phosflow.tasks.ingest.readers.parsed import Parsed, Sheet
 
 
-def _loaded(content: bytes, encoding: str) -> Model:
+def _loaded(content: bytes, encoding: str | None) -> Model:
     try:
-        return load_model(content.decode(encoding))
-    except UnicodeError:
-        raise InputError(f"The file is not {encoding} text.", "Unpack it, or state its `encoding`.") from None
+        return load_model(decoded(content, encoding))
     except ModelError as error:
         problem, _, remedy = str(error).rpartition(". ")
         raise InputError(*((f"{problem}.", remedy) if problem else (remedy, "Correct the model."))) from None
 
 
-def read_model(content: bytes, encoding: str) -> Parsed:
+def read_model(content: bytes, encoding: str | None) -> Parsed:
     model = _loaded(content, encoding)
     species, parameters, is_species = [], [], set(model.species)
     for each in model.quantities.values():

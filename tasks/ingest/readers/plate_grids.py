@@ -5,8 +5,8 @@ Empty rows and columns are never trimmed, because in a grid without labels they 
 
 import csv
 import io
+import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from string import ascii_uppercase
@@ -14,7 +14,8 @@ from string import ascii_uppercase
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import is_number, refuse_grouping_points
-from phosflow.tasks.ingest.readers.formats import WORKBOOK_STARTS, decoded, open_workbook, ranked_separators
+from phosflow.tasks.ingest.readers.decoding import decoded
+from phosflow.tasks.ingest.readers.formats import WORKBOOK_STARTS, open_workbook, ranked_separators
 from phosflow.tasks.ingest.readers.grid import plain
 
 ROW_NAMES = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
@@ -60,10 +61,8 @@ def load_sheets(content: bytes, file: TableFile) -> dict[str, Rows]:
 
 def _whole(cell: str) -> int:
     """A column number, or 0."""
-    with suppress(ValueError):
-        if 0 < (number := float(cell.replace(",", "."))) < 100 and number.is_integer() and is_number(cell):
-            return int(number)
-    return 0
+    found = re.fullmatch(r"0*(\d\d?)([.,]0+)?", cell)
+    return int(found[1]) if found else 0
 
 
 def _row_letter(row: list[str], place: int) -> str | None:

@@ -7,13 +7,24 @@ from dataclasses import replace
 
 import polars as pl
 
+from phosflow.schemas.analysis import one_spelling
 from phosflow.schemas.errors import InputError, listing
 from phosflow.schemas.plates import PLATE_MANIFEST, PLATE_MAPS, PLATE_READINGS, WELL_CONTENT
 from phosflow.schemas.study import TableFile
 from phosflow.schemas.table import Table
 from phosflow.tasks.core.cells import as_numbers, as_text
+from phosflow.tasks.ingest.readers import sheets as tables
 from phosflow.tasks.ingest.readers.formats import load_grid, unzipped
 from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names, plain
+from phosflow.tasks.ingest.readers.meaning import (
+    DOSE_WORDS,
+    TIME_WORDS,
+    convert_units,
+    design_of,
+    refuse_by_name,
+    refuse_unread,
+    with_unit_aliases,
+)
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet, refuse_lookalikes
 from phosflow.tasks.ingest.readers.plate_grids import (
     LABEL_REMEDY,
@@ -26,16 +37,13 @@ from phosflow.tasks.ingest.readers.plate_grids import (
     load_sheets,
     reading_blocks,
 )
-from phosflow.tasks.ingest.readers.sheets import DOSE_WORDS
 from phosflow.tasks.prepare.controls import DOSE_OF, is_drug
 from phosflow.tasks.prepare.wells import map_name
 
-ALIASES = {
-    "plate": ("barcode", "plate_id", "plate_name"),
-    "signal": ("value", "readout", "reading"),
+ALIASES = tables.ALIASES | {
+    "signal": ("value", "readout", "reading", "readoutvalue"),
+    "background": ("backgroundvalue",),
     "plate_map": ("template", "map", "layout"),
-    "cell_line": ("cellline", "clid"),
-    "hours": ("duration", "duration_h", "time_h"),
     "agent": ("drug", "compound", "gnumber"),
     "agent_2": ("drug_2", "compound_2", "gnumber_2"),
     "dose_um": ("concentration", "concentration_um", "dose"),
@@ -43,7 +51,15 @@ ALIASES = {
 }
 ATTRIBUTES = {name: column.name for column in WELL_CONTENT for name in (column.name, *ALIASES.get(column.name, ()))}
 WELLS = [f"{row}{column}" for row in ROW_NAMES for column in range(1, MAX_COLUMNS + 1)]
-WELL_TABLE = Header("`well`", lambda cells: "well" in cells and not any(cell.isdecimal() for cell in cells))
+WELL_PARTS = (("wellrow", "wellcolumn"), ("well_row", "well_column"), ("row", "column"), ("row", "col"))
+
+
+def _is_well_table(cells: Sequence[str]) -> bool:
+    has_wells = "well" in cells or any(set(parts) <= set(cells) for parts in WELL_PARTS)
+    return has_wells and not any(cell.isdecimal() for cell in cells)
+
+
+WELL_TABLE = Header("`well`, or `WellRow` and `WellColumn`", _is_well_table)
 
 
 def _has_well_column(sheets: dict[str, Rows], file: TableFile) -> bool:
@@ -62,7 +78,7 @@ def names_wells(content: bytes) -> bool:
 
 
 def read_plate_file(content: bytes, role: str, file: TableFile, file_name: str) -> Parsed:
-    content, name = unzipped(content), pl.select(map_name(pl.lit(file_name))).item()
+    content, name = unzipped(content), pl.select(map_name(pl.lit(one_spelling(file_name)))).item()
     sheets = {} if content.startswith(b"PAR1") else load_sheets(content, file)
     is_table = not sheets or _has_well_column(sheets, file)
     parsed = Parsed(role, "table" if is_table else "grid", None)
@@ -86,8 +102,22 @@ def _well_table(grid: Grid, table: Table, name: str) -> Sheet:
     owner = table.columns[0]
     lenient = replace(table, columns=(replace(owner, optional=True), *table.columns[1:]))
     aliases = ALIASES | {"plate_map": (*ALIASES["plate_map"], "plate", *ALIASES["plate"])}
-    sheet = read_sheet(grid, lenient, aliases, "signal" if table == PLATE_READINGS else None)
+    if not grid.has("well"):
+        row, column = map(grid.require, next(parts for parts in WELL_PARTS if set(parts) <= set(grid.names)))
+        wells = as_text(grid.cells[str(row)]) + as_text(grid.cells[str(column)])
+        grid.cells, grid.names[row] = grid.cells.with_columns(wells), "well"
+        grid.taken.remove(row)
+    sheet = read_sheet(grid, lenient, with_unit_aliases(grid, aliases), "signal" if table == PLATE_READINGS else None)
+    convert_units(grid, sheet)
     refuse_lookalikes(grid, sheet, {"dose_um": DOSE_WORDS, "dose_2_um": DOSE_WORDS})
+    if table == PLATE_MAPS:
+        refuse_unread(grid, design_of(sheet, "well"))
+    for index in grid.free():
+        if grid.names[index].partition("_")[0] in TIME_WORDS[2:] and grid.cells[str(index)].n_unique() > 1:
+            remedy = "Give each plate's `hours` in the `plate_manifest`, and list this column in `ignore_columns`."
+            raise InputError(
+                "The wells were treated for different times.", remedy, grid.header_row, grid.headings[index]
+            )
     well = pl.col("well").str.to_uppercase().str.replace(r"^([A-Z]+)[\s:-]*0*", "${1}")
     for row, text in sheet.rows.filter(~well.is_in(WELLS)).select("row", "well").iter_rows():
         raise InputError(f"{text!r:.40} is no well.", "Write wells like A1 or P24.", row, sheet.headings["well"])
@@ -133,7 +163,7 @@ def _readings(sheets: dict[str, Rows], file: TableFile, file_name: str, parsed: 
             above = rows[start : block.first_row]
             own = block.corner if len(blocks) > 1 else ""
             named = "" if len(sheets) == 1 and re.fullmatch(r"[^\W\d]+ ?1", sheet) else sheet
-            plate = _stated(above, *ALIASES["plate"]) or own or named or file_name
+            plate = one_spelling(_stated(above, *ALIASES["plate"]) or own or named or file_name)
             if plate in plates:
                 raise InputError(
                     f"A second grid belongs to the plate {plate!r}.",
@@ -173,6 +203,8 @@ def _attributes(sheets: dict[str, Rows], file: TableFile, parsed: Parsed) -> dic
             if ignored & set(map(plain, titles)):
                 continue
             for title, name in zip(titles, names, strict=True):
+                if attribute is None:
+                    refuse_by_name(title)
                 if name not in ATTRIBUTES and name.partition("_")[0] in DOSE_WORDS:
                     remedy = "Give doses in micromolar, as `dose_um`. Or list it in `ignore_columns`."
                     raise InputError(f"The grid {title!r} looks like doses, in an unknown unit.", remedy)
@@ -222,8 +254,10 @@ def _check_map(sheet: Sheet) -> None:
 
 
 def _read_manifest(grid: Grid, parsed: Parsed) -> None:
-    sheet = read_sheet(grid, PLATE_MANIFEST, ALIASES)
-    refuse_lookalikes(grid, sheet, {"hours": ("time", "duration", "day", "days")})
+    sheet = read_sheet(grid, PLATE_MANIFEST, with_unit_aliases(grid, ALIASES))
+    convert_units(grid, sheet)
+    refuse_lookalikes(grid, sheet, {"hours": TIME_WORDS})
+    refuse_unread(grid, design_of(sheet, "plate"))
     parsed.sheets.append(sheet)
 
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError, suggest
 from phosflow.schemas.inputs import PRIOR_EDGES
-from phosflow.tasks.core.cells import as_numbers, whole_number
+from phosflow.tasks.core.cells import as_text, loose_numbers, whole_number
 from phosflow.tasks.core.identifiers import is_date, organism_in, organism_names
 from phosflow.tasks.ingest.readers.grid import Grid, having
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
@@ -20,6 +20,46 @@ YES_OR_NO = {
     "no": False,
     "0": False,
 }
+# The first that gives a record a sign decides: what an enzyme does to a site goes before its effect on the protein.
+STATED_SIGNS = ("sign", "mor")
+MODIFICATIONS = ("modification", "mechanism")
+SIGN_HEADINGS = (*STATED_SIGNS, *MODIFICATIONS, "interaction", "interaction_type", "relation", "effect", "weight")
+NEGATIVE = r"(?i)^(de-?phosph|phosphatase|inhib|down|repress|suppress|(in|de)activ|negativ|-$|-*\|$)"
+POSITIVE = r"(?i)^(phosphoryl|kinase|activ|up([^a-z]|reg|$)|stimul|induc|positiv|\+$|-*>$)"
+
+
+def signs_of(cells: pl.Series) -> pl.Series:
+    """Numbers, and words such as `inhibits`, as -1, 0 or 1. NULL for anything else."""
+    text, number = pl.lit(cells.cast(pl.String)), pl.lit(loose_numbers(cells))
+    by_word = pl.when(text.str.contains(NEGATIVE)).then(-1).when(text.str.contains(POSITIVE)).then(1)
+    return pl.select(pl.when(number.is_finite()).then(number.sign()).otherwise(by_word).cast(pl.Int64)).to_series()
+
+
+def _signs(grid: Grid, parsed: Parsed) -> pl.Series:
+    """Each record's sign as text, from whatever column gives it. Text that stays there marks a record as faulty."""
+    signs = pl.repeat(None, grid.cells.height, dtype=pl.String, eager=True)
+    for name in filter(grid.has, SIGN_HEADINGS):
+        cells = grid.text(name)
+        read = signs_of(cells).cast(pl.String)
+        if name in (*STATED_SIGNS, *MODIFICATIONS):
+            read = read.fill_null(cells)
+        else:
+            unsigned = cells.filter(read.is_null() & signs.is_null()).drop_nulls().unique(maintain_order=True)
+            parsed.results.note_each(f"words under `{name}` that give no sign", unsigned)
+        signs = signs.fill_null(read)
+    if grid.has("is_stimulation") and grid.has("is_inhibition"):
+        up, down = (
+            grid.text(name).str.to_lowercase().replace_strict(YES_OR_NO, default=False).cast(pl.Int64)
+            for name in ("is_stimulation", "is_inhibition")
+        )
+        signs = signs.fill_null((up - down).cast(pl.String))
+    for index in [] if signs.count() else grid.free():
+        values = signs_of(as_text(grid.cells[str(index)], optional=True).drop_nulls().unique())
+        if (values < 0).any() and 2 * values.count() > len(values):
+            heading = grid.headings[index]
+            remedy = f"If so, say `columns: {{sign: {heading}}}`. If not, list it in `ignore_columns`."
+            raise InputError("The column looks like the records' signs.", remedy, grid.header_row, heading)
+    return signs
 
 
 def columns(grid: Grid, **names: tuple[str, ...]) -> pl.DataFrame:
@@ -54,9 +94,7 @@ def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site
     records = _of_one_organism(
         grid, parsed, records.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     )
-    # Whether a mark groups thousands does not change a sign, so there is nothing to ask the user.
-    signs = as_numbers(records["row"], [records["sign"]], ["sign"], grid.file.decimal or ".")
-    records, sign = records.with_columns(signed=signs["value"]), pl.col("signed")
+    records, sign = records.with_columns(signed=signs_of(records["sign"])), pl.col("signed")
     is_predicted = pl.col("is_predicted").fill_null("no").str.to_lowercase().replace_strict(YES_OR_NO, default=None)
     has_site = pl.col("residue").str.contains("^[A-Z]$") & (pl.col("position") > 0)
     needs = {
@@ -64,14 +102,14 @@ def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site
         "no substrate or target": pl.col("substrate").is_not_null(),
         "no residue and whole position": has_site.fill_null(False) | (not needs_site),
         "a gene symbol that a spreadsheet has made a date": ~is_date(pl.col("enzyme")) & ~is_date(pl.col("substrate")),
-        "a sign that is no number": pl.col("sign").is_null() | sign.is_finite(),
+        "a sign or modification that is not understood": pl.col("sign").is_null() | sign.is_not_null(),
         "a `predicted` that is neither true nor false": is_predicted.is_not_null(),
     }
     for fault, is_sound in needs.items():
         records = keep(parsed, records, is_sound, fault)
     records = records.with_columns(
         site=site_name("substrate"),
-        sign=sign.sign().cast(pl.Int64).replace(0, None),
+        sign=sign.replace(0, None),
         is_predicted=is_predicted,
         organism=pl.lit(getattr(grid.file, "organism", None) or parsed.organism, pl.String),
         applies_to=pl.lit(getattr(grid.file, "apply_to", None), pl.String),
@@ -98,11 +136,10 @@ def read_enzyme_substrate(grid: Grid, parsed: Parsed) -> None:
         **{name: (name,) for name in ("enzyme", "substrate", "site", "enzyme_accession", "substrate_accession")},
         stated_residue=("residue",),
         stated_position=("position",),
-        sign=("sign", "mor"),
         is_predicted=("predicted", "is_predicted"),
         database=("database", "source"),
         organism=("organism",),
-    )
+    ).with_columns(sign=_signs(grid, parsed))
     # Beside a substrate, a site may be given as S473 alone.
     site = pl.when(pl.col("site").str.contains(r"^p?[A-Z]\d+$")).then(pl.format("{}_{}", "substrate", "site"))
     records = split_sites(records.with_columns(site=site.otherwise("site")), "site").with_columns(
@@ -116,12 +153,11 @@ def read_enzyme_substrate(grid: Grid, parsed: Parsed) -> None:
 def read_source_target(grid: Grid, parsed: Parsed) -> None:
     records = columns(
         grid,
-        enzyme=("source",),
-        target=("target",),
-        sign=("sign", "mor", "interaction"),
+        enzyme=("source_genesymbol", "source"),
+        target=("target_genesymbol", "target"),
         is_predicted=("predicted", "is_predicted"),
         database=("database",),
-    )
+    ).with_columns(sign=_signs(grid, parsed))
     add_pairs(grid, parsed, records)
 
 

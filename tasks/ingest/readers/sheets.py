@@ -1,32 +1,48 @@
-"""Sample sheets, treatments and viability."""
+"""Treatments and viability."""
 
 import polars as pl
 
 from phosflow.schemas.errors import InputError
-from phosflow.schemas.inputs import SAMPLE_COVARIATES, SAMPLES, TREATMENTS, VIABILITY
-from phosflow.tasks.core.cells import as_text
+from phosflow.schemas.inputs import TREATMENTS, VIABILITY
 from phosflow.tasks.ingest.readers.grid import Grid, having
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, read_sheet, refuse_lookalikes
+from phosflow.tasks.ingest.readers.meaning import (
+    DOSE_WORDS,
+    MICROMOLAR,
+    TIME_WORDS,
+    convert_units,
+    design_of,
+    refuse_unread,
+    unit_factors,
+    unit_headings,
+    with_unit_aliases,
+)
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet, refuse_lookalikes
 
-TIME_WORDS = ("time", "timepoint", "hour", "hours", "seconds")
-DOSE_WORDS = ("dose", "conc", "concentration")
+ALIASES = {
+    "plate": ("barcode", "plate_id", "plate_name"),
+    "cell_line": ("cellline", "clid"),
+    "hours": ("duration", "duration_h", "time_h", "time_hours"),
+}
 
 
-def read_samples(grid: Grid, parsed: Parsed) -> None:
-    sheet = read_sheet(grid, SAMPLES, {"time_min": ("time_minutes", "minutes"), "cell_line": ("cellline",)})
-    refuse_lookalikes(grid, sheet, {"time_min": TIME_WORDS})
-    parsed.sheets.append(sheet)
-    while free := grid.free():
-        index = grid.require(grid.names[free[0]])
-        values = as_text(grid.cells[str(index)], optional=True)
-        rows = sheet.rows.select("sample", covariate=pl.lit(grid.headings[index]), value=values)
-        parsed.results.add(SAMPLE_COVARIATES, rows.drop_nulls())
+def _in_one_unit(grid: Grid, parsed: Parsed, sheet: Sheet) -> None:
+    """Doses are compared within an agent, so they are converted only where one agent has several units."""
+    if "dose" not in sheet.headings or (index := grid.take(*unit_headings(DOSE_WORDS))) is None:
+        return
+    rows = sheet.rows.with_columns(unit=grid.cells[str(index)])
+    is_mixed = pl.col("unit").filter(pl.col("dose") != 0).n_unique().over("agent") > 1
+    mixed = rows.select(pl.when(is_mixed).then("dose")).to_series()
+    converted = (mixed * unit_factors(grid, index, mixed, MICROMOLAR)).round_sig_figs(12)
+    sheet.rows = sheet.rows.with_columns(converted.fill_null(rows["dose"]))
+    parsed.results.note("doses of agents with several units, converted to micromolar", mixed.count())
 
 
 def read_treatments(grid: Grid, parsed: Parsed) -> None:
     sheet = read_sheet(grid, TREATMENTS, {"dose": ("dose_um", "dose_nm"), "targets": ("target",)})
     lookalikes = {"dose": DOSE_WORDS, "start_min": ("start", "onset"), "end_min": ("end", "stop")}
     refuse_lookalikes(grid, sheet, lookalikes)
+    _in_one_unit(grid, parsed, sheet)
+    refuse_unread(grid)
     if "targets" in sheet.headings:
         targets = pl.col("targets").str.extract_all(r"[^;,\s]([^;,]*[^;,\s])?").list.join(";")
         sheet.rows = sheet.rows.with_columns(targets.replace("", None))
@@ -35,9 +51,10 @@ def read_treatments(grid: Grid, parsed: Parsed) -> None:
 
 def read_viability(grid: Grid, parsed: Parsed) -> None:
     unit = "%" if parsed.scale in (None, "percent") else ""
-    sheet = read_sheet(grid, VIABILITY, {"cell_line": ("cellline",)}, "viability", unit)
+    sheet = read_sheet(grid, VIABILITY, with_unit_aliases(grid, ALIASES), "viability", unit)
+    convert_units(grid, sheet)
     if "agent" in sheet.headings:
-        refuse_lookalikes(grid, sheet, {} if "dose_um" in sheet.headings else {"dose_um": DOSE_WORDS})
+        refuse_lookalikes(grid, sheet, {"dose_um": DOSE_WORDS, "hours": TIME_WORDS})
     if "condition" not in sheet.headings and not {"agent", "dose_um"} <= sheet.headings.keys():
         raise InputError(
             "The rows do not say what was applied.",
@@ -46,9 +63,10 @@ def read_viability(grid: Grid, parsed: Parsed) -> None:
         )
     if ("agent_2" in sheet.headings) != ("dose_2_um" in sheet.headings):
         raise InputError("A second drug needs two columns.", "Give `agent_2` and `dose_2_um`.", grid.header_row)
+    # Only raw signals are compared within a plate. Elsewhere it tells replicates apart, and nothing more.
+    refuse_unread(grid, design_of(sheet, "viability", "plate"))
     parsed.sheets.append(sheet)
 
 
-SAMPLE_SHEET = Layout("table", having("sample", "condition"), read_samples)
 TREATMENT_SHEET = Layout("table", having("condition", "agent"), read_treatments)
 VIABILITY_SHEET = Layout("table", having("viability"), read_viability)

@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURE_SITES, FEATURES
-from phosflow.tasks.core.identifiers import ACCESSION, DATE_REMEDY, is_date
+from phosflow.tasks.core.identifiers import ACCESSION, is_date
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.ingest.readers.grid import Grid
 
@@ -16,6 +15,7 @@ NAMED_SITE = r"^(?<protein>\S+?)_p?(?<residue>[A-Z])(?<position>\d{1,6})$"
 FEATURE_AS_SITES = r"^(?<protein>[^\s;]+?)(?<places>(?:_p?[STY]\d{1,6})+)$"
 # PhosR's names: accession, gene, site and sequence window, of which the first and last may be absent.
 FIELDS_AS_SITE = rf"^(?:({ACCESSION});)?([^\s;]+);([STY]\d{{1,6}})(?:;[A-Z_]*)?;?$"
+DATED = "features whose gene symbol a spreadsheet has made a date, kept without a gene"
 
 
 def site_name(protein: str = "protein") -> pl.Expr:
@@ -73,11 +73,7 @@ def add_features(results: Results, stated: pl.DataFrame, has_value: pl.Series) -
 
 def add_sites(results: Results, sites: pl.DataFrame) -> None:
     """`sites` has `feature`, `protein`, `accession`, `residue` and `position`, and perhaps `row`."""
-    if (dated := sites.filter(is_date(pl.col("protein")))).height:
-        first = dated.row(0, named=True)
-        problem = (
-            f"The gene {first['protein']!r} of {first['feature']!r} is a date: a spreadsheet has converted a symbol."
-        )
-        raise InputError(problem, DATE_REMEDY, first.get("row"))
-    sites = sites.drop("row", strict=False).with_columns(site=site_name())
+    dated = sites.filter(is_date(pl.col("protein")))["feature"].unique(maintain_order=True)
+    results.note_each(DATED, dated)
+    sites = sites.filter(~is_date(pl.col("protein"))).drop("row", strict=False).with_columns(site=site_name())
     results.add(FEATURE_SITES, sites.unique(FEATURE_SITES.key, keep="first", maintain_order=True))

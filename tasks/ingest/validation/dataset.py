@@ -1,7 +1,7 @@
 """The checks of a dataset's files against each other."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from phosflow.schemas.errors import listing, suggest
 from phosflow.schemas.inputs import SAMPLES, TREATMENTS, VIABILITY
 from phosflow.schemas.ledger import INPUT_NAMES
-from phosflow.tasks.ingest.validation.expectations import IS_FALSE, Check, one_of
+from phosflow.tasks.ingest.validation.expectations import IS_NULL, Check, between, one_of
 from phosflow.tasks.ingest.validation.plates import names_in_maps, plate_checks
 from phosflow.tasks.planning.plan import Bundle
 from phosflow.tasks.prepare.design import cue_doses, without_vehicles
@@ -42,27 +42,25 @@ def dataset_checks(warehouse: Path, bundle: Bundle, versions: dict[str, str]) ->
     if "measurements" in versions:
         measured = named("measurements", "sample")
         yield _among("samples_are_in_the_sheet", measured, sheet, "Add it there, or to `ignore_columns`.")
-        yield _among("samples_are_in_the_data", sheet, measured, "Remove the row, or add the sample's values.")
+        unmeasured = _among("samples_are_in_the_data", sheet, measured, "The row is not used.")
+        # A cohort's sheet lists more patients than were measured. A typing error leaves a sample over on both sides.
+        yield replace(unmeasured, severity="warning") if measured.names <= sheet.names else unmeasured
     if "proteins" in versions:
         yield _among("protein_samples_are_known", named("proteins", "sample"), sheet, "Use the same names.")
 
     by_role = {role: named(role, "condition") for role in ("samples", "contrasts", "viability", "treatments")}
+    if "measurements" in versions and sheet.names > measured.names:
+        used = read_frame(warehouse, SAMPLES, versions["samples"]).filter(pl.col("sample").is_in(measured.names))
+        if bundle.control and bundle.control in by_role["samples"].names:
+            yield _control_exists(
+                bundle.control, set(used["condition"]), sheet.file_name, "measured sample's condition"
+            )
     conditions = by_role["samples"].names | by_role["contrasts"].names or by_role["viability"].names
     # Fold changes are already relative to the control, which therefore need not be among them.
     if bundle.control and ("samples" in versions or "contrasts" not in versions):
         known = conditions or set(read_frame(warehouse, VIABILITY, versions.get("viability"))["agent"].drop_nulls())
         known = known | names_in_maps(warehouse, versions)
-        yield Check(
-            "control_exists",
-            pl.DataFrame({"name": [bundle.control]}),
-            pl.col("name"),
-            one_of(known),
-            lambda row: (
-                f"The control {row['name']!r} is no condition of the dataset.",
-                suggest(row["name"], known),
-            ),
-            file_name=sheet.file_name or by_role["viability"].file_name,
-        )
+        yield _control_exists(bundle.control, known, sheet.file_name or by_role["viability"].file_name)
     for role in ("treatments", "viability"):
         if conditions and by_role[role].names:
             yield _conditions_known(role, by_role[role], conditions, bundle.control)
@@ -74,12 +72,23 @@ def dataset_checks(warehouse: Path, bundle: Bundle, versions: dict[str, str]) ->
         yield from _cue_checks(samples, treatments, by_role["treatments"].file_name)
 
 
+def _control_exists(control: str, known: set[str], file_name: str, what: str = "condition of the dataset") -> Check:
+    return Check(
+        "control_exists",
+        pl.DataFrame({"condition": [control]}),
+        "condition",
+        one_of(known),
+        lambda _: (f"The control {control!r} is no {what}.", suggest(control, known)),
+        file_name=file_name,
+    )
+
+
 def _among(name: str, these: _Names, those: _Names, remedy: str) -> Check:
     unmatched = those.names - these.names
     return Check(
         name,
         these.rows,
-        pl.col("name"),
+        "name",
         one_of(those.names),
         lambda row: (
             f"The sample {row['name']!r} is not in {those.file_name}.",
@@ -95,7 +104,7 @@ def _conditions_known(role: str, stated: _Names, conditions: set[str], control: 
     return Check(
         f"{role}_conditions_are_known",
         stated.rows,
-        pl.col("name"),
+        "name",
         one_of(conditions | ({control} if control else set())),
         lambda row: (
             f"No sample or contrast has the condition {row['name']!r}.",
@@ -119,9 +128,9 @@ def _cue_checks(samples: pl.DataFrame, treatments: pl.DataFrame, file_name: str)
     groups = pl.DataFrame({"agents": list(alike.values())})
     yield Check(
         "cues_can_be_told_apart",
-        groups,
-        pl.col("agents").list.len() > 1,
-        IS_FALSE,
+        groups.with_columns(n_agents=pl.col("agents").list.len()),
+        "n_agents",
+        between(1, 1),
         lambda row: (
             f"The cues {listing(row['agents'])} never vary apart, so their effects cannot be told apart.",
             "Read an edge from one as from any of them.",
@@ -133,11 +142,11 @@ def _cue_checks(samples: pl.DataFrame, treatments: pl.DataFrame, file_name: str)
         batches = [samples["batch"].filter(acts).unique().to_list() for acts in is_acting]
         yield Check(
             "cues_span_batches",
-            pl.DataFrame({"agent": agents, "batch": [each[0] if len(each) == 1 else None for each in batches]}),
-            pl.col("batch").is_not_null(),
-            IS_FALSE,
+            pl.DataFrame({"agent": agents, "only_batch": [each[0] if len(each) == 1 else None for each in batches]}),
+            "only_batch",
+            IS_NULL,
             lambda row: (
-                f"The cue {row['agent']!r} was given in the batch {row['batch']!r} only.",
+                f"The cue {row['agent']!r} was given in the batch {row['only_batch']!r} only.",
                 "A network may take that batch's effect for the cue's.",
             ),
             severity="warning",

@@ -9,12 +9,12 @@ from phosflow.schemas.inputs import TREATMENTS, VIABILITY
 from phosflow.tasks.core.identifiers import DATE, DATE_REMEDY
 from phosflow.tasks.ingest.readers.parsed import Parsed, Sheet
 from phosflow.tasks.ingest.validation.declared import declared_checks, filled_in
-from phosflow.tasks.ingest.validation.expectations import IS_FALSE, Check, between
+from phosflow.tasks.ingest.validation.expectations import Check, Expectation, between, pair, unlike
 
 # The log of 10^19, which no instrument reports.
 LARGEST_LOG = {"log2": 63.0, "ln": 44.0, "log10": 19.0}
 GROUPING = ("condition", "agent", "agent_2", "cell_line", "batch")
-TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|median):?$"
+TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|mean|average|median):?$"
 
 
 def settle_scale(parsed: Parsed) -> None:
@@ -51,8 +51,8 @@ def file_checks(parsed: Parsed) -> Iterator[Check]:
             yield Check(
                 "treatments.end_follows_start",
                 sheet.rows,
-                (pl.col("end_min") <= pl.col("start_min")).fill_null(False),
-                IS_FALSE,
+                None,
+                pair("a_to_be_greater_than_b", "end_min", "start_min"),
                 lambda _: ("The agent ends before it has acted.", "Make end_min later than start_min."),
                 sheet.headings["end_min"],
             )
@@ -61,7 +61,7 @@ def file_checks(parsed: Parsed) -> Iterator[Check]:
         yield Check(
             f"{sheet.table.name}.has_values",
             sheet.rows.select(n_values=pl.col(sheet.value).count()),
-            pl.col("n_values"),
+            "n_values",
             between(1, None),
             lambda _: ("The file has no value at all.", "Check that it is the right file."),
         )
@@ -78,8 +78,8 @@ def _spelled_alike(sheet: Sheet, name: str) -> Check:
     return Check(
         f"{sheet.table.name}.{name}_has_one_spelling",
         spellings.select("row", name, first=pl.col(name).first().over(loosely)),
-        pl.col(name) != pl.col("first"),
-        IS_FALSE,
+        None,
+        pair("to_be_equal", name, "first"),
         lambda row: (
             f"The {name} {row[name]!r} is also spelled {row['first']!r}.",
             "Use one spelling, or names that differ by more than letter case and spaces.",
@@ -92,37 +92,52 @@ def _feature_checks(sheet: Sheet) -> Iterator[Check]:
     yield Check(
         f"{sheet.table.name}.feature_is_no_total",
         sheet.rows,
-        pl.col("feature").str.contains(TOTAL).fill_null(False),
-        IS_FALSE,
+        "feature",
+        unlike(TOTAL),
         lambda row: (f"{row['feature']!r} looks like a summary of the other rows.", "Remove the row, or rename it."),
         sheet.headings.get("feature"),
     )
+    features = sheet.rows.select("row", "feature").unique("feature", keep="first", maintain_order=True)
+    is_dated = pl.col("feature").str.contains(DATE)
     yield Check(
         f"{sheet.table.name}.feature_is_no_date",
-        sheet.rows,
-        pl.col("feature").str.contains(DATE).fill_null(False),
-        IS_FALSE,
+        features,
+        "feature",
+        unlike(DATE),
         lambda row: (
             f"The feature {row['feature']!r} is a date: a spreadsheet has probably converted a gene symbol.",
             DATE_REMEDY,
         ),
         sheet.headings.get("feature"),
+        # A few are genes such as SEPT2, and are kept. If most are dates, the column is no list of features.
+        severity="error" if 2 * features.filter(is_dated).height > features.height else "warning",
     )
 
 
-def _scale_fits(sheet: Sheet, scale: str | None, is_odd: pl.Expr, likely: str) -> Check:
-    """`is_odd` judges the columns `low`, `median`, `high` and `n`."""
-    values = pl.col(str(sheet.value))
+def _scale_fits(sheet: Sheet, scale: str | None, statistic: str, limits: Expectation, likely: str) -> Check:
+    """`statistic` is `high`, `median`, or `fold_range` where many values lie as log intensities do."""
+    values, low, high = pl.col(str(sheet.value)), pl.col("low"), pl.col("high")
+    summary = sheet.rows.select(low=values.min(), median=values.median(), high=values.max(), n=values.count())
     return Check(
         f"{sheet.table.name}.values_fit_scale",
-        sheet.rows.select(low=values.min(), median=values.median(), high=values.max(), n=values.count()),
-        is_odd.fill_null(False),
-        IS_FALSE,
+        summary.with_columns(fold_range=pl.when(low > 3, high < 45, pl.col("n") >= 100).then(high / low)),
+        statistic,
+        limits,
         lambda row: (
             f"Values from {row['low']:g} to {row['high']:g} are unusual on the scale {scale}.",
             f"If they are {likely}, correct `scale` in the study.",
         ),
         severity="warning",
+    )
+
+
+def measured_samples(sheet: Sheet) -> pl.DataFrame:
+    """Rows of `MEASURED_SAMPLES`, with each sample's `column` in a wide table."""
+    value = pl.col("value")
+    columns = [pl.col("column").first()] * ("column" in sheet.rows)
+    share = value.count() / sheet.rows["feature"].n_unique()
+    return sheet.rows.group_by("sample", maintain_order=True).agg(
+        *columns, n_values=value.count(), share_measured=share, median=value.median()
     )
 
 
@@ -132,7 +147,7 @@ def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
         yield Check(
             f"{prefix}.linear_is_not_negative",
             sheet.rows,
-            value,
+            "value",
             between(0, None),
             lambda row: (
                 f"{row['value']:g} is negative, on a linear scale.",
@@ -140,18 +155,17 @@ def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
             ),
             sheet.headings.get("value"),
         )
-        like_logs = (pl.col("low") > 3) & (pl.col("high") < 45) & (pl.col("high") < 5 * pl.col("low"))
-        yield _scale_fits(sheet, scale, like_logs & (pl.col("n") >= 100), "logarithms")
+        yield _scale_fits(sheet, scale, "fold_range", between(5, None), "logarithms")
     elif scale:
-        yield _scale_fits(sheet, scale, pl.col("high") > LARGEST_LOG[scale], "intensities, or another logarithm")
+        yield _scale_fits(sheet, scale, "high", between(None, LARGEST_LOG[scale]), "intensities, or another logarithm")
     by_feature = sheet.rows.group_by("feature", maintain_order=True).agg(
-        pl.col("row").first(), is_constant=(value.count() > 1) & (value.min() == value.max())
+        pl.col("row").first(), spread=pl.when(value.count() > 1).then(value.max() - value.min())
     )
     yield Check(
         f"{prefix}.feature_varies",
         by_feature,
-        pl.col("is_constant"),
-        IS_FALSE,
+        "spread",
+        between(0, None, strict_min=True),
         lambda row: (f"The feature {row['feature']!r} is constant.", "It can say nothing about a treatment."),
         severity="warning",
     )
@@ -159,7 +173,7 @@ def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
     yield Check(
         f"{prefix}.sample_is_mostly_measured",
         by_sample,
-        pl.col("share"),
+        "share",
         between(0.5, None),
         lambda row: (
             f"The sample {row['sample']!r} has values for only {row['share']:.0%} of the features.",
@@ -181,7 +195,7 @@ def _viability_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
         yield Check(
             "viability.linear_is_not_negative",
             sheet.rows,
-            pl.col("viability"),
+            "viability",
             between(-0.25 * whole, None),
             lambda row: (
                 f"{row['viability']:g} is far below zero, on the scale {scale}.",
@@ -189,10 +203,10 @@ def _viability_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
             ),
             sheet.headings["viability"],
         )
-    oddities = {
-        "fraction": (pl.col("median") > 3, "percentages or raw signals"),
-        "percent": ((pl.col("high") <= 3) | (pl.col("median") > 300), "fractions or raw signals"),
-        "log2": (pl.col("high") > 10, "percentages or raw signals"),
-    }
-    if scale in oddities:
-        yield _scale_fits(sheet, scale, *oddities[scale])
+    usual = (
+        ("fraction", "median", between(None, 3), "percentages or raw signals"),
+        ("percent", "high", between(3, None, strict_min=True), "fractions"),
+        ("percent", "median", between(None, 300), "raw signals"),
+        ("log2", "high", between(None, 10), "percentages or raw signals"),
+    )
+    yield from (_scale_fits(sheet, *each) for each in usual if each[0] == scale)

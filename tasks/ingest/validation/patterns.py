@@ -7,8 +7,7 @@ import polars as pl
 
 from phosflow.schemas.errors import listing
 from phosflow.tasks.ingest.readers.parsed import Parsed
-from phosflow.tasks.ingest.validation.declared import key_code
-from phosflow.tasks.ingest.validation.expectations import UNIQUE, Check, one_of
+from phosflow.tasks.ingest.validation.expectations import Check, one_of, unique
 
 
 def pattern_checks(files: dict[str, Parsed]) -> Iterator[Check]:
@@ -16,7 +15,7 @@ def pattern_checks(files: dict[str, Parsed]) -> Iterator[Check]:
     yield Check(
         "files_share_a_scale",
         pl.DataFrame({"file_name": list(files), "scale": [str(each.scale) for each in files.values()]}),
-        pl.col("scale"),
+        "scale",
         one_of([str(first.scale)]),
         lambda row: (f"Its scale is {row['scale']}, and that of {first_name} {first.scale}.", "Use one scale."),
     )
@@ -34,4 +33,4 @@ def pattern_checks(files: dict[str, Parsed]) -> Iterator[Check]:
         where = listing(rows.filter(**{name: row[name] for name in key})["file_name"])
         return f"The {what} is in {where}.", "Keep it in one file, or narrow the pattern."
 
-    yield Check("files_share_no_key", rows, key_code(key), UNIQUE, explain)
+    yield Check("files_share_no_key", rows, *unique(key), explain)

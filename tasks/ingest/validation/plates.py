@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import polars as pl
-
 from phosflow.schemas.errors import suggest
 from phosflow.schemas.plates import PLATE_MANIFEST, PLATE_MAPS, PLATE_READINGS
 from phosflow.tasks.ingest.validation.expectations import Check, one_of
@@ -28,7 +26,7 @@ def plate_checks(warehouse: Path, versions: dict[str, str], files: dict[str, str
         yield Check(
             "plates_are_in_the_manifest",
             read.to_frame(),
-            pl.col("plate"),
+            "plate",
             one_of(manifest["plate"]),
             lambda row: (
                 f"The plate {row['plate']!r} was read, and is not in the manifest.",
@@ -39,7 +37,7 @@ def plate_checks(warehouse: Path, versions: dict[str, str], files: dict[str, str
         yield Check(
             "listed_plates_were_read",
             manifest,
-            pl.col("plate"),
+            "plate",
             one_of(read),
             lambda row: (f"There are no readings of the plate {row['plate']!r}.", "The row is not used."),
             severity="warning",
@@ -48,7 +46,7 @@ def plate_checks(warehouse: Path, versions: dict[str, str], files: dict[str, str
     yield Check(
         "plates_have_a_map",
         plates_with_maps(read, maps, manifest),
-        pl.col("plate_map"),
+        "plate_map",
         one_of(maps),
         lambda row: (
             f"The plate {row['plate']!r} has no map: none of `plate_maps` is named {row['plate_map']!r}.",

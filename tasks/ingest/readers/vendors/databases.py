@@ -1,4 +1,7 @@
-"""Downloads of PhosphoSitePlus, OmniPath, SIGNOR and NetworKIN, and SIF files, as priors."""
+"""Downloads of PhosphoSitePlus, OmniPath, SIGNOR and NetworKIN, as priors."""
+
+import re
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -6,14 +9,17 @@ from phosflow.tasks.core.cells import whole_number
 from phosflow.tasks.core.identifiers import accession_in, organism_names
 from phosflow.tasks.ingest.readers.grid import Grid, Header, vendor_header
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
-from phosflow.tasks.ingest.readers.priors import add_pairs, add_records, columns, keep
+from phosflow.tasks.ingest.readers.priors import add_records, columns, keep
 
 MODIFICATION_SIGNS = {"phosphorylation": "1", "dephosphorylation": "-1"}
 PREDICTORS = ["NetworKIN", "MIMP"]
 RESIDUES = {"Ser": "S", "Thr": "T", "Tyr": "Y", "His": "H"}
-RELATION_SIGNS = {"activates": "1", "inhibits": "-1"}
-RELATION_SIGNS |= MODIFICATION_SIGNS | {"phosphorylates": "1", "dephosphorylates": "-1"}
-UNSIGNED_RELATIONS = ("pp", "pd", "interacts_with", "controls_phosphorylation_of")
+# KEA took NetworKIN's predictions in under the PubMed id of its paper.
+NETWORKIN_PAPER = "17570479"
+SIGNOR_HEADINGS = (
+    "entitya typea ida databasea entityb typeb idb databaseb effect mechanism residue sequence tax_id cell_data "
+    "tissue_data modulator_complex target_complex modificationa modaseq modificationb modbseq pmid direct"
+)
 
 
 def _phosphorylations(parsed: Parsed, records: pl.DataFrame) -> pl.DataFrame:
@@ -34,19 +40,36 @@ def read_phosphositeplus(grid: Grid, parsed: Parsed) -> None:
         substrate_accession=("sub_acc_id",),
         organism=("sub_organism", "sub_org"),
         place=("sub_mod_rsd",),
-    ).with_columns(
+        locus=("sub_chr_loc_hum",),
+        source=("source",),
+    )
+    # In 2013 the organism stood under the heading of the chromosomal locus.
+    n_organisms = {name: (records[name] == records["enzyme_organism"]).sum() for name in ("organism", "locus")}
+    records = records.with_columns(organism=max(n_organisms, key=n_organisms.__getitem__)).with_columns(
         organism_names(pl.col("organism", "enzyme_organism")),
         enzyme=pl.coalesce("gene", "kinase"),
         substrate=pl.coalesce("substrate_gene", "substrate_accession"),
         residue=pl.col("place").str.head(1),
         position=pl.col("place").str.extract(r"^.(\d+)(-p)?$").cast(pl.Int64, strict=False),
         sign=pl.lit("1"),
-        database=pl.lit("PhosphoSitePlus"),
+        database=pl.col("source").fill_null("PhosphoSitePlus"),
+        is_predicted=pl.col("source").str.contains_any(PREDICTORS, ascii_case_insensitive=True).cast(pl.String),
     )
     records = keep(
         parsed, records, pl.col("organism") == pl.col("enzyme_organism"), "kinase and substrate from two organisms"
     )
     add_records(grid, parsed, records)
+
+
+def _is_prediction() -> pl.Expr:
+    """Whether each of a record's sources is a predictor, or is KEA and cites only NetworKIN."""
+    papers = pl.col("references").str.split(";").list.filter(pl.element().str.contains(r"^(KEA:)?\d+$"))
+    is_networkin = papers.list.eval(pl.element().str.strip_prefix("KEA:") == NETWORKIN_PAPER).list.all()
+    is_networkin &= papers.list.len() > 0
+    curators = pl.col("database").str.split(";").list.filter(~pl.element().str.contains_any(PREDICTORS))
+    only_kea = curators.list.eval(pl.element() == "KEA").list.all()
+    cites_no_other = pl.col("references").str.count_matches(";") == 0
+    return (curators.list.len() == 0).fill_null(False) | (is_networkin & only_kea.fill_null(cites_no_other))
 
 
 def read_omnipath(grid: Grid, parsed: Parsed) -> None:
@@ -60,23 +83,23 @@ def read_omnipath(grid: Grid, parsed: Parsed) -> None:
         position=("residue_offset",),
         modification=("modification",),
         database=("sources",),
+        references=("references",),
         organism=("ncbi_tax_id",),
     ).with_columns(
         enzyme=pl.coalesce("enzyme", "enzyme_accession"),
         substrate=pl.coalesce("substrate", "substrate_accession"),
         position=whole_number("position"),
         organism=organism_names(pl.col("organism")),
-        is_predicted=pl.col("database")
-        .str.split(";")
-        .list.eval(pl.element().str.contains_any(PREDICTORS))
-        .list.all()
-        .cast(pl.String),
+        is_predicted=_is_prediction().cast(pl.String),
     )
     add_records(grid, parsed, _phosphorylations(parsed, records))
 
 
 def read_signor(grid: Grid, parsed: Parsed) -> None:
-    """`EFFECT` is on the substrate's activity and not on the site, so the sign is the mechanism's."""
+    """`EFFECT` is on the substrate's activity and not on the site, so the sign is the mechanism's.
+
+    `TAX_ID` is the host of the experiment. The proteins are human whatever it says.
+    """
     records = columns(
         grid,
         enzyme=("entitya",),
@@ -85,13 +108,12 @@ def read_signor(grid: Grid, parsed: Parsed) -> None:
         substrate_accession=("idb",),
         modification=("mechanism",),
         place=("residue",),
-        organism=("tax_id",),
         direct=("direct",),
     ).with_columns(
         accession_in(pl.col("enzyme_accession", "substrate_accession")),
         residue=pl.col("place").str.head(3).str.to_titlecase().replace_strict(RESIDUES, default=None),
         position=pl.col("place").str.slice(3).cast(pl.Int64, strict=False),
-        organism=organism_names(pl.col("organism")),
+        organism=pl.lit("human"),
         database=pl.lit("SIGNOR"),
     )
     is_direct = ~pl.col("direct").str.to_lowercase().is_in(["no", "f", "false"]).fill_null(False)
@@ -121,29 +143,10 @@ def read_networkin(grid: Grid, parsed: Parsed) -> None:
     )
 
 
-def read_sif(grid: Grid, parsed: Parsed) -> None:
-    """A line is a source, a relation and any number of targets."""
-    grid.taken.update(range(len(grid.headings)))
-    cells = grid.cells.cast({str(index): pl.String for index in range(len(grid.headings))})
-    relation = pl.col("1").str.to_lowercase()
-    records = cells.select(
-        "row",
-        enzyme="0",
-        sign=pl.when(relation.str.contains(r"\d"))
-        .then(relation)
-        .otherwise(relation.replace_strict(RELATION_SIGNS, default=None)),
-        target=pl.concat_list(pl.exclude("row", "0", "1")).list.drop_nulls(),
-    )
-    add_pairs(grid, parsed, records.explode("target", empty_as_null=True))
+def _is_signor_record(cells: Sequence[str]) -> bool:
+    return any(re.fullmatch(r"signor_\d+", cell) for cell in cells[23:])
 
 
-SIF = Header(
-    "lines of SIF",
-    lambda cells: (
-        len(cells) > 2 and bool(cells[0]) and any(cells[2:]) and cells[1] in ("1", *RELATION_SIGNS, *UNSIGNED_RELATIONS)
-    ),
-    headings=("source", "relation", "target"),
-)
 LAYOUTS = (
     Layout("phosphositeplus", vendor_header("kin_acc_id", "sub_acc_id", "sub_mod_rsd"), read_phosphositeplus),
     Layout(
@@ -152,6 +155,6 @@ LAYOUTS = (
         read_omnipath,
     ),
     Layout("signor", vendor_header("entitya", "entityb", "mechanism", "residue"), read_signor),
+    Layout("signor", Header(None, _is_signor_record, headings=tuple(SIGNOR_HEADINGS.split())), read_signor),
     Layout("networkin", vendor_header("substrate", "networkin_score", "sequence"), read_networkin),
 )
-SIF_LAYOUT = Layout("sif", SIF, read_sif)

@@ -1,11 +1,20 @@
-"""FragPipe's combined site table, and TMT-Integrator's single-site and multi-site tables."""
+"""FragPipe's combined and DIA site tables, and TMT-Integrator's single-site and multi-site tables."""
 
 import polars as pl
 
+from phosflow.tasks.core.cells import loose_numbers
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
+from phosflow.tasks.ingest.readers.measurements import is_annotation
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
-from phosflow.tasks.ingest.readers.vendors.site_table import LARGEST_LOG2, SiteTable, assume_linear, options, places_in
+from phosflow.tasks.ingest.readers.vendors.site_table import (
+    LARGEST_LOG2,
+    SiteTable,
+    assume_linear,
+    options,
+    places_in,
+    run_names,
+)
 
 
 def _rows(grid: Grid, parsed: Parsed) -> pl.DataFrame:
@@ -28,9 +37,11 @@ def read_combined(grid: Grid, parsed: Parsed) -> None:
 def read_tmt(grid: Grid, parsed: Parsed) -> None:
     """Its log is a setting that the file does not record. Intensities tell it; ratios do so only if negative."""
     rows, reference = _rows(grid, parsed), grid.require("referenceintensity")
-    columns = {index: grid.headings[index] for index in grid.free() if index > reference}
+    columns = {
+        index: grid.headings[index] for index in grid.free() if index > reference and not is_annotation(grid, index)
+    }
     grid.taken.update(columns)
-    values = pl.concat([grid.cells[str(index)].cast(pl.Float64, strict=False) for index in (*columns, reference)])
+    values = pl.concat([loose_numbers(grid.cells[str(index)]) for index in (*columns, reference)])
     is_small = not (values > LARGEST_LOG2).any()
     if parsed.scale is None and is_small and ((values < 0).any() or (values > 5).all()):
         parsed.scale = "log2"
@@ -39,9 +50,20 @@ def read_tmt(grid: Grid, parsed: Parsed) -> None:
     assume_linear(parsed)
 
 
+def read_dia(grid: Grid, parsed: Parsed) -> None:
+    """The samples follow the columns on the best precursor, and are headed by their raw files."""
+    last = max(index for index, name in enumerate(grid.names) if name.startswith("best_"))
+    rows = _rows(grid, parsed).with_columns(probability=grid.numbers("best_localization"))
+    columns = {index: grid.headings[index] for index in grid.free() if index > last and not is_annotation(grid, index)}
+    grid.taken.update(columns)
+    SiteTable(grid, parsed, rows).read(run_names(columns))
+    assume_linear(parsed)
+
+
 REMEDY = "Use combined_site_STY_79.9663.tsv, or TMT-Integrator's single-site or multi-site table."
 LAYOUTS = (
     Layout("fragpipe", vendor_header("index", "best_localization_probability"), read_combined),
+    Layout("fragpipe_dia", vendor_header("index", "best_localization"), read_dia),
     Layout("tmt_integrator", vendor_header("index", "referenceintensity"), read_tmt),
     wrong_file(vendor_header("protein_id", "entry_name"), "FragPipe's table of proteins or peptides", REMEDY),
 )

@@ -4,12 +4,13 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import TREATMENTS
-from phosflow.tasks.core.cells import as_text
+from phosflow.tasks.core.cells import as_text, loose_numbers
 from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names
+from phosflow.tasks.ingest.readers.meaning import MINUTES
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
-from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, places_in
+from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, options, places_in
 
-MINUTES = {"s": 1 / 60, "sec": 1 / 60, "m": 1.0, "min": 1.0, "h": 60.0, "hr": 60.0, "d": 1440.0}
+MISSING = ["-666", "na"]
 DESIGN = {
     "condition": ("condition", "treatment"),
     "agent": ("pert_iname",),
@@ -49,7 +50,7 @@ def _design(
     design = samples.drop("condition").with_columns(
         as_text(
             pl.Series(name, [None] * len(columns) if row is None else values.row(row), pl.String), optional=True
-        ).replace("-666", None)
+        ).replace(MISSING, None)
         for name, row in used.items()
     )
     parsed.results.note_each(
@@ -66,9 +67,9 @@ def _design(
         .otherwise("agent")
     )
     design = design.with_columns(
-        pl.col("dose").cast(pl.Float64, strict=False),
+        dose=loose_numbers(design["dose"]),
         condition=pl.coalesce("condition", agent, "sample"),
-        time_min=pl.col("time").cast(pl.Float64, strict=False) * minutes,
+        time_min=pl.lit(loose_numbers(design["time"])) * minutes,
     )
     if (unread := design.filter(pl.col("time").is_not_null() & pl.col("time_min").is_null())).height:
         raise InputError(
@@ -85,7 +86,10 @@ def read_gct(grid: Grid, parsed: Parsed) -> None:
     annotations, grid.cells = grid.cells.head(n_annotations), grid.cells.slice(n_annotations)
     columns = {index: grid.headings[index] for index in grid.free() if index > n_columns}
     grid.taken.update([0, *columns])
-    gene = grid.text("pr_gene_symbol", "genesymbol", "gene_symbol", "gene")
+    # CPTAC's tables have both geneSymbol and GeneSymbol.
+    genes = [grid.cells[str(index)] for index in grid.take_matching(r"(pr_)?gene[_. ]?symbol")]
+    genes = [as_text(each, optional=True).replace(MISSING, None) for each in (*genes, grid.text("gene"))]
+    gene = pl.select(pl.coalesce(map(pl.lit, genes))).to_series()
     rows = pl.DataFrame(
         {
             "feature": as_text(grid.cells["0"]),
@@ -94,6 +98,10 @@ def read_gct(grid: Grid, parsed: Parsed) -> None:
             "places": places_in(grid.text("pr_p100_phosphosite", "variablesites", "phosphosite", "site")),
         }
     )
+    if grid.has("best_numlocalizedvmsites_sty") and options(grid).min_localization:
+        is_placed = grid.numbers("best_numlocalizedvmsites_sty") >= grid.numbers("best_numactualvmsites_sty")
+        parsed.results.note("rows with a phosphate that is not localised, kept without a site", int((~is_placed).sum()))
+        rows = rows.with_columns(pl.when(is_placed).then("places"))
     is_unsuitable = (grid.text("pr_probe_suitability_manual").str.to_lowercase() == "false").fill_null(False)
     parsed.results.note_each("probes that the file marks as unsuitable, kept", rows["feature"].filter(is_unsuitable))
     table = SiteTable(grid, parsed, rows)

@@ -8,11 +8,18 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.study import TableFile
-from phosflow.tasks.core.cells import whole_number
+from phosflow.tasks.core.cells import loose_numbers
 from phosflow.tasks.core.identifiers import accession_in, first_listed, organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
-from phosflow.tasks.ingest.readers.vendors.site_table import FLAG_COLUMNS, SiteTable, assume_linear, options
+from phosflow.tasks.ingest.readers.vendors.site_table import (
+    FLAG_COLUMNS,
+    SiteTable,
+    assume_linear,
+    is_phosphorylation,
+    options,
+    place_of,
+)
 
 SPLIT = r"(?:___(?P<multiplicity>\d))?"
 # The first of these that has columns is read. `Intensity` alone is a total, unless there is nothing else.
@@ -27,7 +34,7 @@ INTENSITIES = (
 RATIOS = (r"ratio (?P<sample>[MH]/[LM] normalized .+?)", r"ratio (?P<sample>[MH]/[LM] normalized)")
 WANTED = (
     r"(protein|leading_proteins|positions?|gene_names|fasta_headers|localization_prob|amino_acid|score_diff)$"
-    rf"|phospho.*score_diffs|intensity|reporter_intensity_(?!count)|ratio_._._normalized|{FLAG_COLUMNS}"
+    rf"|.*score_diffs|intensity|reporter_intensity_(?!count)|ratio_._._normalized|{FLAG_COLUMNS}"
 )
 
 
@@ -61,10 +68,10 @@ def _genes(headers: pl.Series) -> dict[str, str]:
 
 def _note_damage(grid: Grid, parsed: Parsed) -> None:
     """`Score diff` is also written inside the peptide, where no spreadsheet changes it."""
-    if (inside := grid.take_matching(r"phospho.*score diffs")) and "score_diff" in grid.names:
+    if (inside := grid.take_matching(r".*score diffs")) and "score_diff" in grid.names:
         listed = grid.cells[str(next(iter(inside)))].head(1000).str.extract_all(r"[\d.]+")
         largest = listed.list.eval(pl.element().cast(pl.Float64, strict=False)).list.max()
-        n_off = int((grid.text("score_diff").head(1000).cast(pl.Float64, strict=False) > 2 * largest + 1).sum())
+        n_off = int((loose_numbers(grid.text("score_diff").head(1000)) > 2 * largest + 1).sum())
         if n_off > 0.2 * len(largest):
             parsed.results.note(
                 "DISTRUST THE VALUES: a spreadsheet seems to have moved decimal marks. "
@@ -74,8 +81,6 @@ def _note_damage(grid: Grid, parsed: Parsed) -> None:
 
 
 def read_maxquant(grid: Grid, parsed: Parsed) -> None:
-    if any(name.startswith("number_of_") for name in grid.names) and not any("phospho" in name for name in grid.names):
-        raise InputError("The sites are of another modification.", "Use Phospho (STY)Sites.txt.", grid.header_row)
     columns = _sample_columns(grid)
     _note_damage(grid, parsed)
     headers = grid.text("fasta_headers")
@@ -88,30 +93,22 @@ def read_maxquant(grid: Grid, parsed: Parsed) -> None:
         header_gene=headers.str.extract(r"GN=([^\s;]+)"),
     )
     gene = accession_in(pl.col("id")).replace_strict(genes, default=None, return_dtype=pl.String)
-    place = pl.format("{}{}", "residue", whole_number("position"))
-    rows = rows.with_columns(
-        gene=pl.coalesce(gene, first_listed(pl.col("listed")), "header_gene"),
-        places=pl.concat_list(place).list.drop_nulls(),
+    rows = rows.with_columns(gene=pl.coalesce(gene, first_listed(pl.col("listed")), "header_gene"), places=place_of())
+    searched = next(
+        (name.removeprefix("number_of_") for name in grid.names if name.startswith("number_of_")), "phospho"
     )
-    table = SiteTable(grid, parsed, rows)
+    if not rows.with_columns(name=pl.lit(searched)).select(is_phosphorylation(pl.col("name"), pl.col("residue")))[0, 0]:
+        raise InputError("The sites are of another modification.", "Use Phospho (STY)Sites.txt.", grid.header_row)
+
+    # A peptide that several proteins share stands for a site on each.
+    shared = rows.with_columns(grid.cells["row"]).filter(pl.col("leading").list.len() == pl.col("positions").list.len())
+    shared = shared.explode("leading", "positions").filter(pl.col("leading") != pl.col("id"))
+    shared = shared.with_columns(id="leading").filter(accession_in(pl.col("id")).is_not_null())
+    table = SiteTable(grid, parsed, rows, shared.select("row", "id", gene=gene, places=place_of(position="positions")))
     table.keep_confident()
     table.name_features(merge=False)
     parsed.organism = organism_in(headers, table.rows["id"])
-
-    # A peptide that several proteins share stands for a site on each.
-    shared = table.rows.filter(pl.col("leading").list.len() == pl.col("positions").list.len()).explode(
-        "leading", "positions"
-    )
-    shared = shared.filter(pl.col("leading") != pl.col("id")).with_columns(id="leading", position="positions")
-    shared = shared.select(
-        "row",
-        "feature",
-        protein=pl.coalesce(gene, accession_in(pl.col("id"))),
-        accession=accession_in(pl.col("id")),
-        residue="residue",
-        position=whole_number("position"),
-    )
-    sites = pl.concat([table.site_rows(), shared.drop_nulls()])
+    sites = table.site_rows()
 
     cells = table.cells({index: match["sample"] for index, match in columns.items()})
     is_split, keeps_split = any(match["multiplicity"] for match in columns.values()), options(grid).multiplicity
@@ -123,7 +120,8 @@ def read_maxquant(grid: Grid, parsed: Parsed) -> None:
         parts = cells.select("whole", pl.col("feature").cast(pl.String)).unique(maintain_order=True)
         sites = parts.join(sites.rename({"feature": "whole"}), "whole", maintain_order="left_right").drop("whole")
     first = {index: match["sample"] for index, match in columns.items() if match["multiplicity"] in (None, "1")}
-    table.finish(cells, table.sample_places(first), sites, merge=is_split and not keeps_split)
+    plex = r"^\d+ (.+)$" if any(grid.names[index].startswith("reporter") for index in columns) else None
+    table.finish(cells, table.sample_places(first, plex), sites, merge=is_split and not keeps_split)
     if options(grid).quantity == "ratio":
         parsed.scale = parsed.scale or "linear"
     assume_linear(parsed)

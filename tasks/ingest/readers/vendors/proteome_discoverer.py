@@ -5,43 +5,57 @@ import polars as pl
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
-from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, assume_linear, options
+from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, assume_linear, is_phosphorylation, options
 
-PHOSPHO = r"(?<count>\d+)xPhospho \[(?<sites>[^\]]*)\]"
+MODIFICATION = r"(?<count>\d+)x(?<name>[^\[\];]+) \[(?<sites>[^\]]*)\]"
+# A protein's accession stands before its first modification.
+PROTEIN = r"(^|; )([^\s;\[\]]+ \d+x)"
+TMT_PLEX = r"^(F\d+)\W+1[123]\d[NC]?\b"
 # With R-friendly headers the punctuation is gone.
 ABUNDANCES = {"intensity": r"Abundance:? (F\d+\b.*)", "normalized": r"Abundances \(?Normalized\)?:? (F\d+\b.*)"}
 
 
-def read_peptide_groups(grid: Grid, parsed: Parsed) -> None:
-    wanted = options(grid)
-    modifications, descriptions = (
-        grid.text("modifications_in_master_proteins"),
-        grid.text("master_protein_descriptions"),
-    )
+def _phosphates(grid: Grid, parsed: Parsed) -> pl.DataFrame:
+    """`row`, `id`, `gene`, `count` and the confident `places`, for each protein of each phosphopeptide."""
+    descriptions = grid.text("master_protein_descriptions")
     parsed.organism = organism_in(descriptions)
+    text, listed = pl.col("text"), pl.col("listed")
+    rows = grid.cells.select(
+        "row",
+        text=grid.text("modifications_in_master_proteins").str.replace_all(PROTEIN, "\n$2").str.extract_all(r".+"),
+        listed=grid.text("master_protein_accessions").str.extract_all(r"[^;\s]+"),
+        genes=descriptions.str.extract_all(r"GN=[^\s;]+"),
+    ).explode("text")
+    rows = rows.with_columns(id=text.str.extract(r"^(\S+) \d+x").fill_null(listed.list.first()))
+    # The descriptions are in the order of the accessions, and can be paired with them only if each names a gene.
+    genes = rows.filter(listed.list.len() == pl.col("genes").list.len()).explode("listed", "genes")
+    genes = genes.select(id=listed, gene=pl.col("genes").str.strip_prefix("GN=")).unique("id", keep="first")
+    rows = rows.join(genes, "id", how="left", maintain_order="left").with_columns(text.str.extract_all(MODIFICATION))
+    rows = rows.explode("text").with_columns(text.str.extract_groups(MODIFICATION).struct.unnest())
+    rows = rows.filter(is_phosphorylation(pl.col("name"), pl.col("sites").str.head(1)))
+    cut = 100 * options(grid).min_localization
+    if rows.height and not rows["sites"].str.contains(r"\(").any():
+        parsed.results.note("the table has no site probabilities, so min_localization is not used")
+        cut = 0
     # A site with no probability was not scored, and an S/T with no position was not placed. Both go with the cut.
     probability = pl.element().str.extract(r"\(([\d.,]+)\)").str.replace(",", ".").cast(pl.Float64, strict=False)
-    is_confident = probability.fill_null(0) >= 100 * wanted.min_localization
-    rows = (
-        modifications.str.extract_groups(PHOSPHO)
-        .struct.unnest()
-        .with_columns(
-            id=modifications.str.extract(r"^(\S+) \d+x").fill_null(grid.text("master_protein_accessions")),
-            gene=descriptions.str.extract(r"^[^;]*GN=([^\s;]+)"),
-            places=pl.col("sites")
-            .str.extract_all(r"[A-Z]\d+(\([\d.,]+\))?")
-            .list.filter(is_confident)
-            .list.eval(pl.element().str.extract(r"^([A-Z]\d+)")),
-        )
-    )
+    confident = pl.col("sites").str.extract_all(r"[A-Z]\d+(\([\d.,]+\))?").list.filter(probability.fill_null(0) >= cut)
+    return rows.select("row", "id", "gene", "count", places=confident.list.eval(pl.element().str.extract(r"^(.\d+)")))
+
+
+def read_peptide_groups(grid: Grid, parsed: Parsed) -> None:
+    wanted, phosphates = options(grid), _phosphates(grid, parsed)
+    is_first = pl.col("row").is_first_distinct()
+    rows = grid.cells.select("row").join(phosphates.filter(is_first), "row", how="left", maintain_order="left")
     has_unplaced = pl.col("count").cast(pl.Int64) > pl.col("places").list.len()
-    table = SiteTable(grid, parsed, rows.with_columns(suffix=pl.when(has_unplaced).then(pl.format("_M{}", "count"))))
+    rows = rows.with_columns(suffix=pl.when(has_unplaced).then(pl.format("_M{}", "count")))
+    table = SiteTable(grid, parsed, rows, phosphates.filter(~is_first))
     table.drop(table.rows["count"].is_null(), "peptides without a phosphate")
     table.drop(
         table.rows["places"].list.len() == 0, f"peptides with no site at a probability of {wanted.min_localization:g}"
     )
     found = grid.take_matching(ABUNDANCES.get(wanted.quantity, ABUNDANCES["intensity"]))
-    table.read({index: match[1] for index, match in found.items()}, merge=True)
+    table.read({index: match[1] for index, match in found.items()}, merge=True, plex=TMT_PLEX)
     assume_linear(parsed)
 
 

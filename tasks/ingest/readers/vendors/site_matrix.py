@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from phosflow.tasks.core.cells import MISSING_NUMBERS, whole_number
+from phosflow.tasks.core.cells import MISSING_NUMBERS, loose_numbers, whole_number
 from phosflow.tasks.ingest.readers.grid import Grid, Header
+from phosflow.tasks.ingest.readers.measurements import is_annotation
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
-from phosflow.tasks.ingest.readers.vendors.site_table import FLAG_COLUMNS, SiteTable, places_in
+from phosflow.tasks.ingest.readers.vendors.site_table import FLAG_COLUMNS, SiteTable, options
 
 GENES = ("gene", "gene_name", "gene_names", "gene_symbol", "genes", "symbol")
 PROTEINS = (
@@ -19,9 +20,12 @@ PROTEINS = (
     "uniprot_protein_id",
     "protein_id",
     "protein",
+    "proteins",
+    "protein_ids",
 )
 SITES = ("site", "phosphosite", "swiss_prot_phosphosite", "sites", "phosphosites", "modified_residue")
-RESIDUES = ("amino_acid", "residue")
+RESIDUES = ("amino_acid", "residue", "aa")
+POSITIONS = ("position", "positions_within_proteins", "positions", "site_position", "pos")
 PROBABILITIES = ("localization_prob", "localization_probability", "localisation_probability")
 # Words that mark a column of numbers as something other than a sample.
 ANNOTATION = re.compile(
@@ -31,39 +35,77 @@ ANNOTATION = re.compile(
 )
 
 
-def _is_header(cells: Sequence[str]) -> bool:
+def names_sites(cells: Sequence[str]) -> bool:
     names = set(cells)
-    has_site = names & set(SITES) or ("position" in names and names & set(RESIDUES))
+    has_site = names & set(SITES) or (names & set(POSITIONS) and "neg" not in names)
     return "feature" not in names and bool(has_site and names & {*GENES, *PROTEINS})
 
 
 def _is_mostly_numbers(cells: pl.Series) -> bool:
     """A stray word must not hide a sample: it is left for validation to name."""
-    text = cells.cast(pl.String).drop_nulls()
+    text = cells.drop_nulls().head(1000).cast(pl.String)
     present = text.filter(~text.str.to_lowercase().is_in(MISSING_NUMBERS))
-    return 2 * present.str.contains(r"^[-+\u2212]?[\d.,][\d.,'\s]*([eE][-+]?\d+)?$").sum() > len(present)
+    return 2 * loose_numbers(present).count() > len(present)
+
+
+def _places(text: pl.Expr) -> pl.Expr:
+    """The sites in `S473`, `pS9/pS21` or `S100A4_S80`, or a position with the row's residue, if it has one."""
+    # A site may be written with its gene, which may itself look like one.
+    named = text.str.replace_all(r"[^\s;,|]+?_(p?[STY]\d)", "$1").str.replace_all(r"(?i)\b([STY])(er|hr|yr)-?", "$1")
+    named = named.str.extract_all(r"[A-Z]\d{1,6}")
+    numbers = pl.when(whole_number("text").is_not_null()).then(pl.concat_list(whole_number("text").cast(pl.String)))
+    numbers = numbers.otherwise(text.str.extract_all(r"\d{1,6}").list.head(1))
+    placed = pl.concat_list(pl.col("residue").str.head(1).str.to_uppercase().fill_null("") + numbers.list.first())
+    return pl.when(named.list.len() > 0).then(named).otherwise(placed.list.drop_nulls())
+
+
+def site_table(grid: Grid, parsed: Parsed) -> SiteTable:
+    """Where a row lists as many sites as proteins, with `;`, each site is on its own protein."""
+    gene, sites, positions = grid.text(*GENES), grid.text(*SITES), grid.text(*POSITIONS)
+    residue = grid.text(*RESIDUES)
+    rows = grid.cells.select(
+        "row",
+        id=grid.text(*PROTEINS).fill_null(gene),
+        gene=gene,
+        residue=residue,
+        text=positions.fill_null(sites) if residue.count() else sites.fill_null(positions),
+    )
+    parts = {name: pl.col(name).str.extract_all(r"[^;\s]([^;]*[^;\s])?") for name in ("id", "gene", "residue", "text")}
+    n_proteins = parts["id"].list.len()
+    is_paired = (n_proteins > 1) & (parts["text"].list.len() == n_proteins)
+    shared = rows.filter(is_paired).with_columns(nth=pl.int_ranges(1, n_proteins)).explode("nth")
+    own = {
+        name: pl.when(part.list.len() == n_proteins).then(part.list.get("nth", null_on_oob=True))
+        for name, part in parts.items()
+    }
+    shared = shared.with_columns(**own | {"residue": own["residue"].otherwise("residue")})
+    rows = rows.with_columns(text=pl.when(is_paired).then(parts["text"].list.first()).otherwise("text"))
+    rows, shared = (each.with_columns(places=_places(pl.col("text"))) for each in (rows, shared))
+    unplaced = rows["places"].list.first().str.contains(r"^\d").sum()
+    parsed.results.note("rows with a position and no residue, kept without a site", int(unplaced))
+    if grid.has(*PROBABILITIES):
+        rows = rows.with_columns(probability=grid.numbers(*PROBABILITIES))
+    if grid.has("multiplicity"):
+        count = pl.lit(grid.text("multiplicity").str.extract(r"(\d)$"))
+        is_marked = (count != "1") | options(grid).multiplicity
+        rows = rows.with_columns(suffix=pl.when(is_marked).then(pl.format("_M{}", count)))
+    return SiteTable(grid, parsed, rows, shared)
 
 
 def read_site_matrix(grid: Grid, parsed: Parsed) -> None:
-    gene, sites = grid.text(*GENES), grid.text(*SITES)
-    apart = pl.DataFrame({"residue": grid.text(*RESIDUES), "position": grid.text("position").fill_null(sites)})
-    joined = apart.select(pl.format("{}{}", "residue", whole_number("position"))).to_series()
-    # A site may be written with its gene, which may itself look like one: S100A4_S80.
-    places = places_in(joined.fill_null(sites.str.replace_all(r"[^\s;,|]+?_(p?[STY]\d)", "$1")))
-    rows = pl.DataFrame({"id": grid.text(*PROTEINS).fill_null(gene), "gene": gene, "places": places})
-    if set(PROBABILITIES) & set(grid.names):
-        rows = rows.with_columns(probability=grid.numbers(*PROBABILITIES))
+    table = site_table(grid, parsed)
     columns = {
         index: grid.headings[index]
         for index in grid.free()
-        if not ANNOTATION.search(grid.names[index]) and _is_mostly_numbers(grid.cells[str(index)])
+        if not (ANNOTATION.search(grid.names[index]) or is_annotation(grid, index))
+        and _is_mostly_numbers(grid.cells[str(index)])
     }
     grid.taken.update(columns)
-    SiteTable(grid, parsed, rows).read(columns, floor=None)
+    table.read(columns, floor=None)
 
 
 LAYOUTS = (
     Layout(
-        "site_matrix", Header("a gene or protein, a site and a column for each sample", _is_header), read_site_matrix
+        "site_matrix", Header("a gene or protein, a site and a column for each sample", names_sites), read_site_matrix
     ),
 )

@@ -8,6 +8,7 @@ import polars as pl
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLES
 from phosflow.schemas.study import MeasurementsFile
+from phosflow.tasks.core.cells import whole_number
 from phosflow.tasks.core.identifiers import accession_in, first_listed, is_date
 from phosflow.tasks.ingest.readers.grid import Grid
 from phosflow.tasks.ingest.readers.measurements import each_repeated, repeated, sample_columns, stacked
@@ -20,6 +21,11 @@ FLAG_PREFIXES = {"decoys": r"(?i)^(rev_|decoy_|##)", "contaminants": r"(?i)^((sp
 FLAG_COLUMNS = rf".*({'|'.join(FLAG_WORDS.values())})"
 YES = ("+", "true", "yes", "x", "1")
 LARGEST_LOG2 = 64
+PHOSPHORYLATION = r"(?i)phos|79\.96|unimod.21$"
+# The other modifications that sit on serine, threonine or tyrosine.
+NO_PHOSPHORYLATION = (
+    r"(?i)hex|nac|glyc|gal|fuc|sulf|nitr|iod|ribos|adp|acet|methyl|oxid|hydr|tmt|itraq|biotin|palm|unimod"
+)
 
 
 def options(grid: Grid) -> MeasurementsFile:
@@ -31,17 +37,30 @@ def places_in(text: pl.Series) -> pl.Series:
     return text.str.extract_all(r"[A-Z]\d{1,6}")
 
 
+def is_phosphorylation(name: pl.Expr, residue: pl.Expr) -> pl.Expr:
+    """By a modification's name; or, since users name their own, by its sitting on S, T and Y alone."""
+    on_sty = residue.is_in(["S", "T", "Y"]).all().over(name) & ~name.str.contains(NO_PHOSPHORYLATION)
+    return name.str.contains(PHOSPHORYLATION) | on_sty
+
+
+def place_of(residue: str = "residue", position: str = "position") -> pl.Expr:
+    """A column of residues and one of positions, as `places`."""
+    return pl.concat_list(pl.format("{}{}", residue, whole_number(position))).list.drop_nulls()
+
+
 @dataclass
 class SiteTable:
     """`rows` describes each row of the grid.
 
     It has `id`, the protein; `gene`, which may be NULL; and `places`, a list like ["S473"]. It may have
-    `probability`, `suffix` for the feature's name, and `feature` to replace that name.
+    `probability`, `suffix` for the feature's name, and `feature` to replace that name. `shared` has
+    `row`, `id`, `gene` and `places` for each further protein that a row's peptide belongs to.
     """
 
     grid: Grid
     parsed: Parsed
     rows: pl.DataFrame
+    shared: pl.DataFrame | None = None
 
     def __post_init__(self) -> None:
         self.grid.refuse_short_rows()
@@ -110,9 +129,15 @@ class SiteTable:
 
     def site_rows(self) -> pl.DataFrame:
         place = pl.col("places")
+        rows = self.rows.select("row", "feature", "protein", "accession", place)
+        if self.shared is not None:
+            accession = accession_in(pl.col("id"))
+            protein = pl.coalesce(pl.when(~is_date(pl.col("gene"))).then("gene"), accession, "id")
+            further = rows.select("row", "feature").join(self.shared, "row", maintain_order="left_right")
+            rows = pl.concat([rows, further.with_columns(protein=protein, accession=accession).select(rows.columns)])
         return (
-            self.rows.select("row", "feature", "protein", "accession", place)
-            .explode("places")
+            rows.explode("places")
+            .filter(place.str.contains("^[A-Z]"))
             .drop_nulls(["protein", "places"])
             .with_columns(residue=place.str.head(1), position=place.str.slice(1).cast(pl.Int64))
             .drop("places")
@@ -163,16 +188,30 @@ class SiteTable:
         parsed.results.add(FEATURES, features.drop("row").drop_nulls())
         add_sites(parsed.results, sites)
 
-    def sample_places(self, columns: dict[int, str]) -> pl.DataFrame:
+    def sample_places(self, columns: dict[int, str], plex: str | None = None) -> pl.DataFrame:
+        """`plex` is a pattern that finds a sample's plex in its name. Where there are several, each is a batch."""
         headings = [self.grid.headings[index] for index in columns]
         names = list(columns.values())
-        return pl.DataFrame({"sample": names, "condition": names, "column": headings, "row": self.grid.header_row})
+        rows = pl.DataFrame({"sample": names, "condition": names, "column": headings, "row": self.grid.header_row})
+        if plex and (plexes := rows["sample"].str.extract(plex)).drop_nulls().n_unique() > 1:
+            self.parsed.results.note_each("plexes, each taken as a batch", plexes.unique(maintain_order=True))
+            rows = rows.with_columns(batch=plexes)
+        return rows
 
-    def read(self, columns: dict[int, str], *, merge: bool = False, floor: float | None = 0) -> None:
+    def read(
+        self, columns: dict[int, str], *, merge: bool = False, floor: float | None = 0, plex: str | None = None
+    ) -> None:
         """All the steps, for a table with a column for each sample."""
         self.keep_confident()
         self.name_features(merge=merge)
-        self.finish(self.cells(columns), self.sample_places(columns), self.site_rows(), merge=merge, floor=floor)
+        self.finish(self.cells(columns), self.sample_places(columns, plex), self.site_rows(), merge=merge, floor=floor)
+
+    def read_long(self, samples: pl.DataFrame, quantity: int, floor: float = 0) -> None:
+        """The steps after `keep_confident`, for a table whose `rows` have a `sample` each."""
+        self.name_features(merge=True)
+        cells = self.cells({quantity: ""}).with_columns(self.rows["sample"])
+        samples = samples.unique(["sample", "condition"], keep="first", maintain_order=True)
+        self.finish(cells, samples, self.site_rows(), merge=True, floor=floor)
 
 
 def assume_linear(parsed: Parsed) -> None:

@@ -4,12 +4,18 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from phosflow.tasks.core.cells import whole_number
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, Header
 from phosflow.tasks.ingest.readers.measurements import stacked
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
-from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, assume_linear, options, run_names
+from phosflow.tasks.ingest.readers.vendors.site_table import (
+    SiteTable,
+    assume_linear,
+    is_phosphorylation,
+    options,
+    place_of,
+    run_names,
+)
 
 # Spectronaut writes 1 for a site that it found and could not quantify.
 FLOOR = 1
@@ -34,7 +40,7 @@ def read_spectronaut(grid: Grid, parsed: Parsed) -> None:
     rows = pl.DataFrame({name: grid.text(heading) for name, heading in columns.items()}).with_columns(
         # A protein group's genes are not in the order of the site's own protein.
         gene=pl.when(~pl.col("gene").str.contains(";")).then("gene"),
-        places=pl.concat_list(pl.format("{}{}", "residue", whole_number("position"))).list.drop_nulls(),
+        places=place_of(),
         suffix=pl.format("_M{}", "multiplicity") if options(grid).multiplicity else pl.lit(None, pl.String),
     )
     if is_long:
@@ -46,7 +52,9 @@ def read_spectronaut(grid: Grid, parsed: Parsed) -> None:
         parsed.results.note("the report has no PTM.SiteProbability, so min_localization is not used")
     parsed.organism = organism_in("OS=" + grid.text("pg_organisms"), grid.text("pg_proteinnames"))
     table = SiteTable(grid, parsed, rows)
-    table.drop(~table.rows["title"].str.to_lowercase().str.contains("phospho"), "rows of other modifications")
+    table.drop(
+        rows.select(~is_phosphorylation(pl.col("title"), pl.col("residue"))).to_series(), "rows of other modifications"
+    )
     if is_long:
         _read_long(table)
     else:
@@ -62,10 +70,7 @@ def _read_long(table: SiteTable) -> None:
     condition = pl.coalesce(pl.col("condition").replace("Not Defined", None), "sample")
     samples = table.rows.select("sample", "row", condition=condition, column=pl.lit("R.FileName"))
     table.keep_confident()
-    table.name_features(merge=True)
-    cells = table.cells({grid.require("ptm_quantity"): ""}).with_columns(table.rows["sample"])
-    samples = samples.unique(["sample", "condition"], keep="first", maintain_order=True)
-    table.finish(cells, samples, table.site_rows(), merge=True, floor=FLOOR)
+    table.read_long(samples, grid.require("ptm_quantity"), FLOOR)
 
 
 def _is_other_report(cells: Sequence[str]) -> bool:

@@ -1,0 +1,21 @@
+"""The one place where a file's bytes become text."""
+
+from charset_normalizer import from_bytes
+
+from phosflow.schemas.errors import InputError
+
+# What Excel, R and instruments write. Left to choose among all code pages, the library misreads short tables.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+def decoded(content: bytes, encoding: str | None) -> str:
+    """`encoding` is the study's. Nearly any bytes are valid cp1252, so Unicode goes first."""
+    allowed = [encoding.removesuffix("-sig")] if encoding else ENCODINGS
+    readings = from_bytes(content, cp_isolation=allowed, threshold=float("inf"), preemptive_behaviour=False)
+    try:
+        return str(min(readings, key=lambda each: each.encoding == "cp1252")).removeprefix("\ufeff")
+    except ValueError:
+        raise InputError(
+            f"The file is not {encoding or 'UTF-8, UTF-16 or Windows (cp1252)'} text.",
+            "Save it as CSV UTF-8, or state its encoding in the study, as `encoding: shift_jis`.",
+        ) from None
