@@ -32,7 +32,7 @@ class LabExpectation(Settings):
 
     table: str
     type: str = Field(pattern=r"^expect_(column|table|compound|multicolumn|select)_\w+$")
-    kwargs: dict[str, Any] = Field(default_factory=dict)
+    arguments: dict[str, Any] = Field(default_factory=dict, alias="kwargs")
     severity: Literal["error", "warning"] = "error"
     inputs: tuple[Name, ...] = ()
     """The datasets or priors to check. By default, all that have the table."""
@@ -40,7 +40,7 @@ class LabExpectation(Settings):
 
     @property
     def columns(self) -> list[str]:
-        given = [self.kwargs[key] for key in COLUMN_KEYS if key in self.kwargs]
+        given = [self.arguments[key] for key in COLUMN_KEYS if key in self.arguments]
         return [str(name) for each in given for name in (each if isinstance(each, list) else [each])]
 
     def applies_to(self, name: str, role: str) -> bool:
@@ -50,7 +50,7 @@ class LabExpectation(Settings):
     def _check_columns(self) -> Self:
         if self.table not in CHECKED_TABLES:
             raise ValueError(f"there is no input table {self.table!r}. {suggest(self.table, CHECKED_TABLES)}")
-        if code := [key for key in CODE_KEYS if key in self.kwargs]:
+        if code := [key for key in CODE_KEYS if key in self.arguments]:
             raise ValueError(f"{code[0]} is not supported, since it would be run as code. Remove it.")
         known = [column.name for column in CHECKED_TABLES[self.table].columns]
         for name in self.columns:

@@ -117,10 +117,10 @@ def write_cytoscape(graph: Graph, path: Path) -> None:
         verb = pl.when(sign > 0).then(pl.lit("activates")).when(sign < 0).then(pl.lit("inhibits"))
         edges = edges.with_columns(interaction=verb.otherwise(pl.lit("acts on")))
     if "is_directed" in edges.columns and edges["is_directed"].dtype == pl.Boolean:
-        verb = pl.col("interaction") if "interaction" in edges.columns else pl.lit("acts on")
+        directed = pl.col("interaction") if "interaction" in edges.columns else pl.lit("acts on")
         is_directed = pl.col("is_directed").fill_null(True)
         edges = edges.with_columns(
-            directed=is_directed, interaction=pl.when(is_directed).then(verb).otherwise(pl.lit("interacts with"))
+            directed=is_directed, interaction=pl.when(is_directed).then(directed).otherwise(pl.lit("interacts with"))
         )
     with path.open("w", encoding="utf-8") as file:
         file.write('{"data": {"name": "phosflow"}, "elements": {"nodes": [\n')

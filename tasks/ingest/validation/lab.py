@@ -30,8 +30,8 @@ def _typed(given: Any) -> Any:
 def lab_expectation(name: str, stated: LabExpectation) -> Expectation:
     types = {column.type for column in CHECKED_TABLES[stated.table].columns if column.name in stated.columns}
     as_text = (*TEXT_KEYS, *(("value_set", "value_pairs_set") if types == {"VARCHAR"} else ()))
-    expectation = stated.type, {key: each if key in as_text else _typed(each) for key, each in stated.kwargs.items()}
-    from great_expectations.exceptions import GreatExpectationsError
+    expectation = stated.type, {key: each if key in as_text else _typed(each) for key, each in stated.arguments.items()}
+    from great_expectations.exceptions.exceptions import GreatExpectationsError
 
     try:
         built(None, expectation)
@@ -59,7 +59,7 @@ def _sheet(parsed: Parsed, stated: LabExpectation) -> Sheet:
 
 
 def _check(name: str, stated: LabExpectation, sheet: Sheet) -> Check:
-    asked = ", ".join(f"{key} {value}" for key, value in stated.kwargs.items() if key not in COLUMN_KEYS)
+    asked = ", ".join(f"{key} {value}" for key, value in stated.arguments.items() if key not in COLUMN_KEYS)
     rule = f"which fails the expectation {name!r}" + f" ({asked:.200})" * bool(asked)
 
     def explain(row: dict[str, Any]) -> tuple[str, str]:

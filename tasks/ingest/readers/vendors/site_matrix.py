@@ -53,8 +53,8 @@ def _places(text: pl.Expr) -> pl.Expr:
     # A site may be written with its gene, which may itself look like one.
     named = text.str.replace_all(r"[^\s;,|]+?_(p?[STY]\d)", "$1").str.replace_all(r"(?i)\b([STY])(er|hr|yr)-?", "$1")
     named = named.str.extract_all(r"[A-Z]\d{1,6}")
-    numbers = pl.when(whole_number("text").is_not_null()).then(pl.concat_list(whole_number("text").cast(pl.String)))
-    numbers = numbers.otherwise(text.str.extract_all(r"\d{1,6}").list.head(1))
+    whole = pl.when(whole_number("text").is_not_null()).then(pl.concat_list(whole_number("text").cast(pl.String)))
+    numbers = whole.otherwise(text.str.extract_all(r"\d{1,6}").list.head(1))
     placed = pl.concat_list(pl.col("residue").str.head(1).str.to_uppercase().fill_null("") + numbers.list.first())
     return pl.when(named.list.len() > 0).then(named).otherwise(placed.list.drop_nulls())
 
