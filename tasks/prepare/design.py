@@ -37,7 +37,14 @@ def _with_names(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_samples(inputs: Inputs, slot: str) -> pl.DataFrame:
-    samples, is_untimed = _with_names(inputs.table(slot, SAMPLES).sort("sample")), pl.col("time_min").is_null()
+    """The samples that were measured. Where their sheet gives no batch, it is a search engine's plex."""
+    samples = inputs.table(slot, SAMPLES)
+    if inputs.has(slot, "measurements"):
+        measured = inputs.table(slot, SAMPLES, role="measurements")
+        samples = samples.join(measured, "sample", how="semi")
+        if not samples["batch"].count() and inputs.version(slot, "measurements")["layout"] != "gct":
+            samples = samples.update(measured.select("sample", "batch"), on="sample")
+    samples, is_untimed = _with_names(samples.sort("sample")), pl.col("time_min").is_null()
     if len(lacking := samples.filter(is_untimed, ~is_untimed.all().over("series"))["sample"]):
         raise AnalysisError(
             f"The sample sheet gives no `time_min` for {listing(lacking)}, but does for other samples of the same "

@@ -73,7 +73,7 @@ def test_the_planted_mediator_ranks_first(lab, seed, effect, action, arrow):
 
 
 def test_a_cue_s_children_are_told_apart(lab):
-    lab.write("prior.csv", "enzyme,site\nEGFR,GAB2_Y452\nEGFR,STAT1_Y701\n")
+    lab.write("prior.csv", "enzyme,site\nEGFR,GAB2_Y452\nEGFR,STAT1_Y701\nSRC,OFF_S1\n")
     analyses = ANALYSES | {"candidates": ANALYSES["candidates"] | {"prior": "known", "min_confidence": 0}}
     analyses["net"] = ANALYSES["net"] | {"refit": False}
     lab.run(study(planted(lab), **analyses) | {"priors": {"known": "prior.csv"}})
