@@ -13,6 +13,12 @@ CONDITION = text("condition", "The treatment or state that samples share.")
 CELL_LINE = text("cell_line", "The cell line.", optional=True)
 VALUE = number("value", "On the file's scale, which `input_versions.scale` gives.")
 
+WINDOW = text(
+    "window", "The 15 residues centred on the site. `_` lies beyond the protein, and `.` is not known.", optional=True
+)
+SITE_ROLES = ("sites", "fasta")
+"""The optional roles of a dataset that say more about its sites."""
+
 MEASUREMENTS = InputTable(
     "measurements",
     "Measured values. A missing value has no row.",
@@ -42,12 +48,19 @@ FEATURE_SITES = InputTable(
     "The sites that a feature stands for.",
     (
         FEATURE,
-        text("site", "Written `PROTEIN_S123`."),
+        text("site", "Written `PROTEIN_S123`; for a peptide that has not been placed, `PROTEIN_PEPtIDE`."),
         text("protein", "The site's protein."),
         text("accession", "The protein's UniProt accession, where it is known.", optional=True),
-        text("residue", "The amino acid, as one letter."),
-        integer("position", "The residue's position in the protein."),
+        text("residue", "The amino acid, as one letter.", optional=True),
+        integer("position", "The residue's position in the protein.", optional=True),
         text("organism", "The organism, where the study or the file tells it.", optional=True),
+        WINDOW,
+        text("peptide", "Where the file gave a peptide: that, with this site in lower case.", optional=True),
+        text(
+            "other_sites", "The site in other proteins or isoforms, as a `;` list of `ACCESSION_S123`.", optional=True
+        ),
+        text("description", "The protein's name.", optional=True),
+        number("localization", "The probability that the phosphate is on this residue.", optional=True),
     ),
     key=("feature", "site"),
     roles=("measurements", "contrasts", "sites"),
@@ -137,8 +150,62 @@ PRIOR_EDGES = InputTable(
         text("database", "Where the record comes from.", optional=True),
         text("organism", "The organism, where the study or the file tells it.", optional=True),
         text("applies_to", "Another organism whose data the study lets it be used on.", optional=True),
+        WINDOW,
     ),
     roles=("prior",),
+)
+
+ORTHOLOGUE_EDGES = InputTable(
+    "orthologue_edges",
+    "The records of a prior's other organisms, where the study names none. Kinase activities and enrichment use them.",
+    PRIOR_EDGES.columns,
+    roles=("prior",),
+)
+
+KINASE_MATRICES = InputTable(
+    "kinase_matrices",
+    "Kinases' measured preferences for the residues around a site.",
+    (
+        text("kinase", "The kinase."),
+        text("acceptor", "`ST` or `Y`: the sites that the matrix is for."),
+        integer("position", "Relative to the site."),
+        text("residue", "The amino acid there."),
+        number("log2_weight", "Above 0 it is favoured."),
+    ),
+    key=("kinase", "acceptor", "position", "residue"),
+    roles=("prior",),
+)
+
+PROTEIN_SEQUENCES = InputTable(
+    "protein_sequences",
+    "The entries of a dataset's FASTA.",
+    (
+        text("accession", "The UniProt accession, or else the first word of the header."),
+        text("gene", "The gene symbol.", optional=True),
+        text("description", "The protein's name.", optional=True),
+        flag("is_reviewed", "Whether the entry is from Swiss-Prot."),
+        text("sequence", "The amino acids."),
+        text("organism", "The organism of nearly all entries.", optional=True),
+    ),
+    key=("accession",),
+    roles=("fasta",),
+)
+
+SET_MEMBERS = InputTable(
+    "set_members",
+    "The genes or sites of each set of a GMT file.",
+    (
+        text("gene_set", "The set."),
+        text("member", "As the file writes it, without its direction."),
+        integer("sign", "1 where the set expects a rise, and -1 a fall.", optional=True),
+        text("protein", "The gene or protein.", optional=True),
+        text("accession", "That, if it is a UniProt accession.", optional=True),
+        text("residue", "A site's amino acid.", optional=True),
+        integer("position", "A site's position.", optional=True),
+        WINDOW,
+    ),
+    key=("gene_set", "member"),
+    roles=("gene_sets",),
 )
 
 ODE_MODELS = InputTable(
@@ -218,5 +285,9 @@ TABLES = (
     TREATMENTS,
     VIABILITY,
     *plates.TABLES,
+    PROTEIN_SEQUENCES,
     PRIOR_EDGES,
+    ORTHOLOGUE_EDGES,
+    KINASE_MATRICES,
+    SET_MEMBERS,
 )

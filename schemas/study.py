@@ -89,6 +89,7 @@ class Dataset(Settings):
     proteins: MeasurementsFile | None = None
     contrasts: ContrastsFile | None = None
     sites: SitesFile | None = None
+    fasta: InputFile | None = None
     samples: TableFile | None = None
     treatments: TableFile | None = None
     viability: ViabilityFile | None = None
@@ -128,13 +129,14 @@ class Study(Settings):
     name: Name
     datasets: dict[Name, Dataset] = Field(default_factory=dict)
     priors: dict[Name, PriorFile] = Field(default_factory=dict)
+    gene_sets: dict[Name, InputFile] = Field(default_factory=dict)
     ode_models: dict[Name, InputFile] = Field(default_factory=dict)
     analyses: dict[Name, SerializeAsAny[Annotated[Analysis, PlainValidator(_parse_analysis)]]] = Field(
         default_factory=dict
     )
     expectations: dict[Name, LabExpectation] = Field(default_factory=dict)
 
-    @field_validator("datasets", "priors", "ode_models", "expectations", "analyses", mode="before")
+    @field_validator("datasets", "priors", "gene_sets", "ode_models", "expectations", "analyses", mode="before")
     @classmethod
     def _accept_empty(cls, given: Any) -> Any:
         return {} if given is None else given
@@ -143,6 +145,7 @@ class Study(Settings):
         """Each name with its section."""
         yield from ((name, "dataset") for name in self.datasets)
         yield from ((name, "prior") for name in self.priors)
+        yield from ((name, "gene_sets") for name in self.gene_sets)
         yield from ((name, "ode_model") for name in self.ode_models)
         yield from ((name, "analysis") for name in self.analyses)
 
@@ -160,7 +163,7 @@ class Study(Settings):
         """The files of an input, by role."""
         if name in self.datasets:
             return self.datasets[name].files()
-        return {self.section_of(name): {**self.priors, **self.ode_models}[name]}
+        return {self.section_of(name): {**self.priors, **self.gene_sets, **self.ode_models}[name]}
 
     def expectations_of(self, name: str, role: str) -> dict[str, LabExpectation]:
         return {key: each for key, each in self.expectations.items() if each.applies_to(name, role)}
@@ -171,6 +174,8 @@ class Study(Settings):
         for use in self.analyses[name].uses():
             if use.behind:
                 behind = [other for other in self.needed_for([use.name]) if other in self.datasets]
+                if not behind:
+                    raise ValueError(f"analyses.{name}: {use.name!r} was not computed from a dataset.")
                 use = replace(use, name=behind[0], behind=False)
             section = self.section_of(use.name)
             if section != "dataset":

@@ -19,7 +19,7 @@ LEDGER_VIEWS = {
     "pointers": "SELECT * FROM (SELECT * FROM main.pointers "
     f"{NEWEST.format('study, section, name, role')}) WHERE target IS NOT NULL",
 }
-INPUT_SECTIONS = ("dataset", "prior", "ode_model")
+INPUT_SECTIONS = ("dataset", "prior", "ode_model", "gene_sets")
 
 
 def _latest(table: Table) -> str:

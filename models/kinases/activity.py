@@ -1,56 +1,94 @@
-"""Kinase activity from the changes of known substrates."""
+"""Kinase activity from the changes of known substrates and of the sites that fit a kinase's motif.
 
+Curated sites are few and good, and motifs reach most sites but are weak evidence. So each gets a z-score of its own,
+and these are added with fixed weights. The curated term alone is the z-score method of benchmarKIN (Mueller-Dott et
+al. 2025, Nat. Commun. 16:4771).
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy import sparse
 
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.models.core.multiple_testing import benjamini_hochberg
+from phosflow.models.core.parallel import map_blocks, slices
+from phosflow.models.kinases.set_scores import Background
+
+TERM_WEIGHTS = {"curated": 1.0, "motif": 0.4, "library": 0.2, "own": 0.25}
+DOWNSTREAM_WEIGHT = 0.25
+ALWAYS_CENTRED = ("motif", "library")
 
 
 @dataclass(frozen=True)
 class KinaseActivities:
-    """Each array is (kinases, conditions); all but the counts are NaN where a kinase has no score."""
+    """Each array is (kinases, contrasts). A score is NaN where the kinase has none, and a term where it has no site."""
 
     scores: Floats
     p: Floats
-    adjusted_p: Floats
-    n_substrates: Ints
+    terms: dict[str, Floats]
+    counts: dict[str, Floats]
+    """The measured sites behind each term."""
 
 
 def score_kinases(
-    substrate_changes: Floats,
-    kinases: Ints,
-    signs: Ints,
-    background: Floats,
+    changes: Floats,
+    proteins: Ints,
+    terms: Mapping[str, sparse.csr_array],
+    everything: Floats,
     *,
-    min_substrates: int = 5,
-    center: bool = False,
+    center: bool = True,
+    min_substrates: int = 1,
+    downstream: sparse.csr_array | None = None,
 ) -> KinaseActivities:
-    """z = sum(changes of the n measured substrates) / (sd sqrt(n)); positive means more active.
-
-    sd is the sample standard deviation of the condition's whole background. p is two-sided normal, adjusted
-    over the kinases of a condition. This is the z-score of Hernandez-Armenta et al., Bioinformatics
-    33:1845 (2017), as benchmarked by Mueller-Dott et al., Nat. Commun. 16:4771 (2025).
+    """Positive means more active.
 
     Args:
-        substrate_changes: (pairs, conditions), a row for each pair of kinase and substrate; NaN for missing.
-        kinases: (pairs,) labels from zero.
-        signs: (pairs,) 1, or -1 where the enzyme removes the phosphate, so that a fall counts as activity.
-        background: (features, conditions), the changes of everything measured.
-        center: subtract the background's mean, so that a shift of all sites is not read as activity.
+        changes: (sites, contrasts), NaN for missing.
+        proteins: (sites,) labels from zero.
+        terms: (kinases, sites) weights, by their names in `TERM_WEIGHTS`. A phosphatase's are negative.
+        everything: (features, contrasts), the changes of all that was measured.
+        center: subtract their mean, so that a shift of all sites is not read as activity. For motifs it always is.
+        min_substrates: with fewer curated sites, that term is left out.
+        downstream: (kinases, kinases) signs. Each kinase gains a share of the mean score of those that it acts on.
     """
-    shape = (kinases.max(initial=-1) + 1, background.shape[1])
-    scores, counts = np.full(shape, np.nan), np.zeros(shape, dtype=np.int64)
-    for condition, (changes, everything) in enumerate(zip(substrate_changes.T, background.T, strict=True)):
-        is_measured, known = ~np.isnan(changes), everything[~np.isnan(everything)]
-        counts[:, condition] = np.bincount(kinases[is_measured], minlength=shape[0])
-        if len(known) < 2 or np.ptp(known) == 0:
-            continue
-        shifted = changes[is_measured] - (known.mean() if center else 0)
-        totals = np.bincount(kinases[is_measured], shifted * signs[is_measured], shape[0])
-        scored = counts[:, condition] >= min_substrates
-        scores[scored, condition] = totals[scored] / (known.std(ddof=1) * np.sqrt(counts[scored, condition]))
-    p = 2 * ndtr(-np.abs(scores))
-    return KinaseActivities(scores, p, benjamini_hochberg(p), counts)
+    n_kinases = terms["curated"].shape[0]
+    members = {name: weights.astype(bool).astype(float) for name, weights in terms.items()}
+
+    def score(contrast: int) -> Floats:
+        """The score, p, each term, the downstream term and each count."""
+        found = np.full((3 + 2 * len(terms), n_kinases), np.nan)
+        seen = (~np.isnan(changes[:, contrast])).astype(float)
+        found[3 + len(terms) :] = counts = np.array([each @ seen for each in members.values()])
+        if not (background := Background.of(changes[:, contrast], proteins, everything[:, contrast])):
+            return found
+        total, weights = np.zeros(n_kinases), sparse.csr_array(terms["curated"].shape)
+        for place, (name, term) in enumerate(terms.items()):
+            is_used = counts[place] >= (min_substrates if name == "curated" else 1)
+            unit = background.unit(term)
+            unit.data *= np.repeat(is_used, np.diff(unit.indptr))
+            z = unit @ (background.centred if center or name in ALWAYS_CENTRED else background.z)
+            found[2 + place, is_used] = z[is_used]
+            total, weights = total + TERM_WEIGHTS[name] * z, weights + TERM_WEIGHTS[name] * unit
+        is_scored = ~np.isnan(found[2 : 2 + len(terms)]).all(axis=0)
+        if downstream is not None:
+            n_below = abs(downstream) @ is_scored.astype(float)
+            means = sparse.csr_array(sparse.diags_array(1 / np.maximum(n_below, 1)) @ downstream)
+            found[2 + len(terms), n_below > 0] = (below := means @ total)[n_below > 0]
+            total, weights = total + DOWNSTREAM_WEIGHT * below, weights + DOWNSTREAM_WEIGHT * (means @ weights)
+            is_scored |= n_below > 0
+        found[:2, is_scored] = total[is_scored], background.p(weights, total)[is_scored]
+        return found
+
+    def scored(block: slice) -> list[Floats]:
+        return [score(contrast) for contrast in range(block.start, block.stop)]
+
+    parts = map_blocks(scored, slices(changes.shape[1], 4), "Scoring kinases")
+    scores, p, *rest = np.stack([each for part in parts for each in part], axis=-1)
+    n_terms = len(terms) + 1
+    return KinaseActivities(
+        scores,
+        p,
+        dict(zip([*terms, "downstream"], rest[:n_terms], strict=True)),
+        dict(zip(terms, rest[n_terms:], strict=True)),
+    )

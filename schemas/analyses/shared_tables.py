@@ -36,3 +36,19 @@ CLUSTER_ASSIGNMENTS = Table(
     ),
     key=("item_type", "item", "level", "condition"),
 )
+
+SITE_MATCHES = Table(
+    "site_matches",
+    "Which of the prior's sites each measured site is, and how that is known.",
+    (
+        text("feature", "The measured feature."),
+        text("measured_site", "Its site, as the data name it."),
+        text("site", "The site, as the prior names it."),
+        text(
+            "matched_by",
+            "`accession` or `gene`, each with the position; `window`, an equal sequence; or `similar_window`, the same "
+            "gene and nearly the same sequence, as in another organism or on a short peptide.",
+        ),
+    ),
+    key=("feature", "measured_site", "site"),
+)

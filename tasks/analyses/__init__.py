@@ -4,7 +4,7 @@ from phosflow.schemas.kinds import Kind
 
 FAMILIES = {
     "changes": ("differential", "gmm"),
-    "kinases": ("kinase_activity",),
+    "kinases": ("kinase_activity", "enrichment"),
     "exploration": ("explore",),
     "networks": ("network", "compare", "predict"),
     "logic": ("logic", "target_test"),

@@ -12,7 +12,7 @@ from phosflow.models.dynamics.builtin import PREFIX
 from phosflow.schemas.errors import StudyError
 from phosflow.schemas.study import Dataset
 
-SECTIONS = ("datasets", "priors", "ode_models")
+SECTIONS = ("datasets", "priors", "gene_sets", "ode_models")
 
 
 def _is_frame(value: Any) -> bool:

@@ -14,7 +14,7 @@ Overrides = Mapping[str, Mapping[str, Any]]
 # Release 0.1.0 stored a study only with its defaults filled in. These have changed since, and were no one's choice.
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
     "differential": {"normalize": "median_ratio", "block_correlation": "auto"},
-    "kinase_activity": {"center": False},
+    "kinase_activity": {"center": False, "min_substrates": 5},
     "logic": {"solver": "sampler"},
 }
 

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phosflow.models.core.arrays import Bools, Floats
+from phosflow.models.core.preprocessing import group_means
 from phosflow.schemas.analyses.changes.differential import (
     DIFFERENTIAL_CONTRASTS,
     DIFFERENTIAL_FITS,
@@ -16,9 +17,10 @@ from phosflow.schemas.analyses.changes.differential import (
 from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS, FromFoldChanges
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import CONTRASTS, FEATURE_SITES
-from phosflow.tasks.core.arrays import positions
+from phosflow.tasks.core.arrays import codes, positions
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.measurements import read_measurements
 from phosflow.tasks.prepare.sites import measured_sites
 
 MAX_CELLS = 30_000_000
@@ -72,6 +74,27 @@ def read_fold_changes(parameters: FromFoldChanges, inputs: Inputs, results: Resu
         matrix("adj_p", np.nan),
         matrix("is_bound", False),
         inputs.has("contrasts", "run") and bool(inputs.table("contrasts", DIFFERENTIAL_FITS)["keeps_global_shift"][0]),
+    )
+
+
+def sample_changes(inputs: Inputs, results: Results) -> FoldChanges:
+    """Each sample of the slot `dataset` as a contrast, against its cell line's control or else the mean sample."""
+    measured = read_measurements(inputs, "dataset", results)
+    samples, is_control = measured.samples, pl.col("condition").eq_missing(inputs.control("dataset"))
+    refuse_too_many(len(measured.features), samples.height)
+    has_control = is_control.any().over("cell_line")
+    lines = codes(samples.select(line=pl.when(has_control).then(pl.col("cell_line").fill_null(""))), "line")
+    is_reference = samples.select(is_control | ~has_control).to_series().to_numpy()
+    changes = measured.log2 - group_means(measured.log2[:, is_reference], lines[is_reference])[:, lines]
+    # A lone value is its own mean, which says nothing.
+    changes[(~np.isnan(measured.log2)).sum(axis=1) < 2] = np.nan
+    reference = "the control" if samples.select(is_control.any()).item() else "the mean of all samples"
+    results.note(f"each sample is compared with {reference}")
+    sites = measured_sites(inputs, "dataset", measured.features, results).sort(FEATURE_SITES.key)
+    contrasts = samples.select("condition", "time_min", "cell_line", contrast="sample", is_named=False)
+    unknown, keeps_shift = np.full(changes.shape, np.nan), measured.choice.keeps_global_shift
+    return FoldChanges(
+        measured.features, contrasts, sites, changes, unknown, np.zeros(changes.shape, bool), keeps_shift
     )
 
 

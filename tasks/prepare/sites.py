@@ -4,13 +4,32 @@ import polars as pl
 
 from phosflow.models.core.arrays import Ints
 from phosflow.schemas.errors import AnalysisError, suggest
-from phosflow.schemas.inputs import FEATURE_SITES
+from phosflow.schemas.inputs import FEATURE_SITES, PROTEIN_SEQUENCES
+from phosflow.tasks.core.identifiers import first_listed
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.sequences import with_sequences
 
 
 def measured_sites(inputs: Inputs, slot: str, features: pl.Series, results: Results) -> pl.DataFrame:
-    """A dataset's `feature_sites`. Where its `sites` file lists a feature, that replaces what the data say."""
+    """A dataset's `feature_sites`, with what its `SITE_ROLES` add."""
+    sites = _mapped(inputs, slot, features, results)
+    if inputs.has(slot, "fasta") and sites.height:
+        return with_sequences(sites.sort(FEATURE_SITES.key), inputs.table(slot, PROTEIN_SEQUENCES), results)
+    return sites
+
+
+def feature_proteins(features: pl.Series, sites: pl.DataFrame) -> pl.DataFrame:
+    """`feature`, `protein` and `accession`. Where no feature has a site, each is a protein of its own name."""
+    if sites.is_empty():
+        return features.to_frame("feature").with_columns(
+            protein=first_listed(pl.col("feature")), accession=pl.lit(None, pl.String)
+        )
+    return sites.filter(pl.col("feature").is_in(features.implode())).select("feature", "protein", "accession").unique()
+
+
+def _mapped(inputs: Inputs, slot: str, features: pl.Series, results: Results) -> pl.DataFrame:
+    """Where the `sites` file lists a feature, that replaces what the data say."""
     own = inputs.table(slot, FEATURE_SITES)
     if not inputs.has(slot, "sites"):
         return own

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS
 from phosflow.schemas.analysis import Analysis, Name, Use
-from phosflow.schemas.inputs import FEATURE
+from phosflow.schemas.inputs import FEATURE, SITE_ROLES
 from phosflow.schemas.prepared import MEASURED, Normalization
 from phosflow.schemas.table import Table, flag, integer, number, text
 
@@ -114,5 +114,5 @@ class Differential(Analysis):
         return given
 
     def uses(self) -> list[Use]:
-        optional = ("control", "sites") + ("proteins",) * self.correct_for_proteins
+        optional = ("control", *SITE_ROLES) + ("proteins",) * self.correct_for_proteins
         return [Use("dataset", self.dataset, ("dataset",), MEASURED, optional)]

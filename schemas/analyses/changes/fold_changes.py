@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from phosflow.schemas.analysis import Analysis, Name, Use
-from phosflow.schemas.inputs import FEATURE_SITES
+from phosflow.schemas.inputs import FEATURE_SITES, SITE_ROLES
 from phosflow.schemas.table import Table, number, text
 
 CONTRAST_COLUMNS = (
@@ -24,8 +24,9 @@ ANALYSED_SITES = Table(
 class FromFoldChanges(Analysis):
     """An analysis of a `contrasts` dataset or of a `differential` run."""
 
-    contrasts: Name
+    contrasts: Name | None = None
     presence_fdr: float = Field(0.2, ge=0, le=1)
 
     def uses(self) -> list[Use]:
-        return [Use("contrasts", self.contrasts, ("dataset", "differential"), ("contrasts",), ("sites",))]
+        accepted = ("dataset", "differential")
+        return [Use("contrasts", self.contrasts, accepted, ("contrasts",), SITE_ROLES)] if self.contrasts else []

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS, FromFoldChanges
+from phosflow.schemas.analysis import Name
 from phosflow.schemas.inputs import FEATURE
 from phosflow.schemas.table import Table, flag, integer, number, text
 
@@ -62,6 +63,7 @@ class Gmm(FromFoldChanges):
     is_random = False
     tables = (GMM_FITS, GMM_COMPONENTS, GMM_SCORES, ANALYSED_SITES)
 
+    contrasts: Name
     method: Literal["auto", "mixture", "p_value", "few_condition"] = "auto"
     alpha: float = Field(0.05, gt=0, lt=1)
     max_components: int = Field(9, ge=2, le=9)

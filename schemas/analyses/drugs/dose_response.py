@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from phosflow.schemas.analyses.viability import ViabilityAnalysis
 from phosflow.schemas.analysis import Name, Use
-from phosflow.schemas.inputs import CELL_LINE
+from phosflow.schemas.inputs import CELL_LINE, SITE_ROLES
 from phosflow.schemas.prepared import MEASURED
 from phosflow.schemas.table import Column, Table, flag, integer, number, text
 
@@ -107,5 +107,5 @@ class DoseResponse(ViabilityAnalysis):
 
     def uses(self) -> list[Use]:
         measured = self.driver_dataset or self.dataset
-        driver = Use("driver_dataset", measured, ("dataset",), MEASURED, ("control", "sites"))
+        driver = Use("driver_dataset", measured, ("dataset",), MEASURED, ("control", *SITE_ROLES))
         return [self.use_of_viability(), *([driver] if self.driver else [])]

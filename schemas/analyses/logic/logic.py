@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from phosflow.schemas.analyses.logic.search import POOLED_CONDITION, LogicSearch, Names
-from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
+from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES, SITE_MATCHES
 from phosflow.schemas.analysis import Name, Use
 from phosflow.schemas.table import Table, flag, integer, number, path_nodes, text
 
@@ -119,7 +119,16 @@ SEARCH_ONLY = ("predicted", "target_path_length", "site_path_length", "keep_cont
 
 
 class Logic(LogicSearch):
-    tables = (EDGE_CONFIDENCES, LOGIC_FITS, LOGIC_EDGES, LOGIC_NODES, LOGIC_GENERATIONS, LOGIC_SITES, LOGIC_PLACEMENTS)
+    tables = (
+        EDGE_CONFIDENCES,
+        LOGIC_FITS,
+        LOGIC_EDGES,
+        LOGIC_NODES,
+        LOGIC_GENERATIONS,
+        LOGIC_SITES,
+        LOGIC_PLACEMENTS,
+        SITE_MATCHES,
+    )
 
     prior: Name | None = None
     background: Name | None = None

@@ -1,8 +1,8 @@
 """The parameters that `logic` and `target_test` share: the data, the background network and the sampler."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from phosflow.schemas.analysis import Analysis, Name, Use
 from phosflow.schemas.table import text
@@ -19,6 +19,7 @@ class LogicSearch(Analysis):
     gmm: Name
     conditions: Names | None = None
 
+    predictions: Name | None = None
     predicted: Literal["no", "data", "drugs2data", "all"] = "no"
     target_path_length: int = Field(7, ge=1, le=20)
     site_path_length: int = Field(4, ge=1, le=20)
@@ -33,8 +34,15 @@ class LogicSearch(Analysis):
     selection_tolerance: float = Field(0.15, ge=0)
     is_tolerance_relative: bool = True
 
+    @model_validator(mode="before")
+    @classmethod
+    def _use_predictions(cls, given: Any) -> Any:
+        is_named = isinstance(given, dict) and given.get("predictions") and not given.get("background")
+        return {"predicted": "data"} | given if is_named else given
+
     def uses(self) -> list[Use]:
         return [
             Use("gmm", self.gmm, ("gmm",)),
             Use("design", self.gmm, ("gmm",), optional=("treatments", "control"), behind=True),
+            *([Use("predictions", self.predictions, ("kinase_activity",))] if self.predictions else []),
         ]

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from phosflow.schemas.analyses.logic.search import POOLED_CONDITION, LogicSearch, Names
+from phosflow.schemas.analyses.shared_tables import SITE_MATCHES
 from phosflow.schemas.analysis import Name, Use
 from phosflow.schemas.table import Table, flag, integer, number, text
 
@@ -35,7 +36,7 @@ TARGET_RANKINGS = Table(
 
 
 class TargetTest(LogicSearch):
-    tables = (TARGET_RANKINGS,)
+    tables = (TARGET_RANKINGS, SITE_MATCHES)
 
     prior: Name
     candidates: dict[Name, Names] | Names | None = None

@@ -4,6 +4,7 @@ from pydantic import Field, field_validator
 
 from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.inputs import SITE_ROLES
 from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.table import Table, flag, integer, number, text
 
@@ -130,7 +131,7 @@ class Compare(Analysis):
         if self.prior:
             uses.append(Use("prior", self.prior, ("prior",)))
             uses += [
-                Use(f"datasets.{place}", name, ("dataset",), optional=("measurements", "sites"), behind=True)
+                Use(f"datasets.{place}", name, ("dataset",), optional=("measurements", *SITE_ROLES), behind=True)
                 for place, name in enumerate(self.networks)
             ]
         return uses

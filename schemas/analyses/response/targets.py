@@ -4,8 +4,9 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from phosflow.schemas.analyses.shared_tables import SITE_MATCHES
 from phosflow.schemas.analysis import Analysis, Name, Use
-from phosflow.schemas.inputs import FEATURE
+from phosflow.schemas.inputs import FEATURE, SITE_ROLES
 from phosflow.schemas.table import Table, flag, integer, number, path_nodes, text
 
 _EVIDENCE = (
@@ -91,7 +92,7 @@ DRUG_TARGET_SUMMARIES = Table(
 
 class Targets(Analysis):
     is_random = False
-    tables = (DRUG_TARGETS, GENERAL_TARGETS, NEGATIVE_CONTROLS, CUE_TARGETS, DRUG_TARGET_SUMMARIES)
+    tables = (DRUG_TARGETS, GENERAL_TARGETS, NEGATIVE_CONTROLS, CUE_TARGETS, DRUG_TARGET_SUMMARIES, SITE_MATCHES)
 
     network: Name
     response: Name
@@ -115,7 +116,7 @@ class Targets(Analysis):
                 self.network,
                 ("dataset",),
                 ("measurements",),
-                ("treatments", "sites", "control"),
+                ("treatments", "control", *SITE_ROLES),
                 behind=True,
             ),
             *([Use("prior", self.prior, ("prior",))] if self.prior else []),

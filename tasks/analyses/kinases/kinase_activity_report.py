@@ -2,64 +2,80 @@
 
 import polars as pl
 
-from phosflow.tasks.report.charts import diverging, in_order_of, largest, layer, names, tiles
+from phosflow.tasks.analyses.kinases.score_map import draw_scores, strongest_first
+from phosflow.tasks.report.charts import layer, names, number, panels
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import ALPHA, Section, counted, first_groups, left_out, named, naturally
+from phosflow.tasks.report.section import ALPHA, Section, counted, first_groups, left_out, named
 
-MOST_KINASES, MOST_CONTRASTS, FEW_SUBSTRATES = 40, 45, 5
+FEW_SUBSTRATES, MOST_COURSES, FEWEST_TIMES = 3, 12, 3
+TERMS = {
+    "motif_score": "the sites that fit a motif learned from the prior",
+    "library_score": "the sites that fit the given kinase matrices",
+    "own_score": "the kinase's own sites",
+    "downstream_score": "the kinases that it phosphorylates",
+}
+
+
+def _courses(section: Section, scores: pl.DataFrame) -> None:
+    timed = scores.drop_nulls("time_min").filter(pl.col("sample").is_null())
+    if timed["time_min"].n_unique() < FEWEST_TIMES:
+        return
+    series = pl.concat_str("cell_line", "condition", separator=" ", ignore_nulls=True)
+    shown = first_groups(timed.select("kinase", "time_min", "score", "adj_p", series=series), "kinase", MOST_COURSES)
+    shown = first_groups(shown, "series", 8)
+    x, y = number("time_min", "Time (min)", zero=True), number("score", "Activity score", zero=True)
+    lines = layer({"type": "line", "point": True}, tips=shown.columns, color=names("series"), x=x, y=y)
+    section.draw(
+        "courses",
+        "Kinase activities over time",
+        panels(shown, "kinase", [lines]),
+        left_out(shown["kinase"].n_unique(), timed["kinase"].n_unique(), "kinases", "those with the strongest scores"),
+    )
 
 
 def fill(section: Section, run: Run) -> None:
-    scores = run["kinase_activities"].sort(pl.col("score").abs(), descending=True, maintain_order=True)
+    scores = section.ranked["kinase_activities"] = strongest_first(run["kinase_activities"])
     section.title = "Kinases"
-    section.ranked["kinase_activities"] = scores
-    changed = scores.filter(pl.col("adj_p") <= ALPHA)
-    for word, side in (("falls", pl.col("score") < 0), ("rises", pl.col("score") > 0)):
-        best = changed.filter(side).unique("kinase", keep="first", maintain_order=True)
-        if listed := [
-            f"{kinase} (z = {z:.1f} in {where})" for kinase, z, where in best["kinase", "score", "contrast"].rows()
-        ]:
-            section.findings.append(f"Activity {word} for {named(listed, 4)}.")
-    n_kinases = scores["kinase"].n_unique()
-    if changed.is_empty():
-        section.findings.append(f"No kinase changes at an adjusted p of {ALPHA} or less, of {n_kinases:,} scored.")
-    if (few := changed.filter(pl.col("n_substrates") < FEW_SUBSTRATES)).height:
+    changed, n_kinases = scores.filter(pl.col("adj_p") <= ALPHA), scores["kinase"].n_unique()
+    if n_samples := scores["sample"].drop_nulls().n_unique():
+        varying = (
+            scores.group_by("kinase")
+            .agg(sd=pl.col("score").std())
+            .sort("sd", "kinase", descending=True, nulls_last=True)
+        )
+        section.findings.append(
+            f"Each of {counted(n_samples, 'sample')} has scores for up to {counted(n_kinases, 'kinase')}. "
+            f"Those that vary most are {named(varying['kinase'].head(5))}."
+        )
+    else:
+        for word, side in (("falls", pl.col("score") < 0), ("rises", pl.col("score") > 0)):
+            best = changed.filter(side).unique("kinase", keep="first", maintain_order=True)
+            if listed := [f"{name} (in {where})" for name, where in best["kinase", "contrast"].rows()]:
+                section.findings.append(f"Activity {word} for {named(listed, 4)}.")
+        if changed.is_empty():
+            section.findings.append(f"No kinase changes at an adjusted p of {ALPHA} or less, of {n_kinases:,} scored.")
+    strongest = changed.unique("kinase", keep="first", maintain_order=True)
+    if (by_motif := strongest.filter(support="motif")).height:
         section.doubts.append(
-            f"Some scores of {named(few['kinase'].unique(maintain_order=True))} "
-            f"rest on under {FEW_SUBSTRATES} substrates."
+            f"The scores of {named(by_motif['kinase'])} rest on a motif alone, which names a family of kinases and not "
+            "one member."
+        )
+    if (few := strongest.filter(pl.col("n_substrates") < FEW_SUBSTRATES, pl.col("support").ne_missing("motif"))).height:
+        section.doubts.append(
+            f"The scores of {named(few['kinase'])} rest on under {FEW_SUBSTRATES} curated substrates."
         )
     if changed.height:
-        section.doubts.append(
-            "Activities are inferred from substrates, so kinases that share substrates rise and fall together; "
-            f"the data and the prior allow only {counted(n_kinases, 'kinase')} to be scored."
-        )
+        section.doubts.append("Activities are inferred, so kinases that share substrates rise and fall together.")
     source = run.earlier("contrasts") if run.inputs.has("contrasts", "run") else None
     if source and source.only("differential_fits")["variance_source"] != "biological":
         section.doubts.append("The changes behind these scores have no biological replicates.")
+    added = [words for column, words in TERMS.items() if scores[column].count()]
+    was_predicted = "predicted records of the prior, used" in run["run_notes"]["note"]
     section.methods.append(
-        "Kinase activities are z-scores of their substrates' fold changes (Müller-Dott et al. 2025), for kinases with "
-        f"at least {run.parameters['min_substrates']} measured substrates, "
-        f"{'including' if run.parameters['use_predicted'] else 'excluding'} predicted records."
+        "Kinase activities are z-scores of their substrates' fold changes (Müller-Dott et al. 2025), "
+        f"{'including' if was_predicted or run.parameters['use_predicted'] else 'excluding'} predicted records"
+        + (f", plus weighted scores of {named(added)}." if added else ".")
     )
-    if scores.is_empty():
-        return
-    shown = first_groups(first_groups(scores, "kinase", MOST_KINASES), "contrast", MOST_CONTRASTS)
-    in_order = shown.sort("cell_line", naturally("condition"), "time_min")["contrast"].unique(maintain_order=True)
-    shown = shown.sort(pl.col("score").mean().over("kinase"), "kinase", descending=True)
-    shown = shown.select("kinase", "contrast", "score", "n_substrates", "adj_p")
-    dot = {"type": "circle", "size": 28, "color": "black", "stroke": "white", "strokeWidth": 1, "opacity": 1}
-    spec = tiles(
-        shown,
-        names("contrast", axis={"labelAngle": -45}, scale=in_order_of(in_order)),
-        names("kinase", scale=in_order_of(shown["kinase"])),
-        diverging("score", "Activity (z-score)", largest(shown["score"])),
-        layer(dot, f"datum.adj_p <= {ALPHA}"),
-    )
-    section.draw(
-        "activities",
-        "Kinase activities",
-        spec,
-        f"Against the reference. A dot marks an adjusted p of {ALPHA} or less; a gap, too few substrates.",
-        left_out(shown["kinase"].n_unique(), n_kinases, "kinases", "those with the strongest scores"),
-        left_out(len(in_order), scores["contrast"].n_unique(), "comparisons", "those with the strongest scores"),
-    )
+    draw_scores(section, "activities", "Kinase activities", scores, "kinase", "kinases", "n_substrates", "support")
+    _courses(section, scores)
+    section.ranked["site_kinases"] = run["site_kinases"].sort("percentile", descending=True, maintain_order=True)

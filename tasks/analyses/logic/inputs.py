@@ -12,13 +12,15 @@ from phosflow.models.logic.sampler import Training
 from phosflow.models.logic.screen import Screen
 from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES
 from phosflow.schemas.analyses.changes.gmm import GMM_SCORES
+from phosflow.schemas.analyses.kinases.kinase_activity import SITE_KINASES
 from phosflow.schemas.analyses.logic.search import LogicSearch
 from phosflow.schemas.errors import AnalysisError, listing, suggest
 from phosflow.tasks.core.arrays import positions
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.design import SERIES_OF_CONTRAST, read_treatments
-from phosflow.tasks.prepare.prior import as_enzymes, match_sites
+from phosflow.tasks.prepare.matching import match_proteins, match_sites, prior_sites, same_sites
+from phosflow.tasks.prepare.prior import as_enzymes
 
 NAMES = ("contrast", "series", "condition")
 IS_HIT = (pl.col("state") == "perturbed") & (pl.col("status") == "ok")
@@ -33,6 +35,41 @@ def as_prior(records: pl.DataFrame) -> Prior:
         records["is_predicted"].to_numpy(),
         records["sign"].fill_null(1).to_numpy(),
     )
+
+
+def with_predictions(records: pl.DataFrame, inputs: Inputs, results: Results) -> pl.DataFrame:
+    """Add the kinases that a `kinase_activity` run predicts for each site, under the prior's names where it has any."""
+    if not inputs.has("predictions", "run"):
+        return records
+    measured = inputs.table("gmm", ANALYSED_SITES)
+    known = same_sites(measured, prior_sites(records)).join(records.select("site", "substrate").unique(), "site")
+    proteins = match_proteins(measured.with_columns(feature="site"), records).select(
+        measured_site="feature", named="protein"
+    )
+    sites = (
+        measured.unique("site", keep="first", maintain_order=True)
+        .select(
+            "protein",
+            "residue",
+            "position",
+            "window",
+            "organism",
+            measured_site="site",
+            substrate_accession="accession",
+        )
+        .join(known.drop("feature").sort(pl.all()).unique("measured_site", keep="first"), "measured_site", how="left")
+        .join(proteins.sort(pl.all()).unique("measured_site", keep="first"), "measured_site", how="left")
+        .with_columns(site=pl.coalesce("site", "measured_site"), substrate=pl.coalesce("substrate", "named", "protein"))
+    )
+    pairs = inputs.table("predictions", SITE_KINASES).select(enzyme="kinase", measured_site="site")
+    added = pairs.join(sites, "measured_site").join(records, ["enzyme", "site"], how="anti")
+    if added.is_empty():
+        raise AnalysisError("`predictions` has no kinase for any site. It needs the same data, with sequence windows.")
+    results.note("predicted records that were added from `predictions`", added.height)
+    added = added.with_columns(sign=pl.lit(1, pl.Int64), is_predicted=True).select(
+        name for name in records.columns if name in (*added.columns, "sign", "is_predicted")
+    )
+    return pl.concat([records, added], how="diagonal")
 
 
 def search_of(parameters: LogicSearch) -> Search:

@@ -38,6 +38,7 @@ from phosflow.tasks.analyses.logic.inputs import (
     read_screen,
     search_of,
     training_of,
+    with_predictions,
 )
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
@@ -54,6 +55,7 @@ def run(parameters: Logic, inputs: Inputs) -> Results:
         if inputs.has(slot, "prior")
     }
     records = pl.concat(table for slot, table in tables.items() if slot != "regulatory_sites").filter(~IS_SITE_LINK)
+    records = with_predictions(records, inputs, results)
     screen = read_screen(*_scores_and_targets(parameters, inputs, records, results), records, inputs, results)
     prior = as_prior(records)
     source = as_prior(tables["background"]) if "background" in tables else prior

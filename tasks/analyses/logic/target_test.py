@@ -17,6 +17,7 @@ from phosflow.tasks.analyses.logic.inputs import (
     read_screen,
     search_of,
     training_of,
+    with_predictions,
 )
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
@@ -25,7 +26,7 @@ from phosflow.tasks.prepare.prior import IS_SITE_LINK, as_enzymes, read_prior
 
 def run(parameters: TargetTest, inputs: Inputs) -> Results:
     results = Results()
-    records = read_prior(inputs, "prior").filter(~IS_SITE_LINK)
+    records = with_predictions(read_prior(inputs, "prior").filter(~IS_SITE_LINK), inputs, results)
     prior, declared = as_prior(records), declared_targets(inputs, records)
     candidates = {name: as_enzymes(records, each) for name, each in _candidates(parameters, declared).items()}
     prior.require_enzymes(target for targets in candidates.values() for target in targets)

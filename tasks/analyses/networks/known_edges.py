@@ -9,7 +9,8 @@ from phosflow.schemas.analyses.networks.network import NETWORK_NODES
 from phosflow.schemas.errors import AnalysisError
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.prior import match_proteins, read_prior, trusted
+from phosflow.tasks.prepare.matching import match_proteins
+from phosflow.tasks.prepare.prior import read_prior, trusted
 from phosflow.tasks.prepare.sites import measured_sites
 
 ENDS = ["source", "target"]
@@ -29,7 +30,7 @@ def check_against_prior(
     sites = measured_sites(inputs, f"datasets.{place}", nodes["node"].unique(), results)
     prior = read_prior(inputs, "prior")
     own = pl.concat([sites, nodes.select(feature="node", protein="node")], how="diagonal")
-    matched = match_proteins(own, prior, results)
+    matched = match_proteins(own.with_columns(organism=pl.col("organism").max()), prior)
 
     def links(records: pl.DataFrame) -> pl.DataFrame:
         pairs = records.select("enzyme", "substrate").unique()

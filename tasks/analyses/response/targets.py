@@ -22,7 +22,8 @@ from phosflow.tasks.analyses.response.response import SELECTING
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.design import read_treatments
-from phosflow.tasks.prepare.prior import as_enzymes, match_proteins, match_sites, read_prior, trusted
+from phosflow.tasks.prepare.matching import match_proteins, match_sites
+from phosflow.tasks.prepare.prior import as_enzymes, read_prior, trusted
 from phosflow.tasks.prepare.sites import features_named, measured_sites
 
 ARROWS = {1: "->", -1: "-|"}
@@ -163,7 +164,7 @@ def _add_cue_targets(edges: pl.DataFrame, sites: pl.DataFrame, inputs: Inputs, r
         prior = trusted(read_prior(inputs, "prior"), results)
         declared = {agent: {*targets, *as_enzymes(prior, targets)} for agent, targets in declared.items()}
         enzymes = _names_by_feature(match_sites(sites, prior, results).join(prior, "site"), "enzyme")
-        for feature, protein in match_proteins(sites, prior, Results()).iter_rows():
+        for feature, protein in match_proteins(sites, prior).iter_rows():
             proteins[feature].add(protein.upper())
 
     def relation(cue: str, feature: str) -> str | None:

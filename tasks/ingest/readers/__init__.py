@@ -10,6 +10,7 @@ from phosflow.schemas.study import InputFile, TableFile
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers import (
     contrasts,
+    knowledge,
     measurements,
     midas,
     plates,
@@ -28,6 +29,7 @@ from phosflow.tasks.ingest.readers.vendors import (
     fragpipe,
     gct,
     maxquant,
+    peptide_table,
     perseus,
     proteome_discoverer,
     sdrf,
@@ -49,6 +51,7 @@ LAYOUTS: dict[str, tuple[Layout, ...]] = {
         *measurements.LAYOUTS,
         *SEARCH_ENGINES,
         *site_matrix.LAYOUTS,
+        *peptide_table.LAYOUTS,
         *measurements.MATRICES,
     ),
     "proteins": (*perseus.LAYOUTS, *measurements.LAYOUTS, *measurements.MATRICES),
@@ -58,12 +61,14 @@ LAYOUTS: dict[str, tuple[Layout, ...]] = {
     "treatments": (sheets.TREATMENT_SHEET,),
     "viability": (sheets.VIABILITY_SHEET,),
     "plate_manifest": (plates.MANIFEST,),
-    "prior": (*databases.LAYOUTS, priors.ENZYME_SUBSTRATE, priors.SOURCE_TARGET, sif.SIF),
+    "prior": (*knowledge.MATRICES, *databases.LAYOUTS, priors.ENZYME_SUBSTRATE, priors.SOURCE_TARGET, sif.SIF),
 }
 
 
 def read_file(content: bytes, role: str, file: InputFile, file_name: str = "") -> Parsed:
     """Raises `InputError` if the file cannot be laid out at all. Faults in its cells are left to validation."""
+    if role in ("fasta", "gene_sets"):
+        return (knowledge.read_fasta if role == "fasta" else knowledge.read_gmt)(content, file.encoding)
     if not isinstance(file, TableFile):
         require_ode_libraries()
         from phosflow.tasks.ingest.readers.ode_models import read_model

@@ -18,7 +18,7 @@ from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import MISSING_NUMBERS, is_number
 from phosflow.tasks.ingest.readers.decoding import decoded
-from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names, plain
+from phosflow.tasks.ingest.readers.grid import DESCRIPTIONS, WINDOWS, Grid, Header, column_names, plain
 from phosflow.tasks.ingest.readers.packed import check_parquet, check_workbook, read_gzip
 
 HEADER_WITHIN_ROWS = 100
@@ -171,7 +171,11 @@ def _delimited(content: bytes, file: TableFile, headers: Sequence[Header]) -> Gr
     n_named = max(place for place, heading in enumerate(headings, 1) if heading)
     headings += [""] * (width - len(headings))
     names = column_names(headings, file)
-    wanted = [column for column, name in enumerate(names) if not (name and header.wanted) or header.wanted(name)]
+    wanted = [
+        column
+        for column, name in enumerate(names)
+        if not (name and header.wanted) or header.wanted(name) or name in (*WINDOWS, *DESCRIPTIONS)
+    ]
     needless = header.unwanted(headings, file) if header.unwanted else set()
     wanted = [column for column in wanted if headings[column] not in needless]
     _check_shape(shape.height, len(wanted))

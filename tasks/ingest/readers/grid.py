@@ -11,6 +11,13 @@ from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import as_numbers, as_text
 
+# Columns that any layout may have. Each is read even where the layout parses only the columns that it knows.
+WINDOWS = (
+    *("window", "sequence_window", "sequencewindow", "seq_window", "flanking_sequence", "flanking_region", "flanks"),
+    *("ptm_flankingregion", "site_7_aa", "vmsiteflanks"),
+)
+DESCRIPTIONS = ("description", "protein_names", "protein_name", "protein_description", "pg_proteindescriptions")
+
 
 def plain(heading: str) -> str:
     """A heading without its letter case and punctuation: `Time (min)` is `time_min`."""

@@ -3,12 +3,13 @@
 import polars as pl
 
 from phosflow.schemas.errors import InputError, suggest
-from phosflow.schemas.inputs import PRIOR_EDGES
+from phosflow.schemas.inputs import ORTHOLOGUE_EDGES, PRIOR_EDGES
 from phosflow.tasks.core.cells import as_text, loose_numbers, whole_number
 from phosflow.tasks.core.identifiers import is_date, organism_in, organism_names
-from phosflow.tasks.ingest.readers.grid import Grid, having
+from phosflow.tasks.core.sequences import as_window, site_name
+from phosflow.tasks.ingest.readers.grid import WINDOWS, Grid, Header, having
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
-from phosflow.tasks.ingest.readers.sites import NAMED_SITE, site_name, split_sites
+from phosflow.tasks.ingest.readers.sites import NAMED_SITE, split_sites
 
 YES_OR_NO = {
     "true": True,
@@ -76,7 +77,7 @@ def keep(parsed: Parsed, records: pl.DataFrame, is_kept: pl.Expr, otherwise: str
 
 
 def _of_one_organism(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> pl.DataFrame:
-    """The study's organism; else the only one, or human among several."""
+    """The study's organism. Without one all records stay, and the main organism is human, or the only one."""
     present = records["organism"].drop_nulls().unique().sort().to_list()
     if not present:
         parsed.organism = organism_in(records["substrate"])
@@ -85,6 +86,8 @@ def _of_one_organism(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> pl.Da
     if wanted not in present:
         raise InputError(f"No record is from {wanted}.", f"Choose with `organism`. {suggest(wanted, present)}")
     parsed.organism = wanted
+    if not getattr(grid.file, "organism", None):
+        return records.with_columns(pl.col("organism").fill_null("unknown"))
     return keep(parsed, records, pl.col("organism") == wanted, f"another organism than {wanted} (organism)")
 
 
@@ -107,14 +110,22 @@ def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site
     }
     for fault, is_sound in needs.items():
         records = keep(parsed, records, is_sound, fault)
+    organism = getattr(grid.file, "organism", None) or parsed.organism
     records = records.with_columns(
-        site=site_name("substrate"),
+        site=pl.when(pl.col("residue").is_not_null()).then(site_name("substrate")),
         sign=sign.replace(0, None),
         is_predicted=is_predicted,
-        organism=pl.lit(getattr(grid.file, "organism", None) or parsed.organism, pl.String),
+        organism=pl.col("organism").fill_null(pl.lit(organism, pl.String)),
         applies_to=pl.lit(getattr(grid.file, "apply_to", None), pl.String),
-    )
-    parsed.sheets.append(Sheet(PRIOR_EDGES, records.drop("signed")))
+    ).drop("signed")
+    windows = grid.cells.select("row", window=grid.text(*WINDOWS, "sequence"))
+    records = records.join(windows, "row", how="left", maintain_order="left")
+    records = records.with_columns(window=as_window(pl.col("window"), pl.col("residue")))
+    is_main = pl.col("organism").eq_missing(organism)
+    parsed.sheets.append(Sheet(PRIOR_EDGES, records.filter(is_main)))
+    if (others := records.filter(~is_main)).height:
+        parsed.results.note(f"records of another organism than {organism}, kept in orthologue_edges", others.height)
+        parsed.sheets.append(Sheet(ORTHOLOGUE_EDGES, others, check_key=False))
 
 
 def add_pairs(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> None:
@@ -133,7 +144,8 @@ def read_enzyme_substrate(grid: Grid, parsed: Parsed) -> None:
         )
     records = columns(
         grid,
-        **{name: (name,) for name in ("enzyme", "substrate", "site", "enzyme_accession", "substrate_accession")},
+        enzyme=("enzyme", "kinase"),
+        **{name: (name,) for name in ("substrate", "site", "enzyme_accession", "substrate_accession")},
         stated_residue=("residue",),
         stated_position=("position",),
         is_predicted=("predicted", "is_predicted"),
@@ -161,5 +173,9 @@ def read_source_target(grid: Grid, parsed: Parsed) -> None:
     add_pairs(grid, parsed, records)
 
 
-ENZYME_SUBSTRATE = Layout("enzyme_substrate", having("enzyme"), read_enzyme_substrate)
+ENZYME_SUBSTRATE = Layout(
+    "enzyme_substrate",
+    Header("`enzyme`", lambda cells: "enzyme" in cells or {"kinase", "site"} <= set(cells)),
+    read_enzyme_substrate,
+)
 SOURCE_TARGET = Layout("source_target", having("source", "target"), read_source_target)

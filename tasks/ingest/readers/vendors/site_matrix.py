@@ -81,8 +81,6 @@ def site_table(grid: Grid, parsed: Parsed) -> SiteTable:
     shared = shared.with_columns(**own | {"residue": own["residue"].otherwise("residue")})
     rows = rows.with_columns(text=pl.when(is_paired).then(parts["text"].list.first()).otherwise("text"))
     rows, shared = (each.with_columns(places=_places(pl.col("text"))) for each in (rows, shared))
-    unplaced = rows["places"].list.first().str.contains(r"^\d").sum()
-    parsed.results.note("rows with a position and no residue, kept without a site", int(unplaced))
     if grid.has(*PROBABILITIES):
         rows = rows.with_columns(probability=grid.numbers(*PROBABILITIES))
     if grid.has("multiplicity"):
@@ -92,8 +90,8 @@ def site_table(grid: Grid, parsed: Parsed) -> SiteTable:
     return SiteTable(grid, parsed, rows, shared)
 
 
-def read_site_matrix(grid: Grid, parsed: Parsed) -> None:
-    table = site_table(grid, parsed)
+def sample_headings(grid: Grid) -> dict[int, str]:
+    """Take the columns of numbers that are no annotation."""
     columns = {
         index: grid.headings[index]
         for index in grid.free()
@@ -101,7 +99,11 @@ def read_site_matrix(grid: Grid, parsed: Parsed) -> None:
         and _is_mostly_numbers(grid.cells[str(index)])
     }
     grid.taken.update(columns)
-    table.read(columns, floor=None)
+    return columns
+
+
+def read_site_matrix(grid: Grid, parsed: Parsed) -> None:
+    site_table(grid, parsed).read(sample_headings(grid), floor=None)
 
 
 LAYOUTS = (

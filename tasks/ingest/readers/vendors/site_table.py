@@ -9,11 +9,11 @@ from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLES
 from phosflow.schemas.study import MeasurementsFile
 from phosflow.tasks.core.cells import whole_number
-from phosflow.tasks.core.identifiers import accession_in, first_listed, is_date
-from phosflow.tasks.ingest.readers.grid import Grid
+from phosflow.tasks.core.identifiers import ACCESSION, accession_in, first_listed, is_date
+from phosflow.tasks.ingest.readers.grid import DESCRIPTIONS, WINDOWS, Grid
 from phosflow.tasks.ingest.readers.measurements import each_repeated, repeated, sample_columns, stacked
 from phosflow.tasks.ingest.readers.parsed import Parsed, Sheet
-from phosflow.tasks.ingest.readers.sites import add_sites
+from phosflow.tasks.ingest.readers.sites import add_sites, with_places
 
 # Vendors rename their flag columns, so any column with one of these words counts, and so does an id's prefix.
 FLAG_WORDS = {"decoys": "reverse|decoy", "contaminants": "contaminant"}
@@ -64,7 +64,13 @@ class SiteTable:
 
     def __post_init__(self) -> None:
         self.grid.refuse_short_rows()
-        self.rows = self.rows.with_columns(first_listed(pl.col("id", "gene")), self.grid.cells["row"])
+        found = {"window": WINDOWS, "description": DESCRIPTIONS}
+        self.rows = self.rows.with_columns(
+            first_listed(pl.col("id", "gene")),
+            self.grid.cells["row"],
+            accessions=pl.col("id").str.extract_all(rf"\b{ACCESSION}\b").list.join(";"),
+            **{name: self.grid.text(*headings) for name, headings in found.items() if name not in self.rows.columns},
+        ).with_columns(first_listed(pl.col("description")))
 
     def drop(self, is_dropped: pl.Series, what: str) -> None:
         is_dropped = is_dropped.fill_null(False)
@@ -128,20 +134,26 @@ class SiteTable:
         self.rows = rows
 
     def site_rows(self) -> pl.DataFrame:
-        place = pl.col("places")
-        rows = self.rows.select("row", "feature", "protein", "accession", place)
+        is_listed = pl.col("accession").is_not_null() & pl.col("accessions").str.contains(";")
+        rows = self.rows.with_columns(accession=pl.when(is_listed).then("accessions").otherwise("accession"))
+        rows = rows.select(
+            "row",
+            "feature",
+            "protein",
+            "accession",
+            "places",
+            "window",
+            "description",
+            "^other_sites$",
+            pl.col("^probability$").alias("localization"),
+        )
         if self.shared is not None:
             accession = accession_in(pl.col("id"))
             protein = pl.coalesce(pl.when(~is_date(pl.col("gene"))).then("gene"), accession, "id")
             further = rows.select("row", "feature").join(self.shared, "row", maintain_order="left_right")
-            rows = pl.concat([rows, further.with_columns(protein=protein, accession=accession).select(rows.columns)])
-        return (
-            rows.explode("places")
-            .filter(place.str.contains("^[A-Z]"))
-            .drop_nulls(["protein", "places"])
-            .with_columns(residue=place.str.head(1), position=place.str.slice(1).cast(pl.Int64))
-            .drop("places")
-        )
+            further = further.select("row", "feature", "places", protein=protein, accession=accession)
+            rows = pl.concat([rows, further], how="diagonal")
+        return with_places(rows.drop_nulls("protein"))
 
     def cells(self, columns: dict[int, str]) -> pl.DataFrame:
         """A row for each cell of the sample columns, which `columns` names."""

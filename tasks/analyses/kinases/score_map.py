@@ -1,0 +1,38 @@
+"""The heat map of scores by contrast that kinases and sets share."""
+
+import polars as pl
+
+from phosflow.tasks.report.charts import diverging, in_order_of, largest, layer, names, tiles
+from phosflow.tasks.report.section import ALPHA, Section, first_groups, left_out, naturally
+
+MOST_ROWS, MOST_CONTRASTS = 40, 70
+
+
+def strongest_first(scores: pl.DataFrame) -> pl.DataFrame:
+    return scores.sort(pl.col("adj_p") > ALPHA, -pl.col("score").abs(), maintain_order=True)
+
+
+def draw_scores(
+    section: Section, name: str, title: str, scores: pl.DataFrame, subject: str, what: str, *tips: str
+) -> None:
+    """`scores` has the column `subject`, and its strongest rows first. `what` is the plural of a subject."""
+    shown = first_groups(first_groups(scores, subject, MOST_ROWS), "contrast", MOST_CONTRASTS)
+    order = shown.sort("cell_line", naturally("condition"), "time_min", naturally("contrast"))["contrast"]
+    shown = shown.sort(pl.col("score").mean().over(subject), subject, descending=True)
+    shown = shown.select(subject, "contrast", "score", "adj_p", *tips)
+    dot = {"type": "circle", "size": 28, "color": "black", "stroke": "white", "strokeWidth": 1, "opacity": 1}
+    spec = tiles(
+        shown,
+        names("contrast", axis={"labelAngle": -45}, scale=in_order_of(order)),
+        names(subject, scale=in_order_of(shown[subject]), axis={"labelLimit": 380}),
+        diverging("score", "Score", largest(shown["score"])),
+        layer(dot, f"datum.adj_p <= {ALPHA}"),
+    )
+    section.draw(
+        name,
+        title,
+        spec | {"view": {"fill": "#c9ccd1"}},
+        f"A dot marks an adjusted p of {ALPHA} or less. Grey: not scored, for want of measured sites.",
+        left_out(shown[subject].n_unique(), scores[subject].n_unique(), what, "those with the strongest scores"),
+        left_out(order.n_unique(), scores["contrast"].n_unique(), "columns", "those with the strongest scores"),
+    )
