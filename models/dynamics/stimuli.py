@@ -45,14 +45,38 @@ class Stimuli:
 def stimuli_of(graph: Graph, formulas: list[int]) -> Stimuli:
     marks: list[int] = []
     is_blind = False
-    for node in graph.below(formulas):
+    uses = _uses(graph, formulas)
+    for node in sorted(uses, key=lambda each: (max(each, uses[each][1]), each)):
         if graph.variables[node] == {TIME}:
-            marks += _marks(graph, node)
-        elif TIME in graph.variables[node] and graph.operations[node] in (*COMPARISONS, "floor", "exp", "tanh"):
+            found = (mark for mark in _marks(graph, node) if graph.variables[mark])
+            marks += [graph("select", uses[node][0], mark, graph.zero) for mark in found]
+        elif graph.operations[node] in (*COMPARISONS, "floor", "exp", "tanh"):
             is_blind = True
     changing = [node for node in dict.fromkeys(marks) if graph.variables[node]]
     constants = [node for node in graph.below(changing) if graph.operations[node] == "constant"]
     return Stimuli(graph, tuple(changing), tuple(constants), is_blind)
+
+
+def _uses(graph: Graph, formulas: list[int]) -> dict[int, tuple[int, int]]:
+    """For each node that depends on time: when its branch of a `piecewise` is taken, and the last test that says so.
+
+    A fast wave that only shapes one short ramp then gives no stops outside that ramp.
+    """
+    always = (graph.one, 0)
+    uses = {node: always for node in formulas if TIME in graph.variables[node]}
+    for node in reversed(graph.below(uses, lambda each: TIME in graph.variables[each])):
+        operands = graph.operands[node] if node in uses else ()
+        for position, operand in enumerate(operands):
+            if TIME not in graph.variables[operand]:
+                continue
+            when, last = uses[node]
+            if position and graph.operations[node] == "select" and graph.variables[operands[0]] <= {TIME}:
+                branches = (when, graph.zero) if position == 1 else (graph.zero, when)
+                when, last = graph("select", operands[0], *branches), max(last, operands[0])
+            if operand in uses:
+                when, last = graph("select", uses[operand][0], graph.one, when), max(last, uses[operand][1])
+            uses[operand] = always if when == graph.one else (when, last)
+    return uses
 
 
 def _marks(graph: Graph, node: int) -> list[int]:

@@ -21,6 +21,7 @@ PULSES = {
     "exp(-((time - 412.3) / 0.001)^2)": 0.001 * ROOT_PI,
     "(time - 200)^2 * exp(-(time - 200)^2)": ROOT_PI / 2,
     "tanh(50 * (time - 90)) - tanh(50 * (time - 90.5))": 1,
+    "piecewise(0, time < 30, 0, time > 30.001, sin(1000 * pi * (time - 30)))": 0.002 / np.pi,
     "ruled": 0.1,
     "box(time, 123, 0.05)": 0.05,
     "box(clock, 250, 0.1)": 0.05,
