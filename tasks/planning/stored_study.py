@@ -13,12 +13,17 @@ Overrides = Mapping[str, Mapping[str, Any]]
 
 # Release 0.1.0 stored a study only with its defaults filled in. These have changed since, and were no one's choice.
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "differential": {"normalize": "median_ratio", "block_correlation": "auto"},
+    "kinase_activity": {"center": False},
     "logic": {"solver": "sampler"},
-    "differential": {"normalize": "median_ratio"},
 }
 
 
 def _without_former_defaults(content: dict[str, Any]) -> dict[str, Any]:
+    in_datasets = (file for dataset in content["datasets"].values() for file in dataset.values())
+    for file in (*in_datasets, *content["priors"].values(), *content["ode_models"].values()):
+        if isinstance(file, dict) and file.get("encoding") == "utf-8":
+            del file["encoding"]
     for analysis in content["analyses"].values():
         for name, default in FORMER_DEFAULTS.get(analysis["kind"], {}).items():
             if analysis[name] == default:
