@@ -12,9 +12,9 @@ import roadrunner
 
 from phosflow.models.core.arrays import Floats
 from phosflow.models.core.errors import ModelError
+from phosflow.models.dynamics.batched.stimuli import LONGEST_BLIND_STEP
 from phosflow.models.dynamics.model import is_amount
 from phosflow.models.dynamics.problem import MAX_STEPS, Problem, Solution
-from phosflow.models.dynamics.stimuli import LONGEST_BLIND_STEP
 from phosflow.models.dynamics.timetable import CROSSING, Timetable, legs, timetable_of
 
 # CVODE needs a tighter tolerance than the batched solver for the same error.

@@ -16,9 +16,9 @@ from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.batched.equations import Running, Structure
 from phosflow.models.dynamics.batched.expressions import TIME, Graph, NotBatchableError
 from phosflow.models.dynamics.batched.mathml import translate
+from phosflow.models.dynamics.batched.stimuli import Stimuli, stimuli_of
 from phosflow.models.dynamics.runs import formula_of
 from phosflow.models.dynamics.source import terms_of
-from phosflow.models.dynamics.stimuli import Stimuli, stimuli_of
 
 # Shares of the duration: how long `time == 10` holds, and half the leg that crosses a stop.
 MOMENT, CROSSING = 1e-9, 1e-11

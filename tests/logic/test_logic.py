@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from scipy.stats import hypergeom
 
+import phosflow
 from support.logic_cases import planted
 from support.small_study import wide
 
@@ -100,6 +101,16 @@ def test_each_drug_of_a_screen_ranks_its_own_target_first(module_lab, simulated)
     assert rankings.height == 8 and rankings["is_shuffled"].sum() == 4
     assert (rankings.filter(rank=1)["p"] <= 0.05).all() and (rankings["p"].is_null() == rankings["is_shuffled"]).all()
     assert rows_of(module_lab, "logic_fits", "both")["p"].item() <= 0.05
+
+
+def test_the_report_doubts_routes_to_random_hits(lab):
+    wrong = logic(conditions="drug0", targets="K0", **QUICK)
+    study = write_study(lab, routes=wrong, which=target_test(conditions="drug0", candidates="K0", shuffles=0))
+    changes = pl.read_csv(lab.folder / "changes.csv").filter(condition="drug0")
+    lab.write("changes.csv", changes.with_columns(pl.col("feature").shuffle(1)))
+    lab.run(study)
+    page = phosflow.report("planted", lab.folder / "r.html", warehouse=lab.warehouse).read_text()
+    assert "The network is no evidence" in page and "Do not take it for the target" in page
 
 
 def test_the_default_leaves_the_samplers_local_optimum(lab):

@@ -8,8 +8,8 @@ import libsbml
 
 from phosflow.models.dynamics.batched.expressions import TIME, Graph, NotBatchableError
 from phosflow.models.dynamics.batched.mathml import translate
+from phosflow.models.dynamics.batched.stimuli import Stimuli, stimuli_of
 from phosflow.models.dynamics.model import is_amount
-from phosflow.models.dynamics.stimuli import Stimuli, stimuli_of
 
 
 @dataclass(frozen=True)

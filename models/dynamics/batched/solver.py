@@ -15,8 +15,8 @@ from phosflow.models.dynamics.batched.equations import Equations, equations_of
 from phosflow.models.dynamics.batched.expressions import TIME, NotBatchableError
 from phosflow.models.dynamics.batched.lanes import EXHAUSTED, STALLED, integrate
 from phosflow.models.dynamics.batched.step import LENGTH, TOLERANCE, StepCode, write_step
+from phosflow.models.dynamics.batched.stimuli import LONGEST_BLIND_STEP, Stimuli
 from phosflow.models.dynamics.problem import MAX_STEPS, Problem, Solution
-from phosflow.models.dynamics.stimuli import LONGEST_BLIND_STEP, Stimuli
 
 CAUSES = {
     STALLED: "the step size fell to nothing, or a rate became undefined",
