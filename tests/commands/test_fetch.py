@@ -91,10 +91,18 @@ def test_a_failed_download_replaces_nothing(lab, server, monkeypatch, reply, mes
 
 
 def test_a_biomodel(lab, server):
-    server.replies = [(200, SBML), (200, b"<html>Not found</html>")]
+    listed = (200, b'{"additional": [{"name": "other.xml"}], "main": [{"name": "Smith 2020.xml"}]}')
+    server.replies = [listed, (200, SBML), listed, (200, b"<html>Not found</html>")]
     path = fetch_biomodel("BIOMD0000000019", lab.folder / "m.xml", server.url)
-    assert server.asked == ["/model/download/BIOMD0000000019?filename=BIOMD0000000019_url.xml"]
-    for model, message in (("BIOMD0000000020", "no usable ode_model"), ("../x", "no BioModels id")):
+    assert server.asked == [
+        "/model/files/BIOMD0000000019?format=json",
+        "/model/download/BIOMD0000000019?filename=Smith%202020.xml",
+    ]
+    for model, message in (
+        ("BIOMD0000000020", "no usable ode_model"),
+        ("BIOMD0000000021", "no main file"),
+        ("../x", "no BioModels id"),
+    ):
         with pytest.raises(DownloadError, match=message):
             fetch_biomodel(model, path, server.url)
     assert path.read_bytes() == SBML

@@ -94,6 +94,6 @@ def test_a_failed_formula_is_refused_by_its_name(lab, layout, error):
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_a_priors_sign_is_read_like_any_number(form):
-    signs = {"1": 1, "\N{MINUS SIGN}1": -1, "-0,5": -1, "1,000": 1, "-1.234,5": -1, "0": None, "": None}
-    rows = [("K", f"P{index}", sign) for index, sign in enumerate([*signs, "up", "-", "inf"])]
+    signs = {"1": 1, "\N{MINUS SIGN}1": -1, "-0,5": -1, "1,000": 1, "-1.234,5": -1, "0": None, "": None, "up": 1}
+    rows = [("K", f"P{index}", sign) for index, sign in enumerate([*signs, "odd", "-", "inf"])]
     assert read([("source", "target", "sign"), *rows], form, "prior")["sign"].to_list() == list(signs.values())

@@ -72,7 +72,7 @@ def test_a_version_records_its_file_and_counts_what_is_missing(lab):
 
 def test_reading_options(lab):
     content = "Gene;note;s1;s2\nµ1;x;1,234;2.500\n".encode("cp1252")
-    assert "row 2: The file is not utf-8 text" in lab.fail(study(lab, content))
+    assert "The file is not utf-8 text" in lab.fail(study(lab, content, encoding="utf-8"))
     options = {"encoding": "cp1252", "columns": {"feature": "Gene"}, "ignore_columns": ["note"]}
     assert "row 2, column 's1': '1,234' may have a decimal mark" in lab.fail(study(lab, content, **options))
     lab.run(study(lab, content, **options, decimal=","))
@@ -132,7 +132,7 @@ def test_an_unreadable_file_is_refused_with_its_cause(lab, content, message):
 def test_sheets_keep_their_optional_and_extra_columns(lab):
     samples = "Sample,Condition,Time (min),Batch,Donor\n" + "".join(f"s{i},c{i},{i}.5,0{i},D{i}\n" for i in range(1, 7))
     treatments = 'condition,agent,targets,start_min\nc1,X,"A, B;C",-30\nc2,X\n'
-    viability = "condition,viability,plate\nc1,0.5,1\nc1,0.7,2\nc2,,1\n"
+    viability = "condition,viability,well\nc1,0.5,1\nc1,0.7,2\nc2,,1\n"
     lab.run({"name": "s", "datasets": {"d": dataset(lab, samples=samples, treatments=treatments, viability=viability)}})
     assert lab.sql("SELECT time_min, batch FROM latest.samples WHERE sample = 's2'").rows() == [(2.5, "02")]
     assert lab.sql("SELECT covariate, value FROM latest.sample_covariates WHERE sample = 's2'").rows() == [
@@ -140,7 +140,7 @@ def test_sheets_keep_their_optional_and_extra_columns(lab):
     ]
     assert lab.sql("SELECT targets, start_min FROM treatments").rows() == [("A;B;C", -30), (None, None)]
     assert lab.sql("SELECT viability FROM viability")["viability"].to_list() == [0.5, 0.7]
-    assert "'plate'" in lab.sql("SELECT examples FROM input_notes")["examples"]
+    assert "'well'" in lab.sql("SELECT examples FROM input_notes")["examples"]
 
 
 MIDAS = """\

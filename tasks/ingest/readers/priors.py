@@ -24,14 +24,20 @@ YES_OR_NO = {
 STATED_SIGNS = ("sign", "mor")
 MODIFICATIONS = ("modification", "mechanism")
 SIGN_HEADINGS = (*STATED_SIGNS, *MODIFICATIONS, "interaction", "interaction_type", "relation", "effect", "weight")
-NEGATIVE = r"(?i)^(de-?phosph|phosphatase|inhib|down|repress|suppress|(in|de)activ|negativ|-$|-*\|$)"
+NEGATIVE = r"(?i)^(de-?phosph|phosphatase|inhib|down|repress|suppress|(in|de)activ|negativ|-*\|$)"
 POSITIVE = r"(?i)^(phosphoryl|kinase|activ|up([^a-z]|reg|$)|stimul|induc|positiv|\+$|-*>$)"
 
 
 def signs_of(cells: pl.Series) -> pl.Series:
     """Numbers, and words such as `inhibits`, as -1, 0 or 1. NULL for anything else."""
     text, number = pl.lit(cells.cast(pl.String)), pl.lit(loose_numbers(cells))
-    by_word = pl.when(text.str.contains(NEGATIVE)).then(-1).when(text.str.contains(POSITIVE)).then(1)
+    # Without a plus beside it, a dash may as well mean that the sign is not known.
+    by_word = (
+        pl.when(text.str.contains(NEGATIVE) | ((text == "-") & (text == "+").any()))
+        .then(-1)
+        .when(text.str.contains(POSITIVE))
+        .then(1)
+    )
     return pl.select(pl.when(number.is_finite()).then(number.sign()).otherwise(by_word).cast(pl.Int64)).to_series()
 
 

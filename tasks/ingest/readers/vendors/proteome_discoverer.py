@@ -24,6 +24,7 @@ def _phosphates(grid: Grid, parsed: Parsed) -> pl.DataFrame:
         "row",
         text=grid.text("modifications_in_master_proteins").str.replace_all(PROTEIN, "\n$2").str.extract_all(r".+"),
         listed=grid.text("master_protein_accessions").str.extract_all(r"[^;\s]+"),
+        first_gene=descriptions.str.extract(r"^[^;]*GN=([^\s;]+)"),
         genes=descriptions.str.extract_all(r"GN=[^\s;]+"),
     ).explode("text")
     rows = rows.with_columns(id=text.str.extract(r"^(\S+) \d+x").fill_null(listed.list.first()))
@@ -31,6 +32,8 @@ def _phosphates(grid: Grid, parsed: Parsed) -> pl.DataFrame:
     genes = rows.filter(listed.list.len() == pl.col("genes").list.len()).explode("listed", "genes")
     genes = genes.select(id=listed, gene=pl.col("genes").str.strip_prefix("GN=")).unique("id", keep="first")
     rows = rows.join(genes, "id", how="left", maintain_order="left").with_columns(text.str.extract_all(MODIFICATION))
+    is_master = pl.col("row").is_first_distinct() & (pl.col("id") == listed.list.first()).fill_null(True)
+    rows = rows.with_columns(pl.col("gene").fill_null(pl.when(is_master).then("first_gene")))
     rows = rows.explode("text").with_columns(text.str.extract_groups(MODIFICATION).struct.unnest())
     rows = rows.filter(is_phosphorylation(pl.col("name"), pl.col("sites").str.head(1)))
     cut = 100 * options(grid).min_localization
