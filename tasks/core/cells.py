@@ -53,10 +53,10 @@ def _doubtful_mark(cell: str, row: int, heading: str | None = None) -> InputErro
     return InputError(problem, remedy, row, heading)
 
 
-def refuse_grouping_points(rows: list[list[str]]) -> None:
-    """Where semicolons separate, points often group thousands, and a plate's counts have no decimals to show it."""
-    by_row = [[(cell, n) for cell in row if not cell.isdecimal() and is_number(cell)] for n, row in enumerate(rows, 1)]
-    for marked in (*by_row, [each for row in by_row for each in row]):
+def refuse_grouping_points(rows: dict[int, list[str]], *, by_row: bool = False) -> None:
+    """Where semicolons separate, points often group thousands, and counts have no decimals to show it."""
+    lines = [[(cell, n) for cell in row if not cell.isdecimal() and is_number(cell)] for n, row in rows.items()]
+    for marked in (*lines * by_row, [each for row in lines for each in row]):
         if len(marked) > 5 and all("." in cell and re.match(EITHER_MARK, cell) for cell, _ in marked):
             raise _doubtful_mark(*marked[0])
 

@@ -141,6 +141,13 @@ def test_rows_that_are_too_long_are_not_taken_for_rs(content):
         read(content)
 
 
+def test_points_that_may_group_thousands_are_asked_about():
+    content = "feature;a;b;c\nK;1.200;2.000;14.500\nL;3.100;900.000;1.001\n"
+    with pytest.raises(InputError, match="thousands separator"):
+        read(content)
+    assert cells(read(content, decimal=","))[0] == ("K", "a", 1200)
+
+
 def test_zeros_are_missing_among_log_intensities_and_values_among_ratios():
     parsed = read("feature,a,b\nK,21,0\nL,19,20\n", scale="log2")
     assert (len(cells(parsed)), counted(parsed, "zero")) == (3, 1)

@@ -16,7 +16,7 @@ import polars as pl
 from phosflow.schemas.analysis import one_spelling
 from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
-from phosflow.tasks.core.cells import MISSING_NUMBERS, is_number
+from phosflow.tasks.core.cells import MISSING_NUMBERS, is_number, refuse_grouping_points
 from phosflow.tasks.ingest.readers.decoding import decoded
 from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names, plain
 from phosflow.tasks.ingest.readers.packed import check_parquet, check_workbook, read_gzip
@@ -154,6 +154,8 @@ def _delimited(content: bytes, file: TableFile, headers: Sequence[Header]) -> Gr
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     candidates, starts = _head(content)
     header, [(separator, index, headings), *_] = _find_header(candidates, file, headers)
+    if separator == ";" and not file.decimal:
+        refuse_grouping_points({line + 1: cells for each, line, cells in candidates if each == ";" and line > index})
     n_header_lines, first_row = int(not header.headings), index + 2
     table = content[starts[index + 1 - n_header_lines] :]
     line = pl.col("line")

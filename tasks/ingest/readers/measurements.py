@@ -21,7 +21,7 @@ ANNOTATION = re.compile(
     r"(site_)?positions?(_(with)?in_.*)?|residue|amino_acid|((modified|annotated|peptide|flanking)_)?sequence"
     r"|(sequence_?)?window|peptide|(genes?|proteins?)(_?(names?|symbols?|ids?))?|symbol|description|uniprot(_id)?"
     r"|entrez(_?(gene_?)?id)?|ref(erence)?_?int(ensity)?(_.*)?|(best_)?locali[sz]ation_prob(ability)?"
-    r"|(delta_)?score|pep|charge|mass|m_z|length|multiplicity|id"
+    r"|(delta_)?score|pep|charge|mass|m_z|length|multiplicity|id|notes?|comments?"
 )
 # In log2: the median, and the lowest percentile, of intensities among which 0 cannot have been measured.
 FAR_ABOVE_ZERO = {0.5: 8, 0.01: 3}

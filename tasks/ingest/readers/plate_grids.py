@@ -5,8 +5,8 @@ Empty rows and columns are never trimmed, because in a grid without labels they 
 
 import csv
 import io
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from string import ascii_uppercase
@@ -55,14 +55,16 @@ def load_sheets(content: bytes, file: TableFile) -> dict[str, Rows]:
     except csv.Error as error:
         raise InputError(f"The file is no table: {error}.", "Export it again, as CSV or a workbook.") from None
     if separator == ";" and not file.decimal:
-        refuse_grouping_points(cells)
+        refuse_grouping_points(dict(enumerate(cells, 1)), by_row=True)
     return {"": cells}
 
 
 def _whole(cell: str) -> int:
     """A column number, or 0."""
-    found = re.fullmatch(r"0*(\d\d?)([.,]0+)?", cell)
-    return int(found[1]) if found else 0
+    with suppress(ValueError):
+        if 0 < (number := float(cell.replace(",", "."))) < 100 and number.is_integer() and is_number(cell):
+            return int(number)
+    return 0
 
 
 def _row_letter(row: list[str], place: int) -> str | None:

@@ -104,7 +104,7 @@ def _well_table(grid: Grid, table: Table, name: str) -> Sheet:
     aliases = ALIASES | {"plate_map": (*ALIASES["plate_map"], "plate", *ALIASES["plate"])}
     if not grid.has("well"):
         row, column = map(grid.require, next(parts for parts in WELL_PARTS if set(parts) <= set(grid.names)))
-        wells = as_text(grid.cells[str(row)]) + as_text(grid.cells[str(column)])
+        wells = as_text(grid.cells[str(row)]) + as_text(grid.cells[str(column)]).str.strip_suffix(".0")
         grid.cells, grid.names[row] = grid.cells.with_columns(wells), "well"
         grid.taken.remove(row)
     sheet = read_sheet(grid, lenient, with_unit_aliases(grid, aliases), "signal" if table == PLATE_READINGS else None)

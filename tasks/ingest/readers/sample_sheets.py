@@ -76,6 +76,8 @@ def read_samples(grid: Grid, parsed: Parsed) -> None:
         )
         rows = sheet.rows.with_columns(condition=condition.replace("", None), column=pl.lit(sheet.headings["sample"]))
         sheet = replace(sheet, table=SAMPLES, rows=rows, names=("sample", "condition"))
+        if factors:
+            sheet.headings["condition"] = factors[0].name
     parsed.sheets.append(sheet)
 
 

@@ -14,7 +14,7 @@ from phosflow.tasks.ingest.validation.expectations import Check, Expectation, be
 # The log of 10^19, which no instrument reports.
 LARGEST_LOG = {"log2": 63.0, "ln": 44.0, "log10": 19.0}
 GROUPING = ("condition", "agent", "agent_2", "cell_line", "batch")
-TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|mean|average|median):?$"
+TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|mean|average|median):?(?:_\d+)?$"
 
 
 def settle_scale(parsed: Parsed) -> None:

@@ -65,7 +65,7 @@ def _check(name: str, stated: LabExpectation, sheet: Sheet) -> Check:
     def explain(row: dict[str, Any]) -> tuple[str, str]:
         if "observed_value" in row:
             subject = " and ".join(stated.columns) or "The table"
-            return f"{subject} gives {row['observed_value']!r:.200}, {rule}.", stated.remedy
+            return f"{subject} gives {row['observed_value']!s:.200}, {rule}.", stated.remedy
         owner = " with ".join(f"{key} {row[key]!r}" for key in sheet.table.key if key not in stated.columns) or "row"
         found = " and ".join(f"{column} {row[column]!r:.60}" for column in stated.columns)
         return f"The {owner} has {found}, {rule}.", stated.remedy

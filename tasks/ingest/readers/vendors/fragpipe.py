@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from phosflow.schemas.errors import InputError
 from phosflow.tasks.core.cells import loose_numbers
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
@@ -26,6 +27,15 @@ def _rows(grid: Grid, parsed: Parsed) -> pl.DataFrame:
     return pl.DataFrame({"id": protein, "gene": grid.text("gene"), "places": places})
 
 
+def _samples_after(grid: Grid, last: int) -> dict[int, str]:
+    """Only their place tells the samples from the other columns of numbers."""
+    if grid.names.index("index") > last:
+        raise InputError("The columns are not in FragPipe's order.", "Use the file as it was written.", grid.header_row)
+    columns = {index: grid.headings[index] for index in grid.free() if index > last and not is_annotation(grid, index)}
+    grid.taken.update(columns)
+    return columns
+
+
 def read_combined(grid: Grid, parsed: Parsed) -> None:
     rows = _rows(grid, parsed).with_columns(probability=grid.numbers("best_localization_probability"))
     max_lfq = grid.take_matching(r"(.+) MaxLFQ Intensity")
@@ -37,10 +47,7 @@ def read_combined(grid: Grid, parsed: Parsed) -> None:
 def read_tmt(grid: Grid, parsed: Parsed) -> None:
     """Its log is a setting that the file does not record. Intensities tell it; ratios do so only if negative."""
     rows, reference = _rows(grid, parsed), grid.require("referenceintensity")
-    columns = {
-        index: grid.headings[index] for index in grid.free() if index > reference and not is_annotation(grid, index)
-    }
-    grid.taken.update(columns)
+    columns = _samples_after(grid, reference)
     values = pl.concat([loose_numbers(grid.cells[str(index)]) for index in (*columns, reference)])
     is_small = not (values > LARGEST_LOG2).any()
     if parsed.scale is None and is_small and ((values < 0).any() or (values > 5).all()):
@@ -54,8 +61,7 @@ def read_dia(grid: Grid, parsed: Parsed) -> None:
     """The samples follow the columns on the best precursor, and are headed by their raw files."""
     last = max(index for index, name in enumerate(grid.names) if name.startswith("best_"))
     rows = _rows(grid, parsed).with_columns(probability=grid.numbers("best_localization"))
-    columns = {index: grid.headings[index] for index in grid.free() if index > last and not is_annotation(grid, index)}
-    grid.taken.update(columns)
+    columns = _samples_after(grid, last)
     SiteTable(grid, parsed, rows).read(run_names(columns))
     assume_linear(parsed)
 

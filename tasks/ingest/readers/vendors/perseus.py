@@ -16,11 +16,12 @@ PROTEIN_NAMES = ("feature", "majority_protein_ids", "protein_ids", "protein_grou
 
 def _annotation_rows(grid: Grid) -> dict[str, list[str | None]]:
     """Take the rows such as `#!{C:Group}ctl` off the table, and give their cells by name."""
-    is_annotation = as_text(grid.cells["0"]).str.starts_with("#!{").fill_null(False)
-    rows = grid.cells.filter(is_annotation).drop("row").rows()
+    is_annotation = pl.any_horizontal(pl.col(pl.String).str.starts_with("#!{")).fill_null(False)
+    rows = grid.cells.filter(is_annotation).drop("row").cast(pl.String).rows()
     grid.cells = grid.cells.filter(~is_annotation)
-    named = ((first[3:].partition("}"), rest) for first, *rest in rows)
-    return {name: [first or None, *rest] for (name, _, first), rest in named}
+    names = (next(cell[3:].partition("}")[0] for cell in row if cell and cell.startswith("#!{")) for row in rows)
+    cells = ([re.sub(r"^#!\{.*?\}", "", cell or "") or None for cell in row] for row in rows)
+    return dict(zip(names, cells, strict=True))
 
 
 def read_perseus(grid: Grid, parsed: Parsed) -> None:
@@ -55,7 +56,7 @@ def read_perseus(grid: Grid, parsed: Parsed) -> None:
 
 
 LAYOUTS = (
-    Layout("perseus", Header(None, lambda cells: cells[0] == "type_e", rows_above=-1), read_perseus),
+    Layout("perseus", Header(None, lambda cells: "type_e" in cells, rows_above=-1), read_perseus),
     Layout("perseus", vendor_header("c_amino_acid"), read_perseus),
     Layout("perseus", vendor_header("t_protein_ids"), read_perseus),
 )
