@@ -295,6 +295,9 @@ def demo(
     warehouse: Warehouse = None,
 ) -> None:
     """Write a simulated study, run it, print how much of its truth was recovered, and write its report."""
+    from phosflow.schemas.kinds import require_ode_libraries
+
+    require_ode_libraries()
     from phosflow import api
     from phosflow.tasks.commands.demo.files import write_demo
     from phosflow.tasks.commands.demo.findings import demo_findings

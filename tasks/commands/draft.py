@@ -88,7 +88,8 @@ def recognise(path: Path) -> Recognised:
     try:
         parsed = _parse(path.read_bytes(), path)
     except InputError as error:
-        raise PhosflowError(f"{path}{f', row {error.row}' if error.row else ''}: {error}") from None
+        place = f", row {error.row}" * bool(error.row) + f", column {error.column!r}" * bool(error.column)
+        raise PhosflowError(f"{path}{place}: {error}") from None
     with suppress(InputError):
         settle_scale(parsed)
     return Recognised(path, parsed)

@@ -295,6 +295,20 @@ def test_a_sheet_is_no_network(lab, content):
         read(content, "prior")
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a.raw\tctl\t\tDDA\nb.raw\tctl\t\tDDA\n",
+        "A\tvehicle\tvehicle\nB\tvehicle\tvehicle\n",
+        "K,a kinase of yeast,1\nL,a kinase of mice,2\n",
+        "\nA\nB\n",
+    ],
+)
+def test_a_table_without_a_header_is_no_network(content):
+    with pytest.raises(InputError, match="No header"):
+        read(content, "prior")
+
+
 def test_a_real_cohort(shared):
     folder = shared / "projects/kidney_cohort"
     parsed = read((folder / "sites.csv.gz").read_bytes(), scale="log2")

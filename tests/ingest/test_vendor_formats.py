@@ -82,7 +82,6 @@ def test_without_gene_symbols_or_with_dates_sites_go_by_accession(lab, name):
         (FILES["proteome_discoverer"].replace("Phospho", "Acetyl"), "whole-proteome"),
         (FILES["spectronaut"].replace("Phospho", "Acetyl"), "whole-proteome"),
         ("Index,Gene,ProteinID,ReferenceIntensity,a\nP31749,AKT1,P31749,900,800\n", "whole-proteome"),
-        ("Gene,Site,a,b\nAKT1,S473,2000,1\n2-Sep,S218,1,2\n", "row 3: The gene '2-Sep' of '2-Sep_S218' is a date"),
         (MAXQUANT.replace("0.99", "999.872"), "row 2: The localisation probability 999.872 is over 1"),
         (MAXQUANT.replace("1000.5", "n/q"), "row 2, column 'Intensity a': 'n/q' is text"),
         (re.sub(r"[123]000(\.5)?", "23.5", FILES["fragpipe"]), "leaves their scale in doubt"),

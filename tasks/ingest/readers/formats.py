@@ -135,10 +135,10 @@ def _with_row_names(candidates: list[Candidate], quoted: set[int]) -> list[Candi
     mended = []
     for place, (separator, index, cells) in enumerate(candidates):
         below = [each for each in candidates[place + 1 :] if each[0] == separator and any(each[2])]
-        if below and all(cells) and all(len(row) == len(cells) + 1 and row[0] for *_, row in below):
+        if below and cells and all(cells) and all(len(row) == len(cells) + 1 and row[0] for *_, row in below):
             rows = [row for *_, row in below]
             is_quoted = {index, *(each[1] for each in below)} <= quoted
-            is_matrix = plain(cells[0]) not in NAME_HEADINGS and not any(map(is_number, cells[:1]))
+            is_matrix = plain(cells[0]) not in NAME_HEADINGS and not is_number(cells[0])
             is_matrix &= all(is_number(row[1]) or row[1].lower() in ("", *MISSING_NUMBERS) for row in rows)
             is_counted = all(row[0].isdecimal() and not is_number(row[1]) for row in rows)
             is_plain = separator != " " and (is_counted or (is_matrix and separator != ","))

@@ -19,7 +19,7 @@ FEATURE_HEADINGS = ("antibody", "id", "name", "protein", "gene", "site", "phosph
 # Whole headings, since a sample may well be called `gene_ko`.
 ANNOTATION = re.compile(
     r"(site_)?positions?(_(with)?in_.*)?|residue|amino_acid|((modified|annotated|peptide|flanking)_)?sequence"
-    r"|(sequence_?)?window|peptide|(genes?|proteins?)(_?(names?|symbols?|ids?))?|symbol|description|uniprot(_id)?"
+    r"|(sequence_?)?window|peptide|(genes?|proteins?)(_?(names?|symbols?|ids?))?|symbol|description|uniprot(_?(id|acc(ession)?))?"
     r"|entrez(_?(gene_?)?id)?|ref(erence)?_?int(ensity)?(_.*)?|(best_)?locali[sz]ation_prob(ability)?"
     r"|(delta_)?score|pep|charge|mass|m_z|length|multiplicity|id|notes?|comments?"
 )

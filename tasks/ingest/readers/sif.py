@@ -11,7 +11,9 @@ from phosflow.tasks.ingest.readers.priors import SIGN_HEADINGS, add_pairs, signs
 
 def _first_record(rows: dict[int, list[str]], file: TableFile) -> int | None:
     """Nodes are names, and relations are few. In a table with a header, the first row is like no other."""
-    if any(not cells[0] for cells in rows.values()):
+    # Lines that still hold tabs or commas were split at the wrong character.
+    n_unsplit = sum(any("\t" in cell or "," in cell for cell in cells) for cells in rows.values())
+    if any(not cells[0] for cells in rows.values()) or 2 * n_unsplit > len(rows):
         return None
     filled = {index: [cell for cell in cells if cell] for index, cells in rows.items() if not cells[0].startswith("#")}
     edges = {
@@ -32,7 +34,11 @@ def _first_record(rows: dict[int, list[str]], file: TableFile) -> int | None:
     is_record = relations.count(first[1]) > 1 or signs_of(pl.Series([first[1]])).count() or first[1] in ("pp", "pd")
     is_record = is_record or any({first[0], *first[2:]} & {cells[0], *cells[2:]} for cells in others)
     has_values = any(is_number(each) and each.lstrip("+-") not in ("0", "1", "1.0") for each in relations)
-    is_table = has_numbers or is_numeric or has_values or (has_pairs and len(edges) < len(filled) / 2)
+    has_gaps = any("" in rows[index][: len(cells)] for index, cells in edges.items())
+    is_grid = any(cells[1] in cells[2:] for cells in edges.values())
+    is_table = (
+        has_gaps or is_grid or has_numbers or is_numeric or has_values or (has_pairs and len(edges) < len(filled) / 2)
+    )
     return start if is_record and not is_table else None
 
 
