@@ -16,7 +16,7 @@ import polars as pl
 from phosflow.schemas.analysis import one_spelling
 from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
-from phosflow.tasks.core.cells import MISSING_NUMBERS, is_number
+from phosflow.tasks.core.cells import MISSING_NUMBERS, is_number, refuse_grouping_points
 from phosflow.tasks.ingest.readers.decoding import decoded
 from phosflow.tasks.ingest.readers.grid import DESCRIPTIONS, WINDOWS, Grid, Header, column_names, plain
 from phosflow.tasks.ingest.readers.packed import check_parquet, check_workbook, read_gzip
@@ -135,10 +135,10 @@ def _with_row_names(candidates: list[Candidate], quoted: set[int]) -> list[Candi
     mended = []
     for place, (separator, index, cells) in enumerate(candidates):
         below = [each for each in candidates[place + 1 :] if each[0] == separator and any(each[2])]
-        if below and all(cells) and all(len(row) == len(cells) + 1 and row[0] for *_, row in below):
+        if below and cells and all(cells) and all(len(row) == len(cells) + 1 and row[0] for *_, row in below):
             rows = [row for *_, row in below]
             is_quoted = {index, *(each[1] for each in below)} <= quoted
-            is_matrix = plain(cells[0]) not in NAME_HEADINGS and not any(map(is_number, cells[:1]))
+            is_matrix = plain(cells[0]) not in NAME_HEADINGS and not is_number(cells[0])
             is_matrix &= all(is_number(row[1]) or row[1].lower() in ("", *MISSING_NUMBERS) for row in rows)
             is_counted = all(row[0].isdecimal() and not is_number(row[1]) for row in rows)
             is_plain = separator != " " and (is_counted or (is_matrix and separator != ","))
@@ -154,6 +154,8 @@ def _delimited(content: bytes, file: TableFile, headers: Sequence[Header]) -> Gr
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     candidates, starts = _head(content)
     header, [(separator, index, headings), *_] = _find_header(candidates, file, headers)
+    if separator == ";" and not file.decimal:
+        refuse_grouping_points({line + 1: cells for each, line, cells in candidates if each == ";" and line > index})
     n_header_lines, first_row = int(not header.headings), index + 2
     table = content[starts[index + 1 - n_header_lines] :]
     line = pl.col("line")
