@@ -38,7 +38,7 @@ def test_the_demo_recovers_its_truth(demo):
     assert (decoys < 0.35, idle < 0.05, shares.pop("selected edges that are planted, either way round") > 0.2) == (
         True,
     ) * 3
-    assert (len(shares), min(shares.values()) > 0.7) == (5, True), demo
+    assert (len(shares), min(shares.values()) > 0.7) == (7, True), demo
     assert demo.count("inhibit KSUB1_S10") == 2
 
 
@@ -79,6 +79,7 @@ def test_the_walkthrough(lab, shared):
     shutil.copyfile(
         shared / "data/formats/phosphositeplus/Kinase_Substrate_Dataset_2018", downloads / "Kinase_Substrate_Dataset"
     )
+    shutil.copyfile(shared / "projects/knowledge/c2.cp.reactome.v7.0.symbols.gmt", downloads / "reactome.gmt")
     lab.run(lab.folder / "examples/t_cell/study.yaml")
     for arguments in commands("docs/walkthrough.md")[2:]:
         done = lab.command(*arguments)

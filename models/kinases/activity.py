@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.parallel import map_blocks, slices
 from phosflow.models.kinases.set_scores import Background
 
@@ -37,7 +37,7 @@ def score_kinases(
     terms: Mapping[str, sparse.csr_array],
     everything: Floats,
     *,
-    center: bool = True,
+    center: Bools | bool = True,
     min_substrates: int = 1,
     downstream: sparse.csr_array | None = None,
 ) -> KinaseActivities:
@@ -52,7 +52,7 @@ def score_kinases(
         min_substrates: with fewer curated sites, that term is left out.
         downstream: (kinases, kinases) signs. Each kinase gains a share of the mean score of those that it acts on.
     """
-    n_kinases = terms["curated"].shape[0]
+    n_kinases, is_centred = terms["curated"].shape[0], np.broadcast_to(center, changes.shape[1])
     members = {name: weights.astype(bool).astype(float) for name, weights in terms.items()}
 
     def score(contrast: int) -> Floats:
@@ -67,7 +67,7 @@ def score_kinases(
             is_used = counts[place] >= (min_substrates if name == "curated" else 1)
             unit = background.unit(term)
             unit.data *= np.repeat(is_used, np.diff(unit.indptr))
-            z = unit @ (background.centred if center or name in ALWAYS_CENTRED else background.z)
+            z = unit @ (background.centred if is_centred[contrast] or name in ALWAYS_CENTRED else background.z)
             found[2 + place, is_used] = z[is_used]
             total, weights = total + TERM_WEIGHTS[name] * z, weights + TERM_WEIGHTS[name] * unit
         is_scored = ~np.isnan(found[2 : 2 + len(terms)]).all(axis=0)

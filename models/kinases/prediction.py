@@ -27,23 +27,27 @@ class Trial:
     """Of the correlation, beside the motif's normal score. 0 if it did not clearly help."""
 
 
-def _standardized(changes: Floats) -> Floats:
+def standardized(changes: Floats) -> Floats:
     """Each site's changes about their mean, in units of each contrast's spread. A gap takes that mean."""
-    values = np.ma.masked_invalid(changes)
-    values = (values - values.mean(axis=0)) / values.std(axis=0)
-    return np.asarray((values - values.mean(axis=1, keepdims=True)).filled(0))
+    seen = ~np.isnan(changes)
+
+    def centred(values: Floats, axis: int) -> Floats:
+        means = values.sum(axis=axis, keepdims=True) / np.maximum(seen.sum(axis=axis, keepdims=True), 1)
+        return np.where(seen, values - means, 0)
+
+    values = centred(np.where(seen, changes, 0), 0)
+    return centred(values / np.sqrt(np.maximum((values**2).sum(axis=0), 1e-300) / np.maximum(seen.sum(axis=0), 1)), 1)
 
 
 def _of_length_one(rows: Floats) -> Floats:
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
 
 
-def profiles(changes: Floats, curated: sparse.csr_array) -> tuple[Floats, Floats]:
+def profiles(sites: Floats, curated: sparse.csr_array) -> tuple[Floats, Floats]:
     """Rows for the kinases and for the sites, whose products are correlations over the contrasts.
 
-    A kinase's activity is that of its curated sites alone, and 0 if it has too few of them.
+    `sites` are `standardized`. A kinase's activity is that of its curated sites alone, and 0 if it has too few of them.
     """
-    sites = _standardized(changes)
     is_known = curated.astype(bool).sum(axis=1) >= FEWEST_SUBSTRATES
     return _of_length_one(curated @ sites) * is_known[:, None], _of_length_one(sites)
 
@@ -66,7 +70,7 @@ def try_correlation(
     pairs, ranks, owners = sparse.coo_array(curated > 0), [], []
     if changes.shape[1] < FEWEST_CONTRASTS or pairs.nnz < FEWEST_HELD_OUT:
         return None
-    middle = slice(2, -2)
+    middle, changes = slice(2, -2), standardized(changes)
     for fold in range(N_FOLDS):
         is_out = proteins % N_FOLDS == fold
         held = {window.tobytes() for window in measured[is_out, middle]}

@@ -21,6 +21,7 @@ from phosflow.tasks.core.arrays import codes, positions
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.measurements import read_measurements
+from phosflow.tasks.prepare.normalization import are_tyrosine_enrichments
 from phosflow.tasks.prepare.sites import measured_sites
 
 MAX_CELLS = 30_000_000
@@ -40,8 +41,8 @@ class FoldChanges:
     adj_p: Floats
     is_bound: Bools
     """Where the feature appears or disappears: `log2_fc` is its bound, and `adj_p` its `presence_p`."""
-    keeps_global_shift: bool
-    """Whether a move of all sites together is real, and not a remainder of unequal loading."""
+    keeps_global_shift: Bools
+    """(contrasts,): whether a move of all sites together is real, and not a remainder of unequal loading."""
 
 
 def read_fold_changes(parameters: FromFoldChanges, inputs: Inputs, results: Results) -> FoldChanges:
@@ -66,15 +67,12 @@ def read_fold_changes(parameters: FromFoldChanges, inputs: Inputs, results: Resu
         values[places] = cells[column].to_numpy()
         return values
 
-    return FoldChanges(
-        features,
-        contrasts,
-        sites.sort(FEATURE_SITES.key),
-        matrix("log2_fc", np.nan),
-        matrix("adj_p", np.nan),
-        matrix("is_bound", False),
-        inputs.has("contrasts", "run") and bool(inputs.table("contrasts", DIFFERENTIAL_FITS)["keeps_global_shift"][0]),
-    )
+    changes, sites = matrix("log2_fc", np.nan), sites.sort(FEATURE_SITES.key)
+    if inputs.has("contrasts", "run"):
+        is_real = np.full(contrasts.height, bool(inputs.table("contrasts", DIFFERENTIAL_FITS)["keeps_global_shift"][0]))
+    else:
+        is_real = are_tyrosine_enrichments(~np.isnan(changes), features, sites)
+    return FoldChanges(features, contrasts, sites, changes, matrix("adj_p", np.nan), matrix("is_bound", False), is_real)
 
 
 def sample_changes(inputs: Inputs, results: Results) -> FoldChanges:
@@ -92,7 +90,7 @@ def sample_changes(inputs: Inputs, results: Results) -> FoldChanges:
     results.note(f"each sample is compared with {reference}")
     sites = measured_sites(inputs, "dataset", measured.features, results).sort(FEATURE_SITES.key)
     contrasts = samples.select("condition", "time_min", "cell_line", contrast="sample", is_named=False)
-    unknown, keeps_shift = np.full(changes.shape, np.nan), measured.choice.keeps_global_shift
+    unknown, keeps_shift = np.full(changes.shape, np.nan), np.full(samples.height, measured.choice.keeps_global_shift)
     return FoldChanges(
         measured.features, contrasts, sites, changes, unknown, np.zeros(changes.shape, bool), keeps_shift
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.normalization import (
     loading_shifts,
     median_ratio_shifts,
@@ -64,15 +64,17 @@ def _is_panel(features: pl.Series, level: float) -> bool:
     return n < FEWEST_FEATURES or is_scanned or (n <= MOST_ANTIBODIES and 0.1 < n_phospho / n < 0.9)
 
 
-def _is_tyrosine_enrichment(features: pl.Series, sites: pl.DataFrame) -> bool:
-    if 2 * sites["feature"].n_unique() > len(features):
-        return 2 * sites.filter(residue="Y")["feature"].n_unique() > sites["feature"].n_unique()
-    return 2 * features.str.contains(TYROSINE_MARK).sum() > len(features)
+def are_tyrosine_enrichments(is_measured: Bools, features: pl.Series, sites: pl.DataFrame) -> Bools:
+    """For each column of (features, columns): whether most of what it measured are phosphotyrosines."""
+    is_known, is_tyrosine = (features.is_in(each["feature"].implode()) for each in (sites, sites.filter(residue="Y")))
+    if 2 * is_known.sum() <= len(features):
+        return np.asarray(2 * is_measured[features.str.contains(TYROSINE_MARK)].sum(axis=0) > is_measured.sum(axis=0))
+    return np.asarray(2 * is_measured[is_tyrosine].sum(axis=0) > is_measured[is_known].sum(axis=0))
 
 
 def choose_normalization(stated: str, logs: Floats, features: pl.Series, sites: pl.DataFrame) -> Choice:
     """`sites` are the rows of `feature_sites`."""
-    is_tyrosine = _is_tyrosine_enrichment(features, sites)
+    is_tyrosine = bool(are_tyrosine_enrichments(np.ones((len(features), 1), bool), features, sites)[0])
     if stated != "auto":
         return Choice(stated, True, "the study says so", stated == "replicates" or (stated == "none" and is_tyrosine))
     values = logs[~np.isnan(logs)]

@@ -4,7 +4,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from support.phospho_study import FEATURES, inhibitor_study
+from support.shared_studies import shared_study
 
+ZSCORE = {"method": "zscore", "center": False}
 CONTRASTS = """feature,sites,accession,condition,log2_fc
 z2,A_S1,,drug,1
 z3,A_S1,,drug,3
@@ -29,7 +31,9 @@ def small_study(lab, prior=PRIOR, contrasts=CONTRASTS, **parameters):
         "name": "small",
         "datasets": {"data": {"contrasts": "contrasts.csv"}},
         "priors": {"known": "prior.csv"},
-        "analyses": {"activity": {"kind": "kinase_activity", "contrasts": "data", "prior": "known"} | parameters},
+        "analyses": {
+            "activity": {"kind": "kinase_activity", "contrasts": "data", "prior": "known"} | ZSCORE | parameters
+        },
     }
 
 
@@ -38,7 +42,7 @@ def activities(lab):
 
 
 def test_the_benchmark_study_equals_the_reference(lab, shared):
-    said = lab.run(shared / "studies/kinases/study.yaml").notes
+    said = lab.run(shared_study(shared / "studies/kinases/study.yaml", kinase_activity=ZSCORE)).notes
     path = shared / "data/kinase_benchmark/reference_zscores.tsv"
     expected = pl.read_csv(path, separator="\t", schema_overrides={"experiment": pl.String})
     expected = expected.filter(dataset="hernandez").sort("kinase", "experiment")

@@ -90,6 +90,7 @@ def _courses(lab):
 
 def every_kind(lab):
     lab.write("model.ant", MODEL)
+    lab.write("sets.gmt", "\t".join([ODD[0], "", *(site.removesuffix("_S1") for site in SITES[:6])]))
     data, model = {"dataset": "screen"}, {"model": "chain", "duration": 10, "points": 101, "solver": "roadrunner"}
     sweep = model | {"input": "L", "levels": [{"from": 0.1, "to": 3, "step": 0.1}]}
     search = {"gmm": "states", "prior": "kinases", "conditions": ["<c20>"], "models": 200, "generations": 10}
@@ -98,6 +99,7 @@ def every_kind(lab):
         "name": NAME,
         "datasets": {"screen": _screen(lab), "plate": _plate(lab), "courses": _courses(lab), "matrix": _matrix(lab)},
         "priors": {"kinases": "prior.csv"},
+        "gene_sets": {"sets": "sets.gmt"},
         "ode_models": {"chain": "model.ant"},
         "analyses": {
             "overview": {"kind": "explore", **data},
@@ -115,6 +117,7 @@ def every_kind(lab):
             },
             "changes": {"kind": "differential", **data},
             "activity": {"kind": "kinase_activity", "contrasts": "changes", "prior": "kinases"},
+            "pathways": {"kind": "enrichment", "contrasts": "changes", "gene_sets": "sets"},
             "states": {"kind": "gmm", "contrasts": "changes", "method": "p_value"},
             "mixtures": {"kind": "gmm", "contrasts": "changes", "method": "mixture"},
             "routes": {"kind": "logic", **search},

@@ -92,8 +92,8 @@ class KinaseActivity(FromFoldChanges):
     prior: Name
     method: Literal["combined", "zscore"] = "combined"
     matrices: Name | None = None
-    own_sites: bool = False
-    downstream: bool = False
+    own_sites: bool = True
+    downstream: bool = True
     min_substrates: int | None = Field(None, ge=1)
     center: bool | None = None
     use_predicted: bool = False
@@ -103,8 +103,8 @@ class KinaseActivity(FromFoldChanges):
     def _check_together(self) -> Self:
         if (self.contrasts is None) == (self.dataset is None):
             raise ValueError("give either `contrasts`, or `dataset` for a score in each sample.")
-        if self.method == "zscore" and (self.matrices or self.own_sites or self.downstream):
-            raise ValueError("`method: zscore` is the curated term alone. Remove it, or the further terms.")
+        if self.method == "zscore" and self.matrices:
+            raise ValueError("`method: zscore` is the curated term alone. Remove it, or `matrices`.")
         return self
 
     @property

@@ -78,7 +78,7 @@ def _clusters(inputs: Inputs, results: Results) -> FoldChanges:
     name = pl.format("cluster {}", "cluster")
     contrasts = clusters.to_frame().with_columns(contrast=name, condition=name, time_min=None, cell_line=None)
     sites = measured_sites(inputs, "dataset", features, results)
-    return FoldChanges(features, contrasts, sites, is_in, is_in * np.nan, is_in < 0, False)
+    return FoldChanges(features, contrasts, sites, is_in, is_in * np.nan, is_in < 0, np.zeros(len(clusters), bool))
 
 
 def _listed(inputs: Inputs, slot: str, results: Results) -> pl.DataFrame:

@@ -68,7 +68,7 @@ def run(parameters: KinaseActivity, inputs: Inputs) -> Results:
             "prior a column `window`" if changes.sites["window"].count() else "dataset a `fasta` or a column `window`"
         )
         results.note(f"only curated sites are used. To use motifs too, give the {lacking}")
-    if parameters.own_sites:
+    if is_combined and parameters.own_sites:
         own = match_proteins(observed.sites.with_columns(feature="site"), prior).filter(
             pl.col("protein").is_in(kinases.implode())
         )
@@ -78,9 +78,9 @@ def run(parameters: KinaseActivity, inputs: Inputs) -> Results:
         observed.proteins,
         terms,
         changes.log2_fc,
-        center=not changes.keeps_global_shift if parameters.center is None else parameters.center,
+        center=~changes.keeps_global_shift if parameters.center is None else parameters.center,
         min_substrates=parameters.fewest_substrates,
-        downstream=_downstream(prior, kinases) if parameters.downstream else None,
+        downstream=_downstream(prior, kinases) if is_combined and parameters.downstream else None,
     )
     _add_activities(parameters, found, kinases, similar, changes, results)
 
@@ -156,7 +156,7 @@ def _add_predictions(
     correlations, scores = shares.copy(), shares.copy()
     correlations.data[:] = np.nan
     if weight:
-        activities, sites = prediction.profiles(changes, curated)
+        activities, sites = prediction.profiles(prediction.standardized(changes), curated)
         for activity, start, end in zip(activities, shares.indptr, shares.indptr[1:], strict=False):
             correlations.data[start:end] = sites[shares.indices[start:end]] @ activity
     scores.data = prediction.combined(shares.data, np.nan_to_num(correlations.data), weight)

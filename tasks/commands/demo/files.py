@@ -7,6 +7,7 @@ import numpy as np
 
 from phosflow.models.dynamics.simulated_screen import KINASES, REPLICATES, TIMES, simulate_screen
 from phosflow.schemas.errors import PhosflowError, listing
+from phosflow.tasks.commands.demo import knowledge
 from phosflow.tasks.core.text import as_csv
 
 NAME = "simulated_demo"
@@ -20,9 +21,12 @@ datasets:
     samples: samples.csv
     treatments: treatments.csv
     viability: {{path: viability.csv, scale: fraction}}
+    fasta: proteins.fasta
     control: DMSO
 priors:
   kinases: prior.csv  # half of its records are decoys
+gene_sets:
+  sets: pathways.gmt
 ode_models:
   mapk: builtin:egf_mapk
 analyses:
@@ -34,6 +38,7 @@ analyses:
   # With prior knowledge: which kinases carry each drug's effect.
   changes: {{kind: differential, dataset: simulated}}
   activity: {{kind: kinase_activity, contrasts: changes, prior: kinases}}
+  pathways: {{kind: enrichment, contrasts: changes, gene_sets: sets}}
   states: {{kind: gmm, contrasts: changes, method: p_value}}
   routes: {{kind: logic, gmm: states, prior: kinases, conditions: [EGFRi_1, RAFi_1, MEKi_1, ERKi_1]}}
   # From a mechanistic model: which species move together, and which the output cannot do without.
@@ -64,13 +69,17 @@ def _files() -> dict[str, str]:
         for name, values in zip(names, screen.viability.round(3).tolist(), strict=True)
         for value in values
     ]
+    proteins = knowledge.sequences(screen.features)
+    records = [(enzyme, site, knowledge.window(proteins[site])) for enzyme, site in sorted(screen.prior)]
     return {
         "study.yaml": STUDY,
         "measurements.csv": as_csv(["feature", *(sample[0] for sample in samples)], rows),
         "samples.csv": as_csv(["sample", "condition", "time_min", "batch"], samples),
         "treatments.csv": as_csv(["condition", "agent", "dose", "targets"], given),
         "viability.csv": as_csv(["condition", "viability"], wells),
-        "prior.csv": as_csv(["enzyme", "site"], sorted(screen.prior)),
+        "prior.csv": as_csv(["enzyme", "site", "window"], records),
+        "proteins.fasta": knowledge.as_fasta(proteins),
+        "pathways.gmt": knowledge.pathways(),
     }
 
 

@@ -49,10 +49,15 @@ def _from_prior(warehouse: Path) -> list[Finding]:
     }
     lowered = _rows(warehouse, "condition, kinase", "kinase_activities", "activity", "time_min = 14 AND score < 0")
     n_lowered = sum((f"{kinase.inhibitor}_1", name) in lowered for name, kinase in KINASES.items())
+    fallen = _rows(warehouse, "condition, gene_set", "enrichments", "pathways", "score < 0 AND adj_p <= 0.05")
+    n_fallen = sum((f"{kinase.inhibitor}_1", "MAPK1 substrates") in fallen for kinase in KINASES.values())
+    first = _rows(warehouse, "kinase, site", "site_kinases", "activity", "rank = 1")
     return [
         ("Logic", "true records in the network", _share(len(truth & selected), len(truth))),
         ("", "decoy records in the network", _share(len(selected - truth), len(truth))),
-        ("", "inhibited kinases whose activity falls", _share(n_lowered, len(KINASES))),
+        ("Kinases", "inhibited kinases whose activity falls", _share(n_lowered, len(KINASES))),
+        ("", "sites whose first predicted kinase is right", _share(len(truth & set(first)), len(truth))),
+        ("", "inhibitors under which the set of ERK's substrates falls", _share(n_fallen, len(KINASES))),
     ]
 
 

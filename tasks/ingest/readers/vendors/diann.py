@@ -16,8 +16,13 @@ from phosflow.tasks.ingest.readers.vendors.site_table import (
 
 def _rows(grid: Grid, parsed: Parsed) -> pl.DataFrame:
     parsed.organism = organism_in(grid.text("protein_names"))
-    grid.take("sequence")
-    columns = {"id": ("protein",), "gene": ("gene_names", "genes"), "residue": ("residue",), "position": ("site",)}
+    columns: dict[str, tuple[str, ...]] = {
+        "id": ("protein",),
+        "gene": ("gene_names", "genes"),
+        "residue": ("residue",),
+        "position": ("site",),
+    }
+    columns["window"] = ("sequence",)
     return pl.DataFrame({name: grid.text(*headings) for name, headings in columns.items()}).with_columns(
         places=place_of()
     )

@@ -33,7 +33,7 @@ INTENSITIES = (
 )
 RATIOS = (r"ratio (?P<sample>[MH]/[LM] normalized .+?)", r"ratio (?P<sample>[MH]/[LM] normalized)")
 WANTED = (
-    r"(protein|leading_proteins|positions?|gene_names|fasta_headers|localization_prob|amino_acid|score_diff)$"
+    r"(proteins?|leading_proteins|positions?|positions_within_proteins|gene_names|fasta_headers|localization_prob|amino_acid|score_diff)$"
     rf"|.*score_diffs|intensity|reporter_intensity_(?!count)|ratio_._._normalized|{FLAG_COLUMNS}"
 )
 
@@ -66,6 +66,19 @@ def _genes(headers: pl.Series) -> dict[str, str]:
     return dict(zip(entries.str.extract(r"\|([^|]+)\|"), entries.str.extract(r"GN=(\S+)$"), strict=True))
 
 
+def _other_sites(grid: Grid) -> pl.Series:
+    """The site in each isoform and protein that holds the peptide."""
+    listed, positions = pl.col("listed"), pl.col("positions")
+    rows = grid.cells.select(
+        "row",
+        listed=grid.text("proteins").str.split(";"),
+        positions=grid.text("positions_within_proteins").str.split(";"),
+    )
+    pairs = rows.filter(listed.list.len() > 1, listed.list.len() == positions.list.len()).explode("listed", "positions")
+    sites = pairs.group_by("row").agg(pl.format("{}_{}", accession_in(listed), positions).str.join(";"))
+    return rows.select("row").join(sites, "row", how="left", maintain_order="left").to_series(1).replace("", None)
+
+
 def _note_damage(grid: Grid, parsed: Parsed) -> None:
     """`Score diff` is also written inside the peptide, where no spreadsheet changes it."""
     if (inside := grid.take_matching(r".*score diffs")) and "score_diff" in grid.names:
@@ -90,6 +103,7 @@ def read_maxquant(grid: Grid, parsed: Parsed) -> None:
         leading=grid.text("leading_proteins").str.split(";"),
         positions=grid.text("positions").str.split(";"),
         probability=grid.numbers("localization_prob"),
+        other_sites=_other_sites(grid),
         header_gene=headers.str.extract(r"GN=([^\s;]+)"),
     )
     gene = accession_in(pl.col("id")).replace_strict(genes, default=None, return_dtype=pl.String)
