@@ -27,7 +27,7 @@ COLUMN_KEYS = ("column", "column_A", "column_B", "column_list")
 CODE_KEYS = ("row_condition", "condition_parser")
 
 
-class LabExpectation(Settings):
+class LabExpectation(Settings):  # type: ignore[no-redef]
     """`type` and `kwargs` are as Great Expectations writes them in a suite."""
 
     table: str

@@ -83,7 +83,8 @@ def built(column: str | None, expectation: Expectation, **more: Any) -> Any:
     from great_expectations.expectations.registry import get_expectation_impl
 
     kind, arguments = expectation
-    return get_expectation_impl(kind)(**arguments | more | ({"column": column} if column else {}))
+    create: Any = get_expectation_impl(kind)
+    return create(**arguments | more | ({"column": column} if column else {}))
 
 
 def _deciding(rows: pl.DataFrame, expectation: Expectation) -> pl.DataFrame | None:
