@@ -110,8 +110,8 @@ def test_values_that_change_places_are_a_new_version(lab):
 
 
 def test_an_error_names_the_row_in_the_file_as_it_is_now(lab):
-    sheet = SAMPLES + "stray,c1\n"
-    assert "row 8" in lab.fail(study(lab, samples=sheet))
+    sheet = SAMPLES.replace("s6,", "stray,")
+    assert "row 7" in lab.fail(study(lab, samples=sheet))
     assert "row 2" in lab.fail(study(lab, samples=resaved(sheet)))
 
 
