@@ -46,7 +46,7 @@ def marked_peptides(written: pl.Series, least_probability: float = 0.75) -> pl.S
     text = text.str.replace(r"([-/.]\d+|/\d+\+?)$", "").str.replace(r"^n[\[(]", "[")
     probabilities = written.str.extract_all(r"\((0(\.\d+)?|1(\.0*)?)\)").explode().drop_nulls().unique()
     sure = [each for each in probabilities if float(each[1:-1]) >= least_probability]
-    text = text.str.replace_many(sure, "(ph)") if sure else text
+    text = text.str.replace_many(sure, ["(ph)"] * len(sure)) if sure else text
     # In `pSEyAK` the p is a labelled proline, as the lower-case y shows.
     is_prefixed = ~text.str.replace_all(_BRACKETED, "").str.contains("[sty]")
     for residue in "STY":

@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-import phosflow
 from support.phospho_study import FEATURES, baseline, inhibitor_study, study_of, write_wide
+from support.shared_studies import shared_study
 
 THREE_EACH = {"condition": ["ctrl"] * 3 + ["drug"] * 3}
 
@@ -19,8 +19,7 @@ def notes(summary):
 
 
 def test_the_replicates_study_equals_limma(lab, shared):
-    lab.run(shared / "studies/replicates/study.yaml", only="simulated")
-    phosflow.reanalyse(overrides={"changes": {"variance": "limma"}}, warehouse=lab.warehouse, direct=True)
+    lab.run(shared_study(shared / "studies/replicates/study.yaml", differential={"variance": "limma"}))
     expected = pl.read_parquet(shared / "studies/replicates/expected_limma.parquet")
     ours = lab.sql("FROM differential_sites")
     both = ours.join(expected, ["feature", "condition"])

@@ -101,17 +101,18 @@ def test_each_way_of_matching_is_recorded_and_a_position_alone_never_crosses_org
     lab.write("mouse.csv", contrasts.drop("accession"))
     lab.write("human.csv", prior)
     lab.run(study({"path": "mouse.csv", "organism": "mouse"}, {"path": "human.csv", "organism": "human"}))
-    assert list(matches(lab)) == ["G2_S20", "G3_S20"]
+    assert sorted(matches(lab)) == ["G2_S20", "G3_S20"]
 
 
 @pytest.mark.parametrize("has_fasta", [True, False])
 def test_peptides_are_placed_on_a_fasta_or_matched_by_gene_and_window(lab, has_fasta):
     rng, window = np.random.default_rng(0), pl.col("window")
+    is_moved = SITES["kinase"].eq_missing("BASO").to_numpy()
     table = SITES.select(
         Gene="gene",
         Sequence=window.str.slice(3, 4) + "S(ph)" + window.str.slice(8, 6),
         **{
-            f"{name}{run}": 2 ** (20 + rng.normal(0, 0.3, SITES.height) + step * pl.col("kinase").eq_missing("BASO"))
+            f"{name}{run}": 2 ** (20 + rng.normal(0, 0.3, SITES.height) + step * is_moved)
             for name, step in (("ctrl", 0), ("drug", 1))
             for run in range(3)
         },
