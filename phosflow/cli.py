@@ -223,9 +223,11 @@ def report(
 @app.command()
 def export(
     name: Annotated[str, typer.Argument(help="An analysis, a run's id, a table of `latest`, or a query.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A file; for CSV, Parquet and SVG also a folder.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A file; for CSV, Parquet, SVG and PEtab also a folder.")
+    ],
     style: Annotated[
-        Literal["csv", "parquet", "xlsx", "excel", "graphml", "cytoscape", "svg"] | None,
+        Literal["csv", "parquet", "xlsx", "excel", "graphml", "cytoscape", "svg", "petab"] | None,
         typer.Option("--format", help="Default: by the output's ending."),
     ] = None,
     table: Annotated[

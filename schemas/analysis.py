@@ -78,5 +78,9 @@ class Analysis(Settings):
     def uses_seed(self) -> bool:
         return self.is_random
 
+    def model_files(self) -> list[str]:
+        """The paths of models that it names itself. Each becomes an `ode_model` of the study, named by its path."""
+        return []
+
     def uses(self) -> list[Use]:
         raise NotImplementedError

@@ -221,6 +221,18 @@ ODE_MODELS = InputTable(
     roles=("ode_model",),
 )
 
+PETAB_PROBLEMS = InputTable(
+    "petab_problems",
+    "One row for each PEtab problem. Its model is in `ode_models`, under the same name.",
+    (
+        integer("format_version", "1 or 2."),
+        integer("n_estimated", "Parameters to estimate."),
+        integer("n_measurements", "Measurements."),
+        text("problem", "All of it, in phosflow's own form."),
+    ),
+    roles=("ode_model",),
+)
+
 MODEL_NAME = text("name", "The readable name, or else the id.")
 MODEL_ROLE = text("role", "`dynamic`, `constant`, or `rule` if an assignment rule defines it.")
 MODEL_VALUE = number("value", "At time 0. NULL where a formula gives it.", optional=True)
@@ -271,6 +283,7 @@ REACTION_SPECIES = InputTable(
 
 TABLES = (
     ODE_MODELS,
+    PETAB_PROBLEMS,
     MODEL_SPECIES,
     MODEL_PARAMETERS,
     MODEL_REACTIONS,

@@ -15,7 +15,7 @@ from phosflow.schemas.analysis import Analysis
 from phosflow.schemas.errors import PhosflowError
 
 ENTRY_POINT = "phosflow.kinds"
-ODE_LIBRARIES = {"antimony": "antimony", "roadrunner": "libroadrunner", "libsbml": "python-libsbml"}
+ODE_LIBRARIES = {"antimony": "antimony", "roadrunner": "libroadrunner", "libsbml": "python-libsbml", "petab": "petab"}
 
 
 @dataclass(frozen=True)

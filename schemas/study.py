@@ -141,12 +141,17 @@ class Study(Settings):
     def _accept_empty(cls, given: Any) -> Any:
         return {} if given is None else given
 
+    def models(self) -> dict[str, InputFile]:
+        """`ode_models`, and those that analyses name by their paths."""
+        paths = (path for analysis in self.analyses.values() for path in analysis.model_files())
+        return self.ode_models | {path: InputFile(path=path) for path in paths if path not in self.ode_models}
+
     def entries(self) -> Iterator[tuple[str, str]]:
         """Each name with its section."""
         yield from ((name, "dataset") for name in self.datasets)
         yield from ((name, "prior") for name in self.priors)
         yield from ((name, "gene_sets") for name in self.gene_sets)
-        yield from ((name, "ode_model") for name in self.ode_models)
+        yield from ((name, "ode_model") for name in self.models())
         yield from ((name, "analysis") for name in self.analyses)
 
     def section_of(self, name: str) -> str:
@@ -163,7 +168,7 @@ class Study(Settings):
         """The files of an input, by role."""
         if name in self.datasets:
             return self.datasets[name].files()
-        return {self.section_of(name): {**self.priors, **self.gene_sets, **self.ode_models}[name]}
+        return {self.section_of(name): {**self.priors, **self.gene_sets, **self.models()}[name]}
 
     def expectations_of(self, name: str, role: str) -> dict[str, LabExpectation]:
         return {key: each for key, each in self.expectations.items() if each.applies_to(name, role)}

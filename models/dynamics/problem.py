@@ -13,6 +13,15 @@ OUTLIER = 1e-7
 MAX_STEPS = 500_000
 
 
+def scales_of(initial: Floats) -> Floats:
+    """The smallest value that matters in each run, from the (runs, species) values at its start."""
+    sizes = np.sort(np.column_stack([np.abs(initial), np.zeros(len(initial))]), axis=1)
+    runs, first = np.arange(len(sizes)), np.minimum((sizes == 0).sum(axis=1), sizes.shape[1] - 1)
+    smallest, median = sizes[runs, first], sizes[runs, (first + sizes.shape[1] - 1) // 2]
+    # A run that starts from nothing tells no scale, so one is taken that suits even molar units.
+    return np.where(smallest > 0, np.maximum(smallest, OUTLIER * median), 1e-9)
+
+
 @dataclass(frozen=True)
 class Problem:
     sbml: str
@@ -23,21 +32,18 @@ class Problem:
     points: int
     tolerance: float
     absolute_tolerance: float | None
+    at: tuple[float, ...] | None = None
+    """The output times, from 0 to the duration, where they are not evenly spaced."""
 
     @property
     def times(self) -> Floats:
-        return np.linspace(0, self.duration, self.points)
+        return np.array(self.at) if self.at else np.linspace(0, self.duration, self.points)
 
     def absolute_errors(self, initial: Floats) -> Floats:
         """The absolute tolerance of each run, from the (runs, species) values at its start."""
         if self.absolute_tolerance is not None:
             return np.full(len(initial), self.absolute_tolerance)
-        sizes = np.sort(np.column_stack([np.abs(initial), np.zeros(len(initial))]), axis=1)
-        runs, first = np.arange(len(sizes)), np.minimum((sizes == 0).sum(axis=1), sizes.shape[1] - 1)
-        smallest, median = sizes[runs, first], sizes[runs, (first + sizes.shape[1] - 1) // 2]
-        # A run that starts from nothing tells no scale, so one is taken that suits even molar units.
-        scale = np.where(smallest > 0, np.maximum(smallest, OUTLIER * median), 1e-9)
-        return np.asarray(self.tolerance * NEGLIGIBLE * scale)
+        return self.tolerance * NEGLIGIBLE * scales_of(initial)
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,8 @@ class _Engine:
     def course(self) -> Floats:
         """(points, outputs) of the run that was started."""
         problem = self.problem
+        if self.timetable is None and problem.at:
+            return np.asarray(self.runner.simulate(times=list(problem.at)))
         if self.timetable is None:
             return np.asarray(self.runner.simulate(0, problem.duration, problem.points))
         times, values = problem.times, np.empty((problem.points, len(problem.outputs)))

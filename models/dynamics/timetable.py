@@ -47,7 +47,7 @@ def timetable_of(document: Any, duration: float) -> Timetable | None:
         expansion.addOption("expandFunctionDefinitions", True)
         document.convert(expansion)
     model, graph = document.getModel(), Graph()
-    running = Running(graph, Structure(model, ()))
+    running = Running(graph, Structure(model))
     triggers = [each.getTrigger() for each in model.getListOfEvents() if each.isSetTrigger()]
     triggers = [each for each in triggers if each.isSetMath()]
     try:

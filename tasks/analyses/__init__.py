@@ -10,7 +10,7 @@ FAMILIES = {
     "logic": ("logic", "target_test"),
     "response": ("response", "targets"),
     "drugs": ("plates", "dose_response", "synergy"),
-    "dynamics": ("simulate", "dynamic_clusters", "encoding", "knockouts", "robustness", "virtual_drugs"),
+    "dynamics": ("simulate", "dynamic_clusters", "encoding", "knockouts", "robustness", "virtual_drugs", "fit"),
 }
 
 KINDS = [

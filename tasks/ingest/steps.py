@@ -12,6 +12,7 @@ import polars as pl
 
 from phosflow.schemas.errors import AnalysisError, InputError, TransientError
 from phosflow.schemas.inputs import FEATURES, SAMPLES, TREATMENTS
+from phosflow.schemas.kinds import require_ode_libraries
 from phosflow.schemas.ledger import INPUT_NAMES, INPUT_NOTES, INPUT_READINGS, INPUT_VERSIONS, VALIDATION_RESULTS
 from phosflow.schemas.prepared import PREPARED_MEASUREMENTS
 from phosflow.tasks.core.inputs import Inputs
@@ -24,6 +25,7 @@ from phosflow.tasks.ingest.validation.expectations import Finding, has_errors, l
 from phosflow.tasks.ingest.validation.files import file_checks, settle_scale
 from phosflow.tasks.ingest.validation.lab import lab_checks
 from phosflow.tasks.ingest.validation.patterns import pattern_checks
+from phosflow.tasks.planning.petab_files import is_petab
 from phosflow.tasks.planning.plan import Bundle, Preparation, Source, content_id
 from phosflow.tasks.planning.scan import known_sha256
 from phosflow.tasks.prepare.measurements import prepared_tables
@@ -40,10 +42,11 @@ class Staged:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.contents = {path: _read(source, path) for path in source.hashes}
+        is_one = is_petab(source.role, source.path) and source.path in source.hashes
+        self.contents = {path: _read(source, path) for path in ([source.path] if is_one else source.hashes)}
 
 
-def _read(source: Source, path: Path) -> Parsed | InputError:
+def _content(source: Source, path: Path) -> bytes:
     try:
         content = path.read_bytes()
     except FileNotFoundError:
@@ -52,7 +55,18 @@ def _read(source: Source, path: Path) -> Parsed | InputError:
         raise TransientError(f"{path} cannot be read: {error.strerror}.") from None
     if (known_sha256(path) or hashlib.sha256(content).hexdigest()) != source.hashes[path]:
         raise InputError(f"{path} changed before it could be read.", "Run the study again when it is complete.")
+    return content
+
+
+def _read(source: Source, path: Path) -> Parsed | InputError:
+    content, is_problem = _content(source, path), is_petab(source.role, source.path) and path == source.path
+    named = {each: _content(source, each) for each in source.hashes if is_problem}
     try:
+        if is_problem:
+            require_ode_libraries()
+            from phosflow.tasks.ingest.readers.petab_problems import read_petab
+
+            return read_petab(content, lambda name: named[path.parent / name], source.file.encoding)
         return read_file(content, source.role, source.file, path.name)
     except InputError as error:
         return error

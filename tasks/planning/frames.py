@@ -62,10 +62,17 @@ def as_study_file(study: Mapping[str, Any]) -> Iterator[Path]:
                 return {role: as_file(str(role), each) for role, each in value.items()}
             return as_file(section, value)
 
+        def with_problem(analysis: Any) -> Any:
+            problem = analysis.get("petab") if isinstance(analysis, Mapping) else None
+            is_path = isinstance(problem, str | os.PathLike) and problem not in (study.get("ode_models") or ())
+            return {**analysis, "petab": as_file("petab", problem)} if is_path else analysis
+
         content = dict(study)
         for section in SECTIONS:
             if isinstance(inputs := content.get(section), Mapping):
                 content[section] = {name: as_input(section, value) for name, value in inputs.items()}
+        if isinstance(analyses := content.get("analyses"), Mapping):
+            content["analyses"] = {name: with_problem(each) for name, each in analyses.items()}
         path = Path(scratch) / "study.yaml"
         try:
             path.write_text(json.dumps(content, ensure_ascii=False, default=lambda each: each.tolist()), "utf-8")

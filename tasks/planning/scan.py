@@ -9,6 +9,7 @@ from pathlib import Path
 from phosflow.models.dynamics.builtin import PREFIX, builtin_files
 from phosflow.schemas.errors import DownloadError, StudyError, suggest
 from phosflow.schemas.study import InputFile, Study
+from phosflow.tasks.planning.petab_files import is_petab, members
 from phosflow.tasks.planning.plan import Bundle, Plan, Source
 from phosflow.warehouse.change import now
 
@@ -93,7 +94,10 @@ def _bundle(study: Study, name: str, study_path: Path, settle_seconds: float) ->
                 from phosflow.tasks.core.download import download
 
                 download(file.url, path, sha256=file.sha256)
-            if not (paths := matching(path)):
+            named = members(path) if is_petab(role, path) and path.is_file() else []
+            if absent := [each for each in named if not each.is_file()]:
+                bundle.unreadable.append(f"{path} names {absent[0]}, and there is no such file.")
+            elif not (paths := [path, *named] if named else matching(path)):
                 others = [each.name for each in path.parent.glob("*") if each.is_file()]
                 hint = suggest(path.name, others) if others else "Paths are relative to the study file."
                 bundle.unreadable.append(f"{path}: there is no such file. {hint}")
@@ -102,7 +106,7 @@ def _bundle(study: Study, name: str, study_path: Path, settle_seconds: float) ->
             else:
                 hashes = {each: _sha256(each) for each in paths}
                 bundle.sources[role] = Source(role, path, file, hashes, study.expectations_of(name, role))
-                if file.sha256 and [file.sha256] != list(bundle.sources[role].hashes.values()):
+                if file.sha256 and [file.sha256] != list(hashes.values())[: 1 if named else None]:
                     bundle.unreadable.append(f"{path} does not have the sha256 in the study. Restore or delete it.")
                 bundle.unsettled.extend(each for each in paths if is_unsettled(each, settle_seconds))
         except DownloadError as error:

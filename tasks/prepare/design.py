@@ -84,6 +84,12 @@ def read_treatments(inputs: Inputs, slot: str) -> pl.DataFrame:
     return rows.with_columns(pl.col("targets").str.split(";")).sort(TREATMENTS.key)
 
 
+def untreated_conditions(inputs: Inputs, slot: str) -> set[str]:
+    """The conditions in which no agent is known to act: the control, and those with only a vehicle or a dose of 0."""
+    described = {*inputs.table(slot, TREATMENTS)["condition"], *filter(None, [inputs.control(slot)])}
+    return described - set(read_treatments(inputs, slot)["condition"])
+
+
 def drug_clusters(units: pl.DataFrame, inputs: Inputs, results: Results) -> Ints:
     """A label that conditions share if they have the same agents, at any dose and in any cell line.
 

@@ -1,6 +1,7 @@
 """An SBML model without events as dy/dt = f(t, y, constants), with formulas for its start and its outputs."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,9 +33,9 @@ class Equations:
 class Structure:
     """What defines each id. A concentration in a changing compartment is integrated as an amount."""
 
-    def __init__(self, model: Any, controls: tuple[str, ...]) -> None:
+    def __init__(self, model: Any) -> None:
         rules = [rule for rule in model.getListOfRules() if rule.isSetMath()]
-        self.model, self.controls = model, {key: index for index, key in enumerate(controls)}
+        self.model = model
         self.formulas = {rule.getVariable(): rule.getMath() for rule in rules if rule.isAssignment()}
         self.rate_rules = {rule.getVariable(): rule.getMath() for rule in rules if rule.isRate()}
         self.starts = {one.getSymbol(): one.getMath() for one in model.getListOfInitialAssignments() if one.isSetMath()}
@@ -121,17 +122,18 @@ class Running:
         return graph.fold("add", terms, graph.zero)
 
 
-class _Starting:
-    """The value at time 0 of any node of a run, in terms of the controls."""
+class Starting:
+    """The value of any node at the `time` when a run starts. `given` replaces what the model states for some ids."""
 
-    def __init__(self, running: Running) -> None:
+    def __init__(self, running: Running, given: Mapping[str, int], time: float = 0) -> None:
         self.running, self.graph, self.structure = running, running.graph, running.structure
-        self._known: dict[int, int] = {self.graph.time: self.graph.zero}
+        self._given = given
+        self._known: dict[int, int] = {self.graph.time: self.graph.number(time)}
 
     def stated(self, name: str) -> int:
         graph, structure = self.graph, self.structure
-        if name in structure.controls:
-            return graph.constant(structure.controls[name])
+        if name in self._given:
+            return self._given[name]
         if name in structure.starts:
             return self.of(translate(structure.starts[name], self.running))
         if (species := structure.species.get(name)) is None:
@@ -166,9 +168,10 @@ def equations_of(sbml: str, controls: tuple[str, ...], outputs: tuple[str, ...])
     model = document.getModel()
     if model.getNumEvents():
         raise NotBatchableError("events")
-    graph, structure = Graph(), Structure(model, controls)
+    graph, structure = Graph(), Structure(model)
     running = Running(graph, structure)
-    starting = _Starting(running)
+    given = [graph.constant(index) for index in range(len(controls))]
+    starting = Starting(running, dict(zip(controls, given, strict=True)))
     try:
         rates = [running.rate(name) for name in structure.states]
         observed = [running.value(name) for name in outputs]
@@ -181,7 +184,6 @@ def equations_of(sbml: str, controls: tuple[str, ...], outputs: tuple[str, ...])
         units = [starting.size(structure.diluted.get(name)) for name in structure.states]
     except RecursionError:
         raise NotBatchableError("formulas that are nested this deeply") from None
-    given = [graph.constant(index) for index in range(len(controls))]
     timed = graph.substituted(rates, running.clocks())
     stimuli = stimuli_of(graph, timed)
     if stimuli.marks:

@@ -72,6 +72,10 @@ class Graph:
         self.keys[node] = key
         return node
 
+    def unknown(self, key: Hashable, variables: Iterable[int]) -> int:
+        """A value that depends on these variables, and that no formula gives."""
+        return self._node(("unknown", key), "unknown", (), variables)
+
     def __call__(self, operation: str, *operands: int) -> int:
         if all(each in self.numbers for each in operands):
             with np.errstate(all="ignore"):
@@ -124,6 +128,31 @@ class Graph:
             if any(each in new for each in self.operands[node]):
                 new[node] = self(self.operations[node], *(new.get(each, each) for each in self.operands[node]))
         return [new.get(root, root) for root in roots]
+
+    def copied(self, source: "Graph", roots: list[int], leaves: Mapping[int, int]) -> list[int]:
+        """Formulas of another graph, with nodes of this one for their variables and constants."""
+        new: dict[int, int] = {}
+        for node in source.below(roots):
+            if operands := source.operands[node]:
+                new[node] = self(source.operations[node], *(new[each] for each in operands))
+            else:
+                new[node] = self.number(source.numbers[node]) if node in source.numbers else leaves[node]
+        return [new[root] for root in roots]
+
+    def tangents(self, roots: list[int], seed: Callable[[int], int]) -> list[int]:
+        """The roots' slopes in one direction. `seed` gives those of the variables, and of the terms that have none."""
+        slopes: dict[int, int] = {}
+        for node in self.below(roots, self.variables.__getitem__):
+            if self.variables[node] and self.operands[node]:
+                slopes[node] = self._chain_rule(node, [slopes[each] for each in self.operands[node]])
+            else:
+                slopes[node] = seed(node)
+        return [slopes[root] for root in roots]
+
+    def by_operand(self, node: int, position: int) -> int:
+        """The derivative of a node by one of its operands."""
+        units = [self.one if each == position else self.zero for each in range(len(self.operands[node]))]
+        return self._chain_rule(node, units)
 
     def derivative(self, root: int, variable: int) -> int:
         known = self._derivatives

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.parallel import kernel
 from phosflow.models.dynamics.batched.assembly import LANES
 from phosflow.models.dynamics.batched.step import (
@@ -22,12 +22,16 @@ from phosflow.models.dynamics.batched.step import (
     LENGTH,
     N_SINGLES,
     PEAK,
+    PEAK_SHARE,
     PROPOSED,
     START,
     STATE,
+    TOLERANCE,
 )
 
-SUCCEEDED, STALLED, EXHAUSTED = range(3)
+SUCCEEDED, STALLED, EXHAUSTED, RESTLESS = range(4)
+REST = 1e-8
+"""A run is at rest when its states change by less than this share in a unit of time."""
 FIRST_STEP = 1e-8
 """As a share of the duration."""
 MARGIN = 1e-14
@@ -58,6 +62,8 @@ def integrate(
     longest: float,
     max_steps: int,
     times: Floats,
+    grids: Ints,
+    seeks_rest: Bools,
     observed: Ints,
     values: Floats,
     outcomes: Ints,
@@ -67,9 +73,11 @@ def integrate(
 
     `starts` and `absolute` are (runs, states), `constants` (runs, slots). Each row of `switches` is sorted and ends
     in infinity. `step` is the address of the model's code, and `work` its (slots, lanes) workspace.
+    `grids` gives each run's row of `times`, and `longest` is a share of that row's end. A run whose row `seeks_rest`
+    ends at its steady state, which becomes its last value.
     """
     n_runs, n_states = starts.shape
-    n_observed, end = len(observed), times[-1]
+    n_observed, n_points = len(observed), times.shape[1]
     counters = np.empty((5, LANES), np.int64)
     runs, points, passed, n_steps, was_rejected = counters[0], counters[1], counters[2], counters[3], counters[4]
     polynomial = np.empty((5, n_observed))
@@ -80,7 +88,7 @@ def integrate(
         for lane in range(LANES):
             if runs[lane] < 0 and next_run < n_runs:
                 run = runs[lane] = next_run
-                next_run, n_busy = next_run + 1, n_busy + 1
+                next_run, n_busy, end = next_run + 1, n_busy + 1, times[grids[run], -1]
                 for state in range(n_states):
                     work[N_SINGLES + STATE * n_states + state, lane] = starts[run, state]
                     work[N_SINGLES + PEAK * n_states + state, lane] = 0
@@ -100,7 +108,8 @@ def integrate(
             run = runs[lane]
             if run < 0:
                 continue
-            time, length = work[START, lane], work[LENGTH, lane]
+            time, length, grid = work[START, lane], work[LENGTH, lane], grids[run]
+            end, unrest = times[grid, -1], np.inf
             squared_error = (work[ERROR, lane] + work[DENSE_ERROR, lane]) / n_states
             is_accepted = squared_error <= 1
             growth = min(max(0.9 * squared_error**-0.1, 0.2), 6.0) if squared_error < np.inf else 0.2
@@ -115,16 +124,26 @@ def integrate(
                     passed[lane] += 1
                 if until >= end * (1 - 2 * MARGIN):
                     until = end
+                # The difference over a short step is mostly round-off.
+                if seeks_rest[grid] and length > 1e-3 and switches[run, passed[lane]] >= end:
+                    unrest = 0.0
+                    for first in range(N_SINGLES, N_SINGLES + n_states):
+                        now = work[first + PROPOSED * n_states, lane]
+                        size = max(abs(now), PEAK_SHARE * work[first + PEAK * n_states, lane])
+                        size += work[first + ABSOLUTE * n_states, lane] / work[TOLERANCE, lane]
+                        unrest += ((now - work[first + STATE * n_states, lane]) / (REST * length * size)) ** 2
+                    if unrest < 1:
+                        until = end
                 point = points[lane]
-                if times[point] <= until:
+                if times[grid, point] <= until:
                     for index in range(n_observed):
                         first = N_SINGLES + observed[index]
                         polynomial[0, index] = work[first + STATE * n_states, lane]
                         polynomial[1, index] = work[first + PROPOSED * n_states, lane] - polynomial[0, index]
                         for row in range(3):
                             polynomial[2 + row, index] = work[first + (DENSE + row) * n_states, lane]
-                    while point < len(times) and times[point] <= until:
-                        share = min((times[point] - time) / length, 1.0)
+                    while point < n_points and times[grid, point] <= until:
+                        share = min((times[grid, point] - time) / length, 1.0)
                         for index in range(n_observed):
                             bend = polynomial[2, index] + share * (polynomial[3, index] + share * polynomial[4, index])
                             change = share * (polynomial[1, index] + (1 - share) * bend)
@@ -135,7 +154,7 @@ def integrate(
             length *= growth
             outcome = -1
             if time >= end:
-                outcome = SUCCEEDED
+                outcome = RESTLESS if seeks_rest[grid] and not unrest < 1 else SUCCEEDED
             elif not is_accepted and length <= max(1e-16 * time, 1e-40 * end):
                 outcome = STALLED
             elif n_steps[lane] >= max_steps:
@@ -145,4 +164,4 @@ def integrate(
                 work[IS_ACCEPTED, lane] = 0
             else:
                 stop = min(switches[run, passed[lane]], end) * (1 - MARGIN)
-                work[START, lane], work[LENGTH, lane] = time, min(length, longest, stop - time)
+                work[START, lane], work[LENGTH, lane] = time, min(length, longest * end, stop - time)

@@ -57,7 +57,7 @@ def translate(term: Any, scope: Scope, arguments: Mapping[str, int] = {}) -> int
     if kind == "rate_of":
         return scope.rate_of(operands[0])
     if kind != "function":
-        return _apply(graph, kind, operands)
+        return applied(graph, kind, operands)
     function = scope.model.getFunctionDefinition(term.getName())
     if function.getBody() is None:
         raise NotBatchableError(f"the function {term.getName()!r}, which has no formula")
@@ -65,14 +65,14 @@ def translate(term: Any, scope: Scope, arguments: Mapping[str, int] = {}) -> int
     return translate(function.getBody(), scope, dict(zip(names, operands, strict=True)))
 
 
-def _apply(graph: Graph, kind: str, operands: list[int]) -> int:
+def applied(graph: Graph, kind: str, operands: list[int]) -> int:
     zero, one = graph.zero, graph.one
     if kind in DIRECT:
         return graph(DIRECT[kind], *operands)
     if kind in RECIPROCALS:
         return graph("divide", one, graph(RECIPROCALS[kind], *operands))
     if kind.startswith("arc") and kind[3:] in RECIPROCALS:
-        return _apply(graph, "arc" + RECIPROCALS[kind[3:]], [graph("divide", one, *operands)])
+        return applied(graph, "arc" + RECIPROCALS[kind[3:]], [graph("divide", one, *operands)])
     if (relation := kind.removeprefix("relational_")) in RELATIONS:
         chain = operands[::-1] if relation in ("gt", "geq") else operands
         return graph.fold("multiply", (graph(RELATIONS[relation], *pair) for pair in pairwise(chain)), one)
@@ -95,7 +95,7 @@ def _apply(graph: Graph, kind: str, operands: list[int]) -> int:
             whole = graph("floor", graph("fabs", ratio := graph("divide", a, b)))
             return graph("select", graph("less", ratio, zero), graph("negative", whole), whole)
         case "rem", [a, b]:
-            return graph("subtract", a, graph("multiply", b, _apply(graph, "quotient", operands)))
+            return graph("subtract", a, graph("multiply", b, applied(graph, "quotient", operands)))
         case "min" | "max", [best, *others]:
             for other in others:
                 is_less = graph("less", other, best)

@@ -13,7 +13,7 @@ from phosflow.models.dynamics.batched.assembly import LANES
 from phosflow.models.dynamics.batched.compiler import Compiled, compile_step
 from phosflow.models.dynamics.batched.equations import Equations, equations_of
 from phosflow.models.dynamics.batched.expressions import TIME, NotBatchableError
-from phosflow.models.dynamics.batched.lanes import EXHAUSTED, STALLED, integrate
+from phosflow.models.dynamics.batched.lanes import EXHAUSTED, RESTLESS, STALLED, integrate
 from phosflow.models.dynamics.batched.step import LENGTH, TOLERANCE, StepCode, write_step
 from phosflow.models.dynamics.batched.stimuli import LONGEST_BLIND_STEP, Stimuli
 from phosflow.models.dynamics.problem import MAX_STEPS, Problem, Solution
@@ -21,6 +21,7 @@ from phosflow.models.dynamics.problem import MAX_STEPS, Problem, Solution
 CAUSES = {
     STALLED: "the step size fell to nothing, or a rate became undefined",
     EXHAUSTED: "the solver ran out of steps",
+    RESTLESS: "the model had not come to a steady state",
 }
 MAX_WORKING_VALUES = 20_000_000
 _preparing = threading.Lock()
@@ -48,11 +49,13 @@ def prepare(problem: Problem) -> Prepared:
         return _prepared(problem.sbml, problem.controls, problem.outputs)
 
 
-def _workspace(n_slots: int) -> Floats:
+def workspace(n_slots: int, tolerance: float) -> Floats:
     """Aligned to whole vectors."""
     memory = np.zeros((n_slots + 1) * LANES)
     first = -(memory.ctypes.data // memory.itemsize) % LANES
-    return memory[first : first + n_slots * LANES].reshape(n_slots, LANES)
+    work = memory[first : first + n_slots * LANES].reshape(n_slots, LANES)
+    work[TOLERANCE], work[LENGTH] = tolerance, 1
+    return work
 
 
 def solve(problem: Problem, controls: Floats) -> Solution:
@@ -72,10 +75,11 @@ def solve(problem: Problem, controls: Floats) -> Solution:
     )
 
 
-def _switches(stimuli: Stimuli, at_start: dict[int, Any], n_runs: int, duration: float) -> Floats:
+def switches_of(stimuli: Stimuli, at_start: dict[int, Any], durations: Floats) -> Floats:
     """(runs, stops + 1), filled up with infinity."""
+    n_runs = len(durations)
     stops = [
-        stimuli.stops({node: at_start[node][run] for node in stimuli.constants}, duration)
+        stimuli.stops({node: at_start[node][run] for node in stimuli.constants}, float(durations[run]))
         for run in range(n_runs if stimuli.marks else 0)
     ]
     switches = np.full((n_runs, 1 + max(map(len, stops), default=0)), np.inf)
@@ -107,19 +111,19 @@ def _solve_part(problem: Problem, prepared: Prepared, controls: Floats) -> Solut
     )
     values = np.empty((n_runs, problem.points, len(needed)))
     outcomes, reached = np.empty(n_runs, np.int64), np.empty(n_runs)
-    work = _workspace(prepared.code.n_slots)
-    work[TOLERANCE], work[LENGTH] = problem.tolerance, 1
     integrate(
         prepared.compiled.address,
-        work,
+        workspace(prepared.code.n_slots, problem.tolerance),
         np.ascontiguousarray(initial[:, : len(equations.rates)]),
         errors[:, None] * table(equations.units, settings),
         table(list(prepared.code.constants.values()), at_start),
         np.array(list(prepared.code.constants), np.int64),
-        _switches(equations.stimuli, at_start, n_runs, problem.duration),
-        float(problem.duration * (LONGEST_BLIND_STEP if equations.stimuli.is_blind else 1)),
+        switches_of(equations.stimuli, at_start, np.full(n_runs, problem.duration)),
+        LONGEST_BLIND_STEP if equations.stimuli.is_blind else 1.0,
         MAX_STEPS,
-        problem.times,
+        problem.times[None],
+        np.zeros(n_runs, np.int64),
+        np.zeros(1, bool),
         np.array(needed, np.int64),
         values,
         outcomes,

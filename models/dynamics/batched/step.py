@@ -3,9 +3,13 @@
 With W = I / (gamma h) - J(y), stage i solves W k_i = f(t + c_i h, u_i) + sum_j C_ij k_j / h + h d_i df/dt at
 u_i = y + sum_j a_ij k_j. The step ends at u_8 + k_8, and k_8 estimates its error. W is factored on diagonal
 pivots in a fixed order; a poor pivot shows as a large error, and the step is tried again shorter.
+
+With sensitivities, each lane also carries s = dy/dp for one direction p, as n further states. Their stages are the
+derivative of the stages above, W dk_i = db_i + (dJ) k_i, and so use the same factors.
 """
 
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass
 
 from phosflow.models.dynamics.batched import rodas5p
@@ -33,6 +37,8 @@ class StepCode:
     n_slots: int
     constants: dict[int, int]
     """The node whose value a run must put in each slot."""
+    slopes: dict[int, int]
+    """The node whose slope in the run's direction goes in each slot."""
 
 
 def _slot(index: int) -> Formula:
@@ -48,10 +54,25 @@ def _larger(a: Formula, b: Formula) -> Formula:
 
 
 class _Writer:
-    def __init__(self, graph: Graph, n_states: int) -> None:
-        self.graph, self.n_states = graph, n_states
-        self.n_slots = N_SINGLES + N_ARRAYS * n_states
+    def __init__(self, graph: Graph, n_own: int, varying: Set[int] | None) -> None:
+        self.graph, self.n_own, self.varying = graph, n_own, varying
+        self.n_states = n_own if varying is None else 2 * n_own
+        self.n_slots = N_SINGLES + N_ARRAYS * self.n_states
         self.constants: dict[int, Formula] = {}
+        self.slopes: dict[int, Formula] = {}
+
+    def seed(self, node: int) -> int:
+        """The slope of a state or a constant term, as a variable whose index counts the vectors from `TRIAL` on."""
+        graph = self.graph
+        if graph.variables[node]:
+            return graph.zero if node == graph.time else graph.variable(self.n_own + min(graph.variables[node]))
+        if not self.varying or self.varying.isdisjoint(graph.below([node])):
+            return graph.zero
+        place = self.slopes.get(node) or self.slopes.setdefault(node, self.new_slot())
+        return graph.variable(place[1] - self.at(TRIAL, 0)[1])
+
+    def with_tangents(self, roots: list[int]) -> list[int]:
+        return roots if self.varying is None else [*roots, *self.graph.tangents(roots, self.seed)]
 
     def new_slot(self) -> Formula:
         self.n_slots += 1
@@ -93,18 +114,23 @@ class _Writer:
         """The code that factors W, and the code that evaluates a stage's right-hand side and solves for it."""
         graph = self.graph
         entries = [(row, column) for row, rate in enumerate(rates) for column in sorted(graph.variables[rate])]
-        factor, slopes = self.formulas([graph.derivative(rates[row], column) for row, column in entries])
+        factor, slopes = self.formulas(self.with_tangents([graph.derivative(rates[i], j) for i, j in entries]))
+        entries += [(self.n_own + row, column) for row, column in entries if self.varying is not None]
         jacobian = dict(zip(entries, slopes, strict=True))
-        factor += [(self.at(DRIFT, row), slope) for (row, column), slope in jacobian.items() if column == TIME]
+        couplings: dict[int, list[Formula]] = {}
+        for (row, column), slope in jacobian.items():
+            if column == TIME:
+                factor.append((self.at(DRIFT, row), slope))
+            elif row >= self.n_own and slope != ZERO:
+                factor.append((place := self.new_slot(), slope))
+                couplings.setdefault(row, []).append(("multiply", place, self.at(SOLVED, column)))
         order, filled = eliminate([graph.variables[rate] - {TIME} for rate in rates])
         rank = {state: position for position, state in enumerate(order)}
-        solve, sides = self.formulas(rates)
-        backward: list[Assignment] = []
         # Off the diagonal the factors are stored with their sign changed, so that every update is a sum.
         factors: dict[tuple[int, int], Formula] = {}
         for row in order:
             columns = sorted(filled[row], key=rank.__getitem__)
-            left, right = columns[: columns.index(row)], columns[columns.index(row) + 1 :]
+            left = columns[: columns.index(row)]
             for column in columns:
                 terms = [jacobian[row, column]] if (row, column) in jacobian else []
                 pivots = (each for each in left if rank[each] < rank[column] and (each, column) in factors)
@@ -116,12 +142,24 @@ class _Writer:
                     value = ("multiply", value, factors[column, column])
                 factors[row, column] = self.new_slot()
                 factor.append((factors[row, column], value))
-            products = {each: ("multiply", factors[row, each], self.at(SOLVED, each)) for each in columns}
-            unknown = self.at(SOLVED, row)
-            solve.append((unknown, ("add", sides[row], self.at(CARRIED, row), *(products[each] for each in left))))
-            total = ("add", unknown, *(products[each] for each in reversed(right)))
-            backward.append((unknown, ("multiply", total, factors[row, row])))
-        return factor, solve + backward[::-1]
+        solve, sides = self.formulas(self.with_tangents(rates))
+        for first in range(0, self.n_states, self.n_own):
+            backward: list[Assignment] = []
+            for row in order:
+                columns = sorted(filled[row], key=rank.__getitem__)
+                products = [("multiply", factors[row, each], self.at(SOLVED, first + each)) for each in columns]
+                state, diagonal = first + row, columns.index(row)
+                unknown, known = self.at(SOLVED, state), [*couplings.get(state, ()), *products[:diagonal]]
+                solve.append((unknown, ("add", sides[state], self.at(CARRIED, state), *known)))
+                total = ("add", unknown, *reversed(products[diagonal + 1 :]))
+                backward.append((unknown, ("multiply", total, factors[row, row])))
+            solve += backward[::-1]
+        return factor, solve
+
+    def shared_peaks(self) -> list[Assignment]:
+        """A sensitivity that is far smaller than its state changes nothing, and is held to the state's error."""
+        own, other = self.each(PEAK), ("each", self.each(PEAK)[1] + self.n_own)
+        return [(other, _larger(other, ("multiply", ("number", 1 / PEAK_SHARE), own)))]
 
     def stage(self, index: int, has_drift: bool) -> list[Assignment]:
         """Keep the last stage's solution, and form this one's trial state and carried terms."""
@@ -163,8 +201,10 @@ class _Writer:
         ]
 
 
-def write_step(graph: Graph, rates: list[int]) -> StepCode:
-    writer, code, n_states = _Writer(graph, len(rates)), Assembly(), len(rates)
+def write_step(graph: Graph, rates: list[int], varying: Set[int] | None = None) -> StepCode:
+    """With `varying`, the constants that have a slope, the step carries sensitivities."""
+    writer, code = _Writer(graph, len(rates), varying), Assembly()
+    n_states = writer.n_states
     has_drift = any(TIME in graph.variables[rate] for rate in rates)
     factor, solve = writer.linear_algebra(rates)
     singles: list[Assignment] = [
@@ -175,6 +215,8 @@ def write_step(graph: Graph, rates: list[int]) -> StepCode:
         (_slot(DENSE_ERROR), ZERO),
     ]
     calls = code.loop(n_states, writer.opening()) + code.straight(singles + factor)
+    if varying is not None:
+        calls += code.loop(len(rates), writer.shared_peaks())
     solving = code.straight(solve)
     for index, fraction in enumerate(rodas5p.STAGE_TIMES):
         if has_drift:
@@ -182,4 +224,5 @@ def write_step(graph: Graph, rates: list[int]) -> StepCode:
             calls += code.straight([(_slot(NOW), now)])
         calls += code.loop(n_states, writer.stage(index, has_drift)) + solving
     calls += code.loop(n_states, writer.closing())
-    return StepCode(code.module(calls), writer.n_slots, {place[1]: node for node, place in writer.constants.items()})
+    constants, slopes = ({place[1]: node for node, place in each.items()} for each in (writer.constants, writer.slopes))
+    return StepCode(code.module(calls), writer.n_slots, constants, slopes)

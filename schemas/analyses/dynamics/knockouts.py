@@ -2,7 +2,13 @@
 
 from typing import Literal
 
-from phosflow.schemas.analyses.dynamics.simulating import SIMULATION_FAILURES, SIMULATION_JOBS, Names, OfOutputs
+from phosflow.schemas.analyses.dynamics.simulating import (
+    SIMULATION_FAILURES,
+    SIMULATION_JOBS,
+    Names,
+    OfOutputs,
+    range_of,
+)
 from phosflow.schemas.analysis import Name
 from phosflow.schemas.table import Table, flag, integer, number, text
 
@@ -23,6 +29,7 @@ KNOCKOUT_EFFECTS = Table(
             "Whether the value is that low, but an output stays, as at its basal level.",
             optional=True,
         ),
+        *range_of("percent_change"),
     ),
     key=("species", "species_2"),
 )

@@ -4,7 +4,14 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from phosflow.schemas.analyses.dynamics.simulating import SIMULATION_FAILURES, SIMULATION_JOBS, Levels, Names, OfModel
+from phosflow.schemas.analyses.dynamics.simulating import (
+    SIMULATION_FAILURES,
+    SIMULATION_JOBS,
+    Levels,
+    Names,
+    OfModel,
+    range_of,
+)
 from phosflow.schemas.analysis import Name
 from phosflow.schemas.table import Table, number, text
 
@@ -16,6 +23,7 @@ TRAJECTORIES = Table(
         number("time", "In the model's unit."),
         number("value", "An amount or a concentration, as `model_species.is_amount` says."),
         number("level", "The input's level. NULL without `levels`.", optional=True),
+        *range_of("value"),
     ),
     key=("species", "time", "level"),
 )

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from phosflow.schemas.analysis import Analysis, Name, Settings, Use
-from phosflow.schemas.table import Table, flag, integer, number, text
+from phosflow.schemas.table import Column, Table, flag, integer, number, text
 
+MODELS = ("ode_model", "fit")
 MAX_LEVELS = 100_000
 MAX_POINTS = 1_000_001
 
@@ -41,6 +42,14 @@ GROUPING_RULES = Table(
         flag("stop_early", "Whether the search ends at a group no more cohesive than the whole graph."),
     ),
 )
+
+
+def range_of(column: str) -> tuple[Column, Column]:
+    """The columns for a prediction's range."""
+    doc = f"`{column}` among the equally good fits, if the model is a fit that has several."
+    return number(f"{column}_low", f"The least {doc}", optional=True), number(
+        f"{column}_high", f"The greatest {doc}", optional=True
+    )
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -116,7 +125,7 @@ class OfModel(Simulating):
     duration: float = Field(gt=0)
 
     def uses(self) -> list[Use]:
-        return [Use("model", self.model, ("ode_model",))]
+        return [Use("model", self.model, MODELS)]
 
 
 class OfOutputs(OfModel):

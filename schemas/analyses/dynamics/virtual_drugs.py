@@ -12,6 +12,7 @@ from phosflow.schemas.analyses.dynamics.simulating import (
     Names,
     OfOutputs,
     expanded,
+    range_of,
 )
 from phosflow.schemas.analysis import Name, Settings
 from phosflow.schemas.errors import suggest
@@ -30,6 +31,7 @@ DRUG_EFFECTS = Table(
         number("inhibition", "1 - value / the mutant's untreated value. NULL if that is 0.", optional=True),
         number("bliss_excess", "A pair's inhibition beyond independence. Above 0 is synergy.", optional=True),
         number("resistance", "The wild type's inhibition less this mutant's.", optional=True),
+        *range_of("inhibition"),
     ),
     key=("mutant", "drug", "dose", "drug_2", "dose_2"),
 )

@@ -1,16 +1,18 @@
 """`kind: knockouts`."""
 
+from functools import partial
+
 import polars as pl
 
 from phosflow.models.dynamics.knockouts import knock_out, removable
+from phosflow.models.dynamics.simulation import Experiment
 from phosflow.schemas.analyses.dynamics.knockouts import KNOCKOUT_EFFECTS, Knockouts
-from phosflow.tasks.analyses.dynamics.simulating import experiment_of, reported
+from phosflow.tasks.analyses.dynamics.simulating import reported, with_range
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 
 
-def run(parameters: Knockouts, inputs: Inputs) -> Results:
-    experiment = experiment_of(parameters, parameters.duration, inputs)
+def _predict(parameters: Knockouts, experiment: Experiment) -> Results:
     found = knock_out(
         experiment,
         parameters.outputs,
@@ -33,3 +35,7 @@ def run(parameters: Knockouts, inputs: Inputs) -> Results:
     effects = pl.DataFrame(rows).drop_nans("value").with_columns(rank=pl.col("percent_change").rank("min"))
     results.add(KNOCKOUT_EFFECTS, effects.sort("rank", maintain_order=True))
     return results
+
+
+def run(parameters: Knockouts, inputs: Inputs) -> Results:
+    return with_range(parameters, inputs, partial(_predict, parameters), KNOCKOUT_EFFECTS, "percent_change")

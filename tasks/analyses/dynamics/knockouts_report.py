@@ -9,11 +9,24 @@ from phosflow.tasks.analyses.dynamics.model_report import (
     species_names,
     with_names,
 )
-from phosflow.tasks.report.charts import BLUE, RED, bars, colours, diverging
+from phosflow.tasks.report.charts import BLUE, INK, RED, bars, colours, diverging, layer, names
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out, named
 
 MOST_FALLS, MOST_RISES, LEAST_PERCENT, SILENCED_PERCENT = 45, 10, 1, 99
+UNSETTLED_PERCENT = 10
+
+
+def _describe_support(section: Section, effects: pl.DataFrame) -> None:
+    low, high = pl.col("percent_change_low"), pl.col("percent_change_high")
+    is_supported = (high <= -LEAST_PERCENT) | (low >= LEAST_PERCENT)
+    section.findings.append(
+        f"The equally good fits agree on the direction of {counted(effects.filter(is_supported).height, 'effect')}."
+    )
+    if (unsettled := effects.filter(~is_supported, high - low >= UNSETTLED_PERCENT)).height:
+        rows = unsettled.sort(low - high, maintain_order=True).select("removed", low, high).rows()
+        said = named(f"{name} ({least:+.0f}% to {most:+.0f}%)" for name, least, most in rows)
+        section.findings.append(f"The data do not settle the effect of removing {said}.")
 
 
 def fill(section: Section, run: Run) -> None:
@@ -43,6 +56,8 @@ def fill(section: Section, run: Run) -> None:
             section.findings.append(
                 f"{'Short of that, it' if word == 'lowered' else 'It'} is {word} most by removing {most}."
             )
+    if has_range := bool(effects["percent_change_low"].count()):
+        _describe_support(section, effects)
     section.doubts.append(
         "Knock-outs are predictions of the model, and are only as good as its reactions and constants."
     )
@@ -52,16 +67,28 @@ def fill(section: Section, run: Run) -> None:
     )
     shown = pl.concat([falls.head(MOST_FALLS), rises.head(MOST_RISES).reverse()])
     if shown.height:
+        ends = ["percent_change_low", "percent_change_high"] if has_range else []
         shown = shown.select(
-            "removed", "percent_change", output=pl.when(change < 0).then(pl.lit("falls")).otherwise(pl.lit("rises"))
+            "removed",
+            "percent_change",
+            *ends,
+            output=pl.when(change < 0).then(pl.lit("falls")).otherwise(pl.lit("rises")),
         )
         colour = colours("output", "The output", {"falls": BLUE, "rises": RED})
+        ranking = bars(shown, "removed", "percent_change", "Change from the intact model (%)", color=colour)
+        if has_range:
+            span = {"y": names("removed"), "x": {"field": ends[0], "type": "quantitative"}, "x2": {"field": ends[1]}}
+            layers = [
+                {key: ranking.pop(key) for key in ("mark", "encoding")},
+                layer({"type": "rule", "color": INK}, **span),
+            ]
+            ranking["layer"] = layers
         section.draw(
             "ranking",
             "Knock-out ranking",
-            bars(shown, "removed", "percent_change", "Change from the intact model (%)", color=colour)
-            | {"height": {"step": 14}},
+            ranking | {"height": {"step": 14}},
             f"The output is {feature}.",
+            "A line spans the fits that are equally good." * has_range,
             left_out(
                 shown.height, effects.height, "knock-outs", f"the largest falls and rises of {LEAST_PERCENT}% or more"
             ),

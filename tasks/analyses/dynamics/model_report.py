@@ -13,6 +13,7 @@ from phosflow.tasks.report.section import Section, counted, left_out
 
 MOST_SPECIES, MOST_LINKS = 150, 600
 MODEL_TIME = "Time (model's unit)"
+BAND = "A band spans the fits that are equally good."
 FEATURES = {
     "auc": "the area under the curve",
     "auc_sum": "the area under the curve",
@@ -27,16 +28,24 @@ SOLVERS = {
 }
 
 
+def _model_table(run: Run, name: str) -> pl.DataFrame:
+    """Of the run's model, or of the model behind the fit that it used."""
+    inputs = run.earlier("model").inputs if run.inputs.has("model", "run") else run.inputs
+    return inputs.table("petab" if "petab" in inputs.ids else "model", all_tables()[name])
+
+
 def species_names(run: Run) -> dict[str, str]:
     """The readable name of each id, with the id where species share a name."""
     if "model" not in run.inputs.ids:
         return {}
-    species = run.inputs.table("model", all_tables()["model_species"])
+    species = _model_table(run, "model_species")
     name = pl.when(pl.col("name").is_unique()).then("name").otherwise(pl.format("{} ({})", "name", "species"))
     return dict(species.select("species", label=name).iter_rows())
 
 
 def describe_simulation(section: Section, run: Run) -> None:
+    if run.inputs.has("model", "run"):
+        section.methods.append("The model's constants were those of the best fit.")
     for job in run["simulation_jobs"].iter_rows(named=True):
         section.methods.append(
             f"The model was integrated to time {run.parameters['duration']:g} by {SOLVERS[job['solver']]}, "
@@ -58,9 +67,16 @@ def course_lines(time_title: str, value_title: str, detail: str, **style: Any) -
     )
 
 
+def range_band(lines: Spec, column: str) -> Spec:
+    """A band behind lines, between the ends of a column's range."""
+    encoding = {key: value for key, value in lines["encoding"].items() if key != "tooltip"}
+    ends = {"y": encoding["y"] | {"field": f"{column}_low"}, "y2": {"field": f"{column}_high"}}
+    return layer({"type": "area", "opacity": 0.2}, **encoding | ends)
+
+
 def draw_reactions(section: Section, run: Run, title: str, values: pl.DataFrame, style: Spec, caption: str) -> None:
     """`values` has `node` and what `style` encodes. Its first rows stay when the model is too large to draw."""
-    parts = run.inputs.table("model", all_tables()["reaction_species"])
+    parts = _model_table(run, "reaction_species")
     links = sorted(
         {
             (source, target)

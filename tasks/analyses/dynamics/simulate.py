@@ -1,24 +1,24 @@
 """`kind: simulate`."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from phosflow.models.dynamics.knockouts import removing
-from phosflow.models.dynamics.simulation import simulate
+from phosflow.models.dynamics.simulation import Experiment, simulate
 from phosflow.schemas.analyses.dynamics.simulate import TRAJECTORIES, Simulate
 from phosflow.schemas.analyses.dynamics.simulating import expanded
 from phosflow.schemas.errors import AnalysisError
-from phosflow.tasks.analyses.dynamics.simulating import experiment_of, reported
+from phosflow.tasks.analyses.dynamics.simulating import reported, with_range
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 
 MAX_ROWS = 50_000_000
 
 
-def run(parameters: Simulate, inputs: Inputs) -> Results:
-    experiment = experiment_of(parameters, parameters.duration, inputs)
+def _predict(parameters: Simulate, experiment: Experiment) -> Results:
     species = list(parameters.species or experiment.model.species or experiment.model.quantities)
     levels = expanded(parameters.levels) if parameters.levels else [np.nan]
     if len(levels) * len(species) * parameters.points > MAX_ROWS:
@@ -36,3 +36,7 @@ def run(parameters: Simulate, inputs: Inputs) -> Results:
     }
     results.add(TRAJECTORIES, pl.DataFrame(rows).drop_nans("value"))
     return results
+
+
+def run(parameters: Simulate, inputs: Inputs) -> Results:
+    return with_range(parameters, inputs, partial(_predict, parameters), TRAJECTORIES, "value")

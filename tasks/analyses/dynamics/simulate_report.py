@@ -2,7 +2,14 @@
 
 import polars as pl
 
-from phosflow.tasks.analyses.dynamics.model_report import MODEL_TIME, course_lines, describe_simulation, species_names
+from phosflow.tasks.analyses.dynamics.model_report import (
+    BAND,
+    MODEL_TIME,
+    course_lines,
+    describe_simulation,
+    range_band,
+    species_names,
+)
 from phosflow.tasks.report.charts import panels
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, evenly, first_groups, left_out
@@ -36,10 +43,13 @@ def fill(section: Section, run: Run) -> None:
     lines = course_lines(
         MODEL_TIME, "Amount (model's unit)", "species", **({"color": by_level} if len(levels) > 1 else {})
     )
+    has_range = bool(shown["value_low"].count())
+    shown = shown if has_range else shown.drop("value_low", "value_high")
     section.draw(
         "trajectories",
         "Time courses",
-        panels(shown, "species", [lines], free="y"),
+        panels(shown, "species", [range_band(lines, "value"), lines] if has_range else [lines], free="y"),
+        BAND * has_range,
         left_out(MOST_SPECIES, n_species, "species", "those with the widest range"),
         left_out(len(levels), len(every["level"]), "levels", "at even steps"),
         left_out(len(times), len(every["time"]), "times", "at even steps"),

@@ -3,27 +3,70 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
+import polars as pl
+
+from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.dominant_sets import SETTINGS, Setting
 from phosflow.models.dynamics.model import Model, load_model
 from phosflow.models.dynamics.simulation import Experiment, Report
+from phosflow.schemas.analyses.dynamics.fit import FIT_PROBLEMS, FITTED_MODELS, ODE_FITS
 from phosflow.schemas.analyses.dynamics.simulating import (
     GROUPING_RULES,
     SIMULATION_FAILURES,
     SIMULATION_JOBS,
     Grouping,
+    OfModel,
     Simulating,
 )
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import ODE_MODELS
+from phosflow.schemas.table import Table
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 
 MAX_GROUPED = 1000
 
 
+def _experiments(parameters: Simulating, duration: float, inputs: Inputs) -> list[Experiment]:
+    """One for a model. For a fit, the best and then those that are as good. The analysis's own `set` wins."""
+    is_fit = inputs.has("model", "run")
+    model = load_model(inputs.table("model", FIT_PROBLEMS if is_fit else ODE_MODELS, ["sbml"]).item())
+    stated = Experiment(
+        model, duration, **parameters.model_dump(include=set(Simulating.model_fields) - {"kind", "seed"})
+    )
+    variants = inputs.table("model", FITTED_MODELS).sort(FITTED_MODELS.key).partition_by("variant")
+    return [replace(stated, set=dict(each["quantity", "value"].rows()) | parameters.set) for each in variants] or [
+        stated
+    ]
+
+
 def experiment_of(parameters: Simulating, duration: float, inputs: Inputs) -> Experiment:
-    model = load_model(inputs.table("model", ODE_MODELS, ["sbml"]).item())
-    return Experiment(model, duration, **parameters.model_dump(include=set(Simulating.model_fields) - {"kind", "seed"}))
+    return _experiments(parameters, duration, inputs)[0]
+
+
+def with_range(
+    parameters: OfModel, inputs: Inputs, predict: Callable[[Experiment], Results], table: Table, column: str
+) -> Results:
+    """The prediction. Where the model is a fit with equals, `column` gets its range over all of them."""
+    best, *others = _experiments(parameters, parameters.duration, inputs)
+    results, low, high = predict(best), f"{column}_low", f"{column}_high"
+    if inputs.has("model", "run") and not inputs.table("model", ODE_FITS)["is_adequate"].item():
+        results.note("warning: this is predicted from a fit that does not describe its data")
+    if not others:
+        return results
+    rows, n_failed = results.tables[table].with_columns(**dict.fromkeys((low, high), pl.col(column))), 0
+    for experiment in others:
+        try:
+            other = predict(experiment).tables[table].select(*table.key, other=column)
+        except ModelError:
+            n_failed += 1
+            continue
+        rows = rows.join(other, table.key, how="left", nulls_equal=True, maintain_order="left")
+        rows = rows.with_columns(pl.min_horizontal(low, "other"), pl.max_horizontal(high, "other")).drop("other")
+    results.tables[table] = rows
+    results.note(f"equally good fits over which `{column}` has its range", 1 + len(others) - n_failed)
+    results.note("warning: equally good fits that gave no prediction, and are not in the range", n_failed)
+    return results
 
 
 def reported(report: Report, describe: Callable[[int], str], results: Results) -> Results:

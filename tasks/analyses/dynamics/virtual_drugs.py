@@ -1,13 +1,15 @@
 """`kind: virtual_drugs`."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
 import polars as pl
 
 from phosflow.models.dynamics.drugs import Binder, Drug, Inhibitor, screen_drugs
+from phosflow.models.dynamics.simulation import Experiment
 from phosflow.schemas.analyses.dynamics.virtual_drugs import DRUG_EFFECTS, VirtualDrug, VirtualDrugs
-from phosflow.tasks.analyses.dynamics.simulating import experiment_of, reported
+from phosflow.tasks.analyses.dynamics.simulating import reported, with_range
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 
@@ -18,10 +20,10 @@ def _drug(stated: VirtualDrug) -> Drug:
     return Inhibitor(stated.inhibits or (), stated.ic50, stated.hill)
 
 
-def run(parameters: VirtualDrugs, inputs: Inputs) -> Results:
+def _predict(parameters: VirtualDrugs, experiment: Experiment) -> Results:
     stated = dict(sorted(parameters.drugs.items()))
     screen = screen_drugs(
-        experiment_of(parameters, parameters.duration, inputs),
+        experiment,
         parameters.outputs,
         {name: _drug(each) for name, each in stated.items()},
         {name: each.dose_levels() for name, each in stated.items()},
@@ -47,3 +49,7 @@ def run(parameters: VirtualDrugs, inputs: Inputs) -> Results:
     )
     results.add(DRUG_EFFECTS, rows.drop_nans("value"))
     return results
+
+
+def run(parameters: VirtualDrugs, inputs: Inputs) -> Results:
+    return with_range(parameters, inputs, partial(_predict, parameters), DRUG_EFFECTS, "inhibition")

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from phosflow.tasks.analyses.dynamics.model_report import describe_feature, describe_simulation
+from phosflow.tasks.analyses.dynamics.model_report import BAND, describe_feature, describe_simulation, range_band
 from phosflow.tasks.report.charts import PALETTE, layer, names, number, panels
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, first_groups, left_out, named
@@ -37,8 +37,9 @@ def fill(section: Section, run: Run) -> None:
             f"at some dose: {named(cases)}."
         )
     if single.height:
+        ends = ["inhibition_low", "inhibition_high"] if single["inhibition_low"].count() else []
         ordered = single.sort(pl.col("mutant") != "wild_type", maintain_order=True).select(
-            "drug", "mutant", "dose", "inhibition"
+            "drug", "mutant", "dose", "inhibition", *ends
         )
         shown = first_groups(first_groups(ordered, "drug", MOST_DRUGS), "mutant", len(PALETTE))
         x = number("dose", "Dose (unit of the drug's constant)", {"format": "~g", "tickCount": 4}, type="log")
@@ -47,7 +48,8 @@ def fill(section: Section, run: Run) -> None:
         section.draw(
             "inhibition",
             "Inhibition by dose",
-            panels(shown, "drug", [lines], free="x"),
+            panels(shown, "drug", [range_band(lines, "inhibition"), lines] if ends else [lines], free="x"),
+            BAND if ends else "",
             f"Of {feature}, against the same model untreated.",
             left_out(MOST_DRUGS, single["drug"].n_unique(), "drugs", "the strongest"),
             left_out(len(PALETTE), single["mutant"].n_unique(), "models", "the wild type and the most inhibited"),

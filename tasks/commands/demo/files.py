@@ -44,6 +44,25 @@ analyses:
   # From a mechanistic model: which species move together, and which the output cannot do without.
   groups: {{kind: dynamic_clusters, model: mapk, duration: 60, input: EGF, levels: [5, 20, 100, 500, 5000]}}
   removals: {{kind: knockouts, model: mapk, duration: 60, set: {{EGF: 10}}, outputs: [total_ERK_PP]}}
+  # From both: constants of the model, fitted to the screen. `model: constants` above would predict from this fit.
+  constants:
+    kind: fit
+    model: mapk
+    dataset: simulated
+    conditions: [DMSO, EGFRi_1, RAFi_1, MEKi_1]
+    set: {{EGF: 10}}
+    features:
+      EGFR_Y1092: total_pDimer
+      RAF1_S338: total_Raf_act
+      MAP2K1_S218: total_MEK_PP
+      MAPK1_T185: total_ERK_PP
+    agents:
+      EGFRi: {{inhibits: [k3], ic50: 0.1}}
+      RAFi: {{inhibits: [k45, k47], ic50: 0.1}}
+      MEKi: {{inhibits: [k53, k55], ic50: 0.1}}
+    estimate: [k3, k47, k55]
+    profile: [k3, k47, k55]
+    starts: 4
 """
 
 

@@ -25,6 +25,7 @@ BY_SUFFIX = {
     ".graphml": "graphml",
     ".cyjs": "cytoscape",
     ".svg": "svg",
+    ".yaml": "petab",
 }
 QUERY = re.compile(r"(?i)\s*\(?\s*(select|with|from|pivot|describe|summarize)\b.")
 
@@ -67,6 +68,10 @@ def export(
 
         return write_figures(warehouse, name, output, table)
     tables = _tables(warehouse, name)
+    if style == "petab":
+        from phosflow.tasks.commands.exports.petab_problem import write_petab
+
+        return write_petab(tables, output)
     if table and table not in tables:
         raise PhosflowError(f"{name} has no rows in {table!r}. {suggest(table, tables)}")
     tables = {table: tables[table]} if table else tables

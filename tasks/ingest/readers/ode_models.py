@@ -11,12 +11,16 @@ from phosflow.tasks.ingest.readers.decoding import decoded
 from phosflow.tasks.ingest.readers.parsed import Parsed, Sheet
 
 
+def as_input_error(error: ModelError) -> InputError:
+    problem, _, remedy = str(error).rpartition(". ")
+    return InputError(*((f"{problem}.", remedy) if problem else (remedy, "Correct the model.")))
+
+
 def _loaded(content: bytes, encoding: str | None) -> Model:
     try:
         return load_model(decoded(content, encoding))
     except ModelError as error:
-        problem, _, remedy = str(error).rpartition(". ")
-        raise InputError(*((f"{problem}.", remedy) if problem else (remedy, "Correct the model."))) from None
+        raise as_input_error(error) from None
 
 
 def read_model(content: bytes, encoding: str | None) -> Parsed:

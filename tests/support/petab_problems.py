@@ -1,0 +1,10 @@
+"""PEtab problems for tests and benchmarks."""
+
+from phosflow.models.dynamics.fitting.problem import problem_from
+from phosflow.schemas.inputs import PETAB_PROBLEMS
+from phosflow.tasks.ingest.readers.petab_problems import read_petab
+
+
+def read_problem(path):
+    parsed = read_petab(path.read_bytes(), lambda name: (path.parent / name).read_bytes(), None)
+    return problem_from(parsed.results.tables[PETAB_PROBLEMS]["problem"].item())
