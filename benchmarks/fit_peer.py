@@ -54,6 +54,7 @@ def main(path, folder, n_starts):
         starts = pd.read_csv(Path(path).with_name("starts.tsv"), sep="\t", nrows=n_starts)
         figures["plain"] = fitted(problem, starts)
         # Boehm has no scales. Its three noise levels are what pyPESTO can solve for, and it wants them unbounded.
+        tables.parameter_df = tables.parameter_df.astype({"lowerBound": float, "upperBound": float})
         is_noise = tables.parameter_df.index.str.startswith("sd_")
         tables.parameter_df["parameterType"] = np.where(is_noise, "sigma", None)
         tables.parameter_df.loc[is_noise, ["parameterScale", "lowerBound", "upperBound"]] = "lin", 0, np.inf

@@ -38,7 +38,7 @@ def test_the_demo_recovers_its_truth(demo):
     assert (decoys < 0.35, idle < 0.05, shares.pop("selected edges that are planted, either way round") > 0.2) == (
         True,
     ) * 3
-    assert (len(shares), min(shares.values()) > 0.7) == (7, True), demo
+    assert (len(shares), min(shares.values()) > 0.7) == (8, True), demo
     assert demo.count("inhibit KSUB1_S10") == 2
 
 

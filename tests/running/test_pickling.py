@@ -36,6 +36,15 @@ def test_every_kind_gives_its_results_through_pickles(lab):
         "knockouts": model | {"outputs": ["C"], "solver": "batched"},
         "robustness": model | {"draws": 3},
         "virtual_drugs": model | {"outputs": ["C"], "drugs": {"drug": {"inhibits": ["k"]}}},
+        "fit": data
+        | {
+            "model": "cascade",
+            "conditions": ["c00"],
+            "features": {"fP00_S1": "C"},
+            "estimate": ["k"],
+            "starts": 6,
+            "profile": ["k"],
+        },
         "courses": data | {"kind": "dynamic_clusters", "shuffles": 5, "level_shuffles": 2},
     }
     study = {
@@ -59,5 +68,5 @@ def test_every_kind_gives_its_results_through_pickles(lab):
         lab.run(study)
     assert modules >= {
         *("collinearity", "cross_validation", "dose_response", "sampler", "targets"),
-        *("simulation", "functional_groups", "encoding"),
+        *("simulation", "functional_groups", "encoding", "multistart", "profiles"),
     }

@@ -130,6 +130,16 @@ def every_kind(lab):
             "measured": {"kind": "dynamic_clusters", "dataset": "courses", "shuffles": 20},
             "code": {"kind": "encoding", "outputs": ["B"], **sweep},
             "removals": {"kind": "knockouts", "outputs": ["D"], **model},
+            "fitted": {
+                "kind": "fit",
+                "model": "chain",
+                "dataset": "courses",
+                "conditions": DRUGS[:1],
+                "features": {ODD[0]: "A", ODD[3]: "F"},
+                "estimate": ["k1"],
+                "profile": ["k1"],
+                "starts": 3,
+            },
             "noise": {"kind": "robustness", "draws": 5, **model},
             "drugs": {
                 "kind": "virtual_drugs",

@@ -58,7 +58,7 @@ def adequacy(objective: Objective, point: Point) -> Adequacy:
     sizes = np.bincount(group)
     means = np.bincount(group, scores) / sizes
     scatter = float(((scores - means[group]) ** 2).sum())
-    tests = [_f_test(sizes @ means**2, len(groups) - n_fitted, scatter, len(rows) - len(groups))]
+    tests = [_f_test(float(sizes @ means**2), len(groups) - n_fitted, scatter, len(rows) - len(groups))]
     if tests[0] is None or len(rows) < 1.5 * len(groups):
         tests.append(_neighbour_test(means * np.sqrt(sizes), _codes(key[:3] for key in groups)))
     if not any(graph.variables[node] for node in objective.unrolled.noises):
@@ -67,6 +67,6 @@ def adequacy(objective: Objective, point: Point) -> Adequacy:
 
     kind, weights = _codes(key[:2] for key in keys), point.noises**-2.0
     levels = np.bincount(kind, weights * objective.measured) / np.bincount(kind, weights)
-    total, left = weights @ (objective.measured - levels[kind]) ** 2, residuals @ residuals
+    total, left = weights @ (objective.measured - levels[kind]) ** 2, float(residuals @ residuals)
     signal_p = _f_test(total - left, max(n_fitted - len(levels), 1), left, len(rows) - max(n_fitted, len(levels) + 1))
     return Adequacy(1 - left / total if total > 0 else None, signal_p, min(min(done) * len(done), 1) if done else None)

@@ -50,7 +50,7 @@ class Engine:
 
     inputs: list[int]
     """The nodes of the model whose values a run needs. What is carried comes first."""
-    is_smooth = False
+    is_smooth = True
     """Whether the solver carries the sensitivities itself."""
 
     def values_of(self, leg: Leg) -> Values:
@@ -111,7 +111,10 @@ class CompiledEngine(Engine):
             return stage.switches[len(legs)]
         columns = values.T[self._n_states + len(self._slots) :]
         at_start = dict(zip(self._stimuli.constants, columns, strict=True))
-        stage.switches[len(legs)] = switches = switches_of(self._stimuli, at_start, stage.times[legs, -1])
+        try:
+            stage.switches[len(legs)] = switches = switches_of(self._stimuli, at_start, stage.times[legs, -1])
+        except ModelError:
+            raise IntegrationError("an input switches too often, or for ever") from None
         return switches
 
     def _run(self, stage: Stage, legs: Ints, values: Floats, slopes: Floats | None, accuracy: Accuracy) -> Floats:
@@ -158,6 +161,8 @@ class CompiledEngine(Engine):
 
 class RoadRunnerEngine(Engine):
     """For models with events, and whatever else the batched solver refuses."""
+
+    is_smooth = False
 
     def __init__(self, unrolled: Unrolled) -> None:
         legs, model = unrolled.legs.values(), load_model(unrolled.problem.sbml)

@@ -42,7 +42,11 @@ def with_inhibitors(model: Model, inhibitors: Mapping[str, Inhibition]) -> str:
             parameter.setId(key)
             parameter.setConstant(True)
             parameter.setValue(value)
-        slowing = (libsbml.AST_PLUS, 1.0, (libsbml.AST_POWER, (libsbml.AST_DIVIDE, each.dose, each.ic50), float(each.hill)))
+        slowing = (
+            libsbml.AST_PLUS,
+            1.0,
+            (libsbml.AST_POWER, (libsbml.AST_DIVIDE, each.dose, each.ic50), float(each.hill)),
+        )
         for target in each.targets:
             if target in model.species:
                 raise ModelError(f"{agent!r} inhibits {target!r}, which is a species. Name a reaction or a parameter.")

@@ -9,6 +9,8 @@ import numpy as np
 from phosflow.models.core.arrays import Floats
 from phosflow.models.core.errors import ModelError
 from phosflow.models.core.parallel import map_blocks
+from phosflow.models.dynamics.batched.lanes import EXHAUSTED
+from phosflow.models.dynamics.batched.solver import CAUSES
 from phosflow.models.dynamics.fitting.engines import IntegrationError
 from phosflow.models.dynamics.fitting.objective import POLISH, SCORE, SEARCH, Objective
 from phosflow.models.dynamics.fitting.optimizer import Effort, descend
@@ -22,6 +24,8 @@ THRESHOLD = 1.920729410347062
 HOPPING_SHARES = (0.1, 0.06, 0.04, 0.03, 0.02, 0.02)
 HOPS_IN_ROUND, NEAR_JUMP, FAR_JUMP, FAR_SHARE = 4, 0.3, 3.0, 0.25
 SEARCHING, POLISHING = Effort(SEARCH, 400, 1e-2), Effort(POLISH, 400, 1e-4)
+# A search gives up early on values that need many steps, unless the experiment itself is that long.
+PATIENT = replace(SEARCHING, accuracy=replace(SEARCH, max_steps=50_000))
 
 
 @dataclass(frozen=True)
@@ -45,21 +49,21 @@ def starting_points(objective: Objective, n_starts: int, seed: int) -> Floats:
     return points
 
 
-def _search(objective: Objective, start: Floats) -> Descent:
+def _search(objective: Objective, effort: Effort, start: Floats) -> Descent:
     bounds = objective.low, objective.high
     try:
-        point, n_evaluations = descend(objective, start, SEARCHING, bounds)
+        point, n_evaluations = descend(objective, start, effort, bounds)
     except IntegrationError as error:
         return Descent(start, math.inf, 1, str(error))
     return Descent(point.x, point.objective, n_evaluations)
 
 
-def _hop(objective: Objective, turn: tuple[Descent, list[int]]) -> Descent:
+def _hop(objective: Objective, effort: Effort, turn: tuple[Descent, list[int]]) -> Descent:
     """Jump away from an optimum and descend again, a few times. Only what is better is kept."""
     found, generator = turn[0], np.random.default_rng(turn[1])
     for _ in range(HOPS_IN_ROUND):
         sizes = np.where(generator.random(len(found.x)) < FAR_SHARE, FAR_JUMP, NEAR_JUMP) * objective.units
-        tried = _search(objective, found.x + generator.normal(0, sizes))
+        tried = _search(objective, effort, found.x + generator.normal(0, sizes))
         better = tried if tried.objective < found.objective else found
         found = replace(better, n_evaluations=found.n_evaluations + tried.n_evaluations)
     return found
@@ -78,17 +82,18 @@ def polish(objective: Objective, found: Descent) -> Descent:
 
 def search(objective: Objective, starts: Floats, seed: int) -> list[Descent]:
     """The result of each start, in their order."""
-    found = map_blocks(partial(_search, objective), list(starts), "Fitting")
+    for effort in (SEARCHING, PATIENT):
+        found = map_blocks(partial(_search, objective, effort), list(starts), "Fitting")
+        is_cut_short = [CAUSES[EXHAUSTED] in (each.failure or "") for each in found]
+        if not is_cut_short[0] and 2 * sum(is_cut_short) <= len(found):
+            break
     # Each start hops on its own, so two that end at the same value have still found it independently.
     for number, share in enumerate(HOPPING_SHARES):
         ranked = sorted((each.objective, index) for index, each in enumerate(found) if not each.failure)
         chosen = [index for _, index in ranked[: round(share * len(found))]]
         turns = [(found[index], [seed, number, index]) for index in chosen]
-        for index, each in zip(chosen, map_blocks(partial(_hop, objective), turns, "Refining"), strict=True):
+        for index, each in zip(chosen, map_blocks(partial(_hop, objective, effort), turns, "Refining"), strict=True):
             found[index] = each
-    # A long experiment can take more steps than a search allows, so the first start always gets its full chance.
-    if found[0].failure:
-        found[0] = polish(objective, found[0])
     while math.isfinite(best := min(each.objective for each in found)):
         near = [index for index, each in enumerate(found) if each.objective < best + THRESHOLD and not each.is_polished]
         if not near:

@@ -19,7 +19,7 @@ from phosflow.models.dynamics.fitting.priors import bounds_of, prior_terms
 from phosflow.models.dynamics.fitting.problem import LOG_BASES, FitProblem
 from phosflow.models.dynamics.fitting.simulator import Simulator, unroll
 
-SEARCH, POLISH, SCORE = Accuracy(1e-5, 2_000, 1e-2), Accuracy(1e-8, 20_000), Accuracy(1e-10, 500_000, 1e-6)
+SEARCH, POLISH, SCORE = Accuracy(1e-5, 2_000, 1e-2), Accuracy(1e-8, 200_000), Accuracy(1e-10, 500_000, 1e-6)
 # |r| has no curvature. Reweighted least squares gives it 1 / |r|, down to this residual.
 SMALLEST_RESIDUAL = 1e-3
 _building = threading.Lock()

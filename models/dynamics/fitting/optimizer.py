@@ -12,7 +12,8 @@ from phosflow.models.dynamics.fitting.objective import Objective, Point
 FIRST_RADIUS, LARGEST_RADIUS, SMALLEST_RADIUS = 1.0, 4.0, 1e-7
 """In `Objective.units`: decades, for most parameters."""
 PATIENCE = 10
-LEAST_SHARE = 1e-6
+# On a log scale a plateau can be almost level and still lead somewhere, so even a tiny gain is worth a try.
+LEAST_EXPECTED = 1e-12
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def _within_radius(gradient: Floats, curvature: Floats, radius: float) -> Floats
         if (length := math.sqrt(step @ step)) <= 1.05 * radius:
             break
         shift += (length / radius - 1) * length**2 / (step @ (step / shifted))
-    return -(vectors @ step)
+    return np.asarray(-(vectors @ step))
 
 
 def _within_box(gradient: Floats, curvature: Floats, radius: float, low: Floats, high: Floats) -> Floats:
@@ -75,7 +76,7 @@ def descend(objective: Objective, start: Floats, effort: Effort, bounds: tuple[F
             below, above = (low[searched] - x) / units, (high[searched] - x) / units
             step = _within_box(gradient, curvature, radius, below, above)
             expected, length = -(gradient @ step + step @ curvature @ step / 2), math.sqrt(step @ step)
-        if not expected > LEAST_SHARE * effort.least_gain:
+        if not expected > LEAST_EXPECTED:
             break
         trial = point.x.copy()
         trial[searched] = np.where(

@@ -97,4 +97,5 @@ def starting_values(parameter: Parameter, shares: Floats) -> Floats:
         raise ModelError(f"No starting point can be drawn for {parameter.id!r}. Give it finite bounds, or a prior.")
     distribution, below, up_to = _within_bounds(parameter, prior)
     values = distribution.ppf(below + shares * (up_to - below))
-    return np.clip(np.array(values if prior.is_scaled else [parameter.scaled(each) for each in values]), low, high)
+    scaled: Floats = values if prior.is_scaled else np.array([parameter.scaled(each) for each in values])
+    return scaled.clip(low, high)

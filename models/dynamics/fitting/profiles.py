@@ -13,7 +13,7 @@ from phosflow.models.dynamics.fitting.multistart import CONVERGED, THRESHOLD, De
 from phosflow.models.dynamics.fitting.objective import Objective
 from phosflow.models.dynamics.fitting.optimizer import Effort, descend
 
-REFITTING = Effort(Accuracy(1e-7, 20_000), 100, 2e-3)
+REFITTING = Effort(Accuracy(1e-7, 100_000), 100, 2e-3)
 MAX_POINTS, MAX_RESTARTS = 80, 3
 # A step aims at this rise in the square root of the objective, which is a straight line if the profile is a parabola.
 RISE = 0.4
@@ -52,7 +52,7 @@ def _follow(objective: Objective, good: list[Descent], side: tuple[int, int]) ->
     best, unit = min(each.objective for each in good), objective.units[index]
     bound = (objective.high if sign > 0 else objective.low)[index]
     last, points = max(good, key=lambda each: sign * each.x[index]), []
-    step, trend = FIRST_STEP, np.zeros(len(objective.low))
+    step, travelled, trend = FIRST_STEP, 0.0, np.zeros(len(objective.low))
 
     def height(point: Descent) -> float:
         return math.sqrt(max(point.objective - best, 0))
@@ -65,14 +65,14 @@ def _follow(objective: Objective, good: list[Descent], side: tuple[int, int]) ->
         guesses = [last.x + step * trend, last.x] if trend.any() else [last.x]
         found = _refit(objective, index, value, guesses, best + THRESHOLD)
         rise = height(found) - height(last) if found else math.inf
-        if found is None or (rise > 2 * RISE and step > 10 * SHORTEST_STEP):
+        if found is None or (rise > 2 * RISE and step > max(10 * SHORTEST_STEP, travelled / 50)):
             step *= max(RISE / rise, 0.1)
             continue
         points.append(found)
         if found.objective > best + THRESHOLD:
             share = (math.sqrt(THRESHOLD) - height(last)) / rise
             return Side(index, points, float(last.x[index] + share * (value - last.x[index])))
-        trend, last = (found.x - last.x) / step, found
+        trend, last, travelled = (found.x - last.x) / step, found, travelled + step
         step = min(step * RISE / max(rise, RISE / 3), LONGEST_STEP if math.isfinite(bound) else math.inf)
     return Side(index, points, None)
 

@@ -64,7 +64,8 @@ class Simulator:
 
     def _step(self, tape: Tape, n_carried: int, legs: list[Leg], instructions: Ints, inputs: list[Ints]) -> _Step:
         n_points = 1 + max(len(leg.results) for leg in legs)
-        times, runs = np.zeros((len(legs), n_points)), []
+        times = np.zeros((len(legs), n_points))
+        runs: list[tuple[int, Ints]] = []
         moves: list[tuple[int, int]] = []
         for number, leg in enumerate(legs):
             own, directions = sorted(leg.results), leg.directions if self._n_slopes else []

@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 
 from phosflow.schemas.analyses.dynamics.simulating import (
     GROUPING_RULES,
-    MODELS,
     SIMULATION_FAILURES,
     SIMULATION_JOBS,
     Grouping,
@@ -176,4 +175,4 @@ class DynamicClusters(Simulating, Grouping):
     def uses(self) -> list[Use]:
         if self.dataset:
             return [Use("dataset", self.dataset, ("dataset",), MEASURED, FOR_NORMALIZING * bool(self.normalize))]
-        return [Use("model", str(self.model), MODELS)]
+        return [Use("model", str(self.model), ("ode_model",))]

@@ -116,7 +116,9 @@ def _add_parameters(objective: Objective, best: Point, values: Floats, sides: li
                 "is_dynamic": bool(objective.is_dynamic[index]),
             }
         )
-        for point in [*(point for side in own for point in side.points), best] if own else ():
+        for point in [*(point for side in own for point in side.points), Descent(best.x, best.objective, 0)] * bool(
+            own
+        ):
             points[each.id, each.plain(point.x[index])] = point.objective - best.objective
     results.add(schema.FITTED_PARAMETERS, rows)
     profiles = [{"parameter": key, "value": value, "rise": rise} for (key, value), rise in sorted(points.items())]

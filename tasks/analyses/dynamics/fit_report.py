@@ -8,10 +8,12 @@ from phosflow.tasks.report.charts import (
     GREY,
     ORANGE,
     PALETTE,
+    Spec,
     chart,
     colours,
     data,
     guide,
+    largest,
     layer,
     names,
     number,
@@ -47,7 +49,7 @@ def _draw_courses(section: Section, run: Run) -> None:
             shown.select("panel", "experiment", "time", value="measured", part=pl.lit("measured")),
         ]
     )
-    at = {
+    at: Spec = {
         "x": number("time", MODEL_TIME, {"tickCount": 4}, nice=False),
         "y": number("value", "Measured value", {"format": ".3~g", "tickCount": 4}, zero=True),
         "color": names("experiment", "Condition", legend={"columns": 4}),
@@ -60,6 +62,7 @@ def _draw_courses(section: Section, run: Run) -> None:
             rows,
             "panel",
             [layer({"type": "line", "strokeWidth": 1.4}, "datum.part == 'fitted'", **at), dots],
+            columns=3,
             free="xy",
         ),
         "Points are measurements, and lines are the best fit.",
@@ -79,7 +82,13 @@ def _draw_residuals(section: Section, run: Run) -> None:
     section.draw(
         "residuals",
         "Residuals",
-        panels(shown, "observable", [layer({"type": "circle", "size": 22}, tips=rows.columns, x=x, y=y)], free="x"),
+        panels(
+            shown,
+            "observable",
+            [layer({"type": "circle", "size": 22}, tips=rows.columns, x=x, y=y)],
+            columns=3,
+            free="x",
+        ),
         "Measured less fitted, in units of the noise. Under a good fit they scatter evenly between about -2 and 2.",
         left_out(shown.height, rows.height, "measurements", "of the first observables"),
     )
@@ -89,7 +98,14 @@ def _draw_starts(section: Section, run: Run, best: float) -> None:
     ended = run["fit_starts"].drop_nulls("objective").sort("rank")
     result = pl.when("is_converged").then(pl.lit("reached the best value")).otherwise(pl.lit("ended above it"))
     shown = ended.head(MOST_STARTS).select("rank", "start", above=pl.col("objective") - best, result=result)
-    y = number("above", "Objective above the best", {"values": [0, *(10**power for power in range(13))]}, type="symlog")
+    y = number(
+        "above",
+        "Objective above the best",
+        {"values": [0, *(10**power for power in range(13))]},
+        type="symlog",
+        domainMin=0,
+        domainMax=max(10, largest(shown["above"])),
+    )
     colour = colours("result", "The start", {"reached the best value": BLUE, "ended above it": GREY})
     section.draw(
         "starts",
@@ -154,14 +170,15 @@ def fill(section: Section, run: Run) -> None:
     score = f"a log likelihood of {fit['log_likelihood']:.2f} and a chi-square of {fit['chi2']:.4g}"
     section.findings.append(f"With {size}, the {'best fit has' if fit['n_starts'] else 'nominal values have'} {score}.")
     if not fit["is_adequate"]:
-        section.findings.append(
-            "The model does not describe these data, so its estimates and predictions are in doubt."
-        )
+        section.findings.append("The model does not describe these data.")
     if (fit["explained"] or 0) > 0:
         section.findings.append(f"It explains {fit['explained']:.0%} of the variation within the observables.")
     if "dataset" in run.inputs.ids:
         output = "the model's output" + " plus a background" * run.parameters["background"]
         section.methods.append(f"Each feature was taken as a multiple of {output}, with log-normal noise.")
+    for note in run["run_notes"].filter(pl.col("note").str.starts_with("warning: ")).iter_rows(named=True):
+        said = note["note"].removeprefix("warning: ") + (f": {note['examples']}" if note["examples"] else "")
+        section.doubts.append(f"{said[0].upper()}{said[1:]}.")
     _draw_courses(section, run)
     _draw_residuals(section, run)
     if fit["n_starts"]:
@@ -173,3 +190,5 @@ def fill(section: Section, run: Run) -> None:
         )
         _draw_starts(section, run, fit["objective"])
     _describe_parameters(section, run)
+    section.ranked |= {name: run[name] for name in ("ode_fits", "fit_starts", "fit_residuals")}
+    section.ranked["fit_problems"] = run["fit_problems"].select(pl.all().str.head(60) + " ...")

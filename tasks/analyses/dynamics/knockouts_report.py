@@ -9,7 +9,7 @@ from phosflow.tasks.analyses.dynamics.model_report import (
     species_names,
     with_names,
 )
-from phosflow.tasks.report.charts import BLUE, INK, RED, bars, colours, diverging, layer, names
+from phosflow.tasks.report.charts import BLUE, INK, RED, Spec, bars, colours, diverging, layer, names
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out, named
 
@@ -77,7 +77,11 @@ def fill(section: Section, run: Run) -> None:
         colour = colours("output", "The output", {"falls": BLUE, "rises": RED})
         ranking = bars(shown, "removed", "percent_change", "Change from the intact model (%)", color=colour)
         if has_range:
-            span = {"y": names("removed"), "x": {"field": ends[0], "type": "quantitative"}, "x2": {"field": ends[1]}}
+            span: Spec = {
+                "y": names("removed"),
+                "x": {"field": ends[0], "type": "quantitative"},
+                "x2": {"field": ends[1]},
+            }
             layers = [
                 {key: ranking.pop(key) for key in ("mark", "encoding")},
                 layer({"type": "rule", "color": INK}, **span),

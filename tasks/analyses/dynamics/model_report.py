@@ -46,6 +46,11 @@ def species_names(run: Run) -> dict[str, str]:
 def describe_simulation(section: Section, run: Run) -> None:
     if run.inputs.has("model", "run"):
         section.methods.append("The model's constants were those of the best fit.")
+        fit = run.earlier("model")
+        if not fit.only("ode_fits")["is_adequate"]:
+            section.doubts.append("This is predicted from a fit that does not describe its data.")
+        if fit["fitted_models"]["variant"].n_unique() < 2:
+            section.doubts.append("This rests on one fit alone. Give the fit `profile: true` to find others as good.")
     for job in run["simulation_jobs"].iter_rows(named=True):
         section.methods.append(
             f"The model was integrated to time {run.parameters['duration']:g} by {SOLVERS[job['solver']]}, "

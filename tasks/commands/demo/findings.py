@@ -63,6 +63,7 @@ def _from_prior(warehouse: Path) -> list[Finding]:
 
 def _from_model(warehouse: Path) -> list[Finding]:
     change = dict(_rows(warehouse, "species, percent_change", "knockout_effects", "removals"))
+    covered = _rows(warehouse, "low <= nominal AND nominal <= high", "fitted_parameters", "constants", "is_dynamic")
     return [
         (
             "Dynamics",
@@ -74,6 +75,7 @@ def _from_model(warehouse: Path) -> list[Finding]:
             "phosphatases whose removal speeds it up",
             _share(sum(change[each] > 0 for each in OPPOSING), len(OPPOSING)),
         ),
+        ("", "fitted constants whose 95% interval holds the truth", _share(covered.count((True,)), len(covered))),
     ]
 
 

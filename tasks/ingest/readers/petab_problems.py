@@ -97,7 +97,7 @@ def _rows(name: str, text: str) -> list[_Row]:
 def _frame(rows: list[_Row]) -> Any:
     """As the library would have read it."""
     text = pd.DataFrame(rows).to_csv(sep="\t", index=False)
-    return pd.read_csv(io.StringIO(text), sep="\t", float_precision="round_trip")
+    return pd.read_csv(io.StringIO(text), sep="\t")
 
 
 @contextmanager
@@ -247,7 +247,7 @@ def _problem(version: int, sbml: str, tables: dict[str, list[_Row]]) -> FitProbl
     measurements = []
     for row in tables["measurement"]:
         observable = observables[row["observableId"]]
-        fillers = row.listed(LISTS[0]), row.listed(LISTS[1]) if observable.noise_placeholders else ()
+        fillers = row.listed(LISTS[0]), row.listed(LISTS[1])
         if list(map(len, fillers)) != [len(observable.placeholders), len(observable.noise_placeholders)]:
             raise row.error(LISTS[0], f"the values do not match the placeholders of {observable.id!r}.")
         where = observable.id, row["experimentId"], row.number("time")
