@@ -82,16 +82,19 @@ def _report(update: Callable[[], list[Any]]) -> None:
 
 @app.command()
 def init(
-    files: Annotated[list[Path], typer.Argument(help="Measurements, sheets, priors and models.")],
+    files: Annotated[list[Path], typer.Argument(help="Measurements, sheets, priors, gene sets, a FASTA or models.")],
     folder: Annotated[Path, typer.Option(help="Where to write the drafts.")] = Path(),
 ) -> None:
-    """Recognise the files, and draft a study and a sample sheet."""
-    from phosflow.tasks.commands.draft import draft_study
+    """Recognise the files, and write a study that runs, with a sample sheet."""
+    from phosflow.tasks.commands.drafting.study import draft_study
 
-    found, written = draft_study(files, folder)
-    rows = [(str(each.path), each.parsed.role, each.parsed.layout) for each in found]
+    draft = draft_study(files, folder)
+    rows = [(str(each.path), each.parsed.role, each.parsed.layout) for each in draft.files]
     _print_rows((("file", "role", "layout"), rows), "table")
-    _notice(f"Check {' and '.join(map(str, written))}, then run: phosflow run {written[-1]}")
+    sys.stdout.write(f"\nThe design, with ? for a guess:\n{draft.design}" * bool(draft.design))
+    for title, lines in (("Guesses to check", draft.guesses), ("Analyses", draft.analyses)):
+        sys.stdout.write(f"\n{title}:\n" * bool(lines) + "".join(f"  {text.printable(line)}\n" for line in lines))
+    _notice(f"Check {' and '.join(map(str, draft.written))}, then run: phosflow run {draft.written[-1]}")
 
 
 @fetch.command()

@@ -109,6 +109,7 @@ TREATMENTS = InputTable(
         CONDITION,
         text("agent", "A drug or stimulus: a cue."),
         number("dose", "In the file's unit. At dose 0 the agent is absent.", optional=True, minimum=0),
+        number("dose_um", "The same in micromolar, where the file gives a unit that converts.", optional=True),
         text("targets", "The proteins that it is known to act on, as a `;` list.", optional=True),
         number("start_min", "It acts from this time on. NULL: from the beginning.", optional=True),
         number("end_min", "It acts up to, not including, this time. NULL: to the end.", optional=True),

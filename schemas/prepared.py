@@ -39,6 +39,7 @@ PREPARED_SAMPLES = PreparedTable(
         text("block", "One biological sample that was measured several times.", optional=True),
         text("series", "The condition, after its cell line if there are several: `HeLa EGF`."),
         text("label", "The series, followed by the time if there are several: `HeLa EGF 5 min`."),
+        flag("is_reference", "Whether it is a bridge channel, which only links the plexes."),
         number("log2_shift", "What normalisation subtracted from its values, on average.", optional=True),
     ),
     key=("sample",),

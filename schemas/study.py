@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, field_validator, model_validator
 
-from phosflow.schemas.analysis import Analysis, Name, Settings, Use
+from phosflow.schemas.analysis import Analysis, Name, OneOrMore, Settings, Use
 from phosflow.schemas.errors import suggest
 from phosflow.schemas.expectations import LabExpectation
 from phosflow.schemas.kinds import kinds, parameters_of
@@ -66,6 +66,7 @@ class MeasurementsFile(SitesFile):
     orientation: Literal["samples_in_columns", "samples_in_rows"] | None = None
     min_localization: float = Field(0.75, ge=0, le=1)
     multiplicity: bool = False
+    ratios: bool = False
     quantity: Literal["intensity", "ratio", "maxlfq", "normalized"] = "intensity"
 
 
@@ -82,7 +83,7 @@ class PriorFile(SitesFile):
 
 
 class Dataset(Settings):
-    SETTINGS: ClassVar = ("control", "normalize")
+    SETTINGS: ClassVar = ("control", "normalize", "reference")
     """The keys that name no file."""
 
     measurements: MeasurementsFile | None = None
@@ -98,6 +99,7 @@ class Dataset(Settings):
     plate_manifest: TableFile | None = None
     control: Name | None = None
     normalize: Normalization = "auto"
+    reference: OneOrMore = ()
 
     def files(self) -> dict[str, InputFile]:
         return {role: value for role, value in self if isinstance(value, InputFile)}
@@ -112,8 +114,9 @@ class Dataset(Settings):
             raise ValueError("give `viability` or `plates`, not both. Put one of them in a dataset of its own.")
         if self.proteins and not self.measurements:
             raise ValueError("proteins correct measurements, and this dataset has none.")
-        if self.normalize != "auto" and not self.measurements:
-            raise ValueError("normalize applies to measurements, and this dataset has none. Remove it.")
+        for key in ("normalize",) * (self.normalize != "auto") + ("reference",) * bool(self.reference):
+            if not self.measurements:
+                raise ValueError(f"{key} applies to measurements, and this dataset has none. Remove it.")
         return self
 
 

@@ -1,8 +1,9 @@
 """Which groups of samples are compared with which."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from itertools import product
 
 from phosflow.models.core.errors import ModelError
 
@@ -24,6 +25,7 @@ class Comparison:
         name: unique; the condition, with the time and cell line where the experiment has several.
         subject: what is compared. For a named contrast its condition is that name.
         reference: the groups with negative weights, in words.
+        slope: in place of weights, the covariate whose effect for each unit this is.
     """
 
     name: str
@@ -31,6 +33,7 @@ class Comparison:
     reference: str
     weights: Mapping[Group, float]
     is_named: bool = False
+    slope: str | None = None
 
 
 def label_groups(groups: Sequence[Group]) -> dict[Group, str]:
@@ -49,7 +52,12 @@ def label_groups(groups: Sequence[Group]) -> dict[Group, str]:
 
 
 def plan_comparisons(
-    labels: Mapping[Group, str], control: str | None, named: Mapping[str, Mapping[str, float]] | None = None
+    labels: Mapping[Group, str],
+    control: str | None,
+    named: Mapping[str, Mapping[str, float]] | None = None,
+    further: Sequence[Comparison] = (),
+    *,
+    are_ratios: bool = False,
 ) -> list[Comparison]:
     """Compare every group with its reference in the same cell line, then add the named contrasts.
 
@@ -61,21 +69,27 @@ def plan_comparisons(
         labels: the name of each group, in the order of the comparisons.
         named: for each name, weights on conditions or on group labels, summing to zero. Weights on
             conditions give one contrast for each cell line and time that has them all.
+        are_ratios: the values are already changes, so each group is compared with 0.
     """
     conditions = list(dict.fromkeys(group.condition for group in labels))
     if control is not None and control not in conditions:
         raise ModelError(f"No sample is in the control condition {control!r}. {_hint(control, conditions)}")
     comparisons = []
     for group, label in labels.items():
-        if reference := _reference(group, list(labels), control):
+        if are_ratios:
+            comparisons.append(Comparison(label, group, "the control of the ratios", {group: 1.0}))
+        elif reference := _reference(group, list(labels), control):
             comparisons.append(Comparison(label, group, labels[reference], {group: 1.0, reference: -1.0}))
     for name, weights in (named or {}).items():
         comparisons += _named_comparisons(name, weights, labels)
+    comparisons += further
 
     if not comparisons:
         remedy = "Add a condition in the control's cell line" if control else "Set `control` in the dataset"
         raise ModelError(
-            f"There is nothing to compare among {', '.join(conditions[:8])}. {remedy}, or name `contrasts`."
+            f"There is nothing to compare among {', '.join(conditions[:8])}. {remedy}, "
+            "name `contrasts` or `effects`, or, if the values are ratios to a control, "
+            "give the measurements `ratios: true`."
         )
     names = [comparison.name for comparison in comparisons]
     if repeated := next((name for name in names if names.count(name) > 1), None):
@@ -136,6 +150,39 @@ def _named_comparisons(name: str, weights: Mapping[str, float], labels: Mapping[
         f"The conditions of contrast {name!r} share no time and cell line. "
         f"Name its groups in full, such as {list(by_label)[-1]!r}."
     )
+
+
+def factorial_comparisons(
+    levels: Mapping[Group, tuple[str, str]], reference: tuple[str, str], *, across_lines: bool
+) -> list[Comparison]:
+    """Each level's effect, averaged over the other factor's levels; and how far it depends on that level.
+
+    There is one set of these for each time and, unless the lines are a factor, for each cell line.
+    """
+    strata: dict[Group, dict[tuple[str, str], list[Group]]] = {}
+    for group, pair in levels.items():
+        stratum = Group("", group.time_min, None if across_lines else group.cell_line)
+        strata.setdefault(stratum, {}).setdefault(pair, []).append(group)
+    (a0, b0), found = reference, []
+    for stratum, cells in strata.items():
+        firsts, seconds = (sorted({pair[side] for pair in cells}) for side in (0, 1))
+        wanted: list[tuple[str, str, dict[tuple[str, str], float]]] = []
+        for a in (each for each in firsts if each != a0):
+            both = [b for b in seconds if {(a, b), (a0, b)} <= cells.keys()]
+            wanted.append((f"{a} vs {a0}", a0, {(x, b): w / len(both) for b in both for x, w in ((a, 1), (a0, -1))}))
+        for b in (each for each in seconds if each != b0):
+            both = [a for a in firsts if {(a, b), (a, b0)} <= cells.keys()]
+            wanted.append((f"{b} vs {b0}", b0, {(a, x): w / len(both) for a in both for x, w in ((b, 1), (b0, -1))}))
+        squares = [
+            (f"{a} x {b}", f"the effect of {b} in {a0}", {(a, b): 1.0, (a, b0): -1.0, (a0, b): -1.0, (a0, b0): 1.0})
+            for a, b in product(firsts, seconds)
+            if a != a0 and b != b0 and {(a, b), (a, b0), (a0, b), reference} <= cells.keys()
+        ]
+        for name, against, by_cell in (each for each in wanted + squares if squares and each[2]):
+            weights = {group: weight / len(cells[pair]) for pair, weight in by_cell.items() for group in cells[pair]}
+            found.append(Comparison(name, replace(stratum, condition=name), against, weights, is_named=True))
+    titles = label_groups([each.subject for each in found])
+    return [replace(each, name=titles[each.subject]) for each in found]
 
 
 def _hint(name: str, known: Sequence[str]) -> str:

@@ -33,19 +33,19 @@ class Design:
     batches: Ints
     lines: Ints
 
-    @property
-    def without_changes(self) -> Floats:
-        """The matrix of the model in which every comparison is 0."""
-        n_groups = self.groups.max() + 1
-        weights = self.contrasts[:n_groups]
-        sizes, directions = np.linalg.eigh(weights @ weights.T)
-        return np.hstack([directions[:, sizes < 1e-9 * sizes.max()][self.groups], self.matrix[:, n_groups:]])
+    def without_changes(self, chosen: Ints | slice = slice(None)) -> Floats:
+        """The matrix of the model in which the chosen comparisons are 0."""
+        weights = self.contrasts[:, chosen] / np.linalg.norm(self.contrasts[:, chosen], axis=0)
+        is_used = weights.any(axis=1)
+        sizes, directions = np.linalg.eigh(weights[is_used] @ weights[is_used].T)
+        free = self.matrix[:, is_used] @ directions[:, sizes < 1e-9 * sizes.max()]
+        return np.hstack([free, self.matrix[:, ~is_used], np.zeros((len(free), 1))])
 
     def inflation(self) -> Floats:
-        """(comparisons,) the factor by which adjusting for the covariates raises each one's standard error."""
+        """(comparisons,) the factor by which adjusting for the other terms raises each one's standard error."""
         adjusted = fit_linear_models(np.zeros((1, len(self.matrix))), self.matrix, self.contrasts).unscaled_errors[0]
-        sizes = np.bincount(self.groups)
-        return np.asarray(adjusted / np.sqrt((self.contrasts[: len(sizes)] ** 2 / sizes[:, None]).sum(axis=0)))
+        sizes = (self.matrix**2).sum(axis=0)
+        return np.asarray(adjusted / np.sqrt((self.contrasts**2 / np.maximum(sizes, 1e-12)[:, None]).sum(axis=0)))
 
 
 def build_design(
@@ -66,13 +66,19 @@ def build_design(
     index = {group: column for column, group in enumerate(dict.fromkeys(groups))}
     members = np.array([index[group] for group in groups])
     means = np.eye(len(index))[members]
-    weights = np.zeros((len(index), len(comparisons)))
+    terms = {name: _columns(values) for name, values in covariates.items()}
+    if any(len(each.weights) == 1 for each in comparisons):
+        # A group's mean is itself tested, so it must be the mean over the covariates' levels.
+        terms = {name: columns - columns.mean(axis=0) for name, columns in terms.items()}
+    matrix = np.hstack([means, *terms.values()])
+    owners = np.repeat(["", *terms], [len(index), *(each.shape[1] for each in terms.values())])
+    weights = np.zeros((matrix.shape[1], len(comparisons)))
     for column, comparison in enumerate(comparisons):
         for group, weight in comparison.weights.items():
             weights[index[group], column] = weight
+        if comparison.slope:
+            weights[owners == comparison.slope, column] = 1 / covariates[comparison.slope].std()
 
-    terms = {name: _columns(values) for name, values in covariates.items()}
-    matrix = np.hstack([means, *terms.values()])
     labels = np.arange(len(groups)) if blocks is None else _levels(blocks)
     columns = matrix.shape[1] + (labels.max() + 1 if labels.max() + 1 < len(groups) else 0)
     if columns > MAX_COLUMNS:
@@ -80,10 +86,10 @@ def build_design(
             f"The design has {columns:,} groups, covariate levels and blocks; the limit is {MAX_COLUMNS:,}. "
             "Split the dataset, or use fewer `covariates`."
         )
-    _refuse_confounding(means, terms, weights, [comparison.name for comparison in comparisons])
+    _refuse_confounding(matrix, owners, weights, [comparison.name for comparison in comparisons])
     batches = _levels(covariates.get("batch", np.zeros(len(groups))))
     lines = _levels(np.array([group.cell_line or "" for group in groups]))
-    return Design(matrix, _padded(weights, matrix), members, labels, batches, lines)
+    return Design(matrix, weights, members, labels, batches, lines)
 
 
 def _levels(values: NDArray[Any]) -> Ints:
@@ -98,17 +104,15 @@ def _columns(values: NDArray[Any]) -> Floats:
     return np.eye(levels.max() + 1)[levels]
 
 
-def _padded(weights: Floats, matrix: Floats) -> Floats:
-    return np.pad(weights, ((0, matrix.shape[1] - len(weights)), (0, 0)))
+def _refuse_confounding(matrix: Floats, owners: NDArray[Any], weights: Floats, names: list[str]) -> None:
+    """`owners` names the covariate of each column."""
 
-
-def _refuse_confounding(means: Floats, terms: dict[str, Floats], weights: Floats, names: list[str]) -> None:
     def lost_with(covariates: Sequence[str]) -> Bools:
-        matrix = np.hstack([means, *(terms[name] for name in covariates)])
-        lost: Bools = ~factorize(np.zeros((1, len(matrix))), matrix, _padded(weights, matrix)).is_estimable[0]
+        kept = np.isin(owners, covariates) | (owners == "") | weights.any(axis=1)
+        lost: Bools = ~factorize(np.zeros((1, len(matrix))), matrix[:, kept], weights[kept]).is_estimable[0]
         return lost
 
-    culprits = list(terms)
+    terms = culprits = [str(name) for name in dict.fromkeys(owners) if name]
     if not lost_with(culprits).any():
         return
     for name in reversed(terms):
@@ -117,6 +121,10 @@ def _refuse_confounding(means: Floats, terms: dict[str, Floats], weights: Floats
             culprits = others
     lost = [name for name, is_lost in zip(names, lost_with(culprits), strict=True) if is_lost]
     listed = ", ".join(lost[:6]) + (f" and {len(lost) - 6} more" if len(lost) > 6 else "")
+    if not culprits:
+        raise ModelError(
+            f"The samples cannot tell the effect of {listed} from that of the conditions or other effects."
+        )
     blamed = " and ".join(culprits)
     raise ModelError(
         f"Condition is confounded with {blamed}: the samples cannot tell the effect of {listed} from that of "

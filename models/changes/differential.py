@@ -1,5 +1,6 @@
 """Moderated tests of each feature's change between conditions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -31,7 +32,8 @@ class Changes:
             nothing of biological variation; `none` where nothing is replicated, and there are no tests.
         correlation: within blocks, as used.
         correlation_estimates: what it was chosen from, if it was estimated.
-        f, overall_p: (features,) the moderated F test that all of a feature's changes are 0.
+        families: the sets of comparisons that were tested together. The first is all of them.
+        f, overall_p: (features, families) the moderated F test that these changes are all 0.
         noise: (samples,) each one's variance, relative to the typical sample's.
     """
 
@@ -43,6 +45,7 @@ class Changes:
     correlation: float
     correlation_estimates: BlockCorrelation | None
     moderation: Moderation
+    families: list[Ints]
     f: Floats
     overall_p: Floats
     noise: Floats
@@ -62,6 +65,7 @@ def estimate_changes(
     design: Design,
     variance: Literal["auto", "limma"] = "auto",
     correlation: CorrelationRule | float | None = None,
+    families: Sequence[Ints] = (),
 ) -> Changes:
     """Fit the linear model to normalised logs, (features, samples), and moderate its standard errors.
 
@@ -92,14 +96,21 @@ def estimate_changes(
         moderated = Variances(moderation.variances[:, None], moderation.df[:, None], moderation)
     else:
         levels = group_means(values, np.zeros(samples, np.int64))[:, 0]
+        # The mean of ratios is the change itself, and says nothing about the intensity.
+        levels *= np.abs(design.contrasts[: design.groups.max() + 1].sum(axis=0)).max() < 1e-9
         moderated = adaptive_variances(weighted, matrix, design, fit, levels, None if np.isnan(consensus) else used)
 
-    reduced = design.without_changes * scale
-    null = fit_linear_models(weighted, reduced, np.zeros((reduced.shape[1], 0)), design.blocks, used)
-    n_tested = np.where(null.residual_df > fit.residual_df, null.residual_df - fit.residual_df, np.nan)
-    gain = np.maximum(null.variances * null.residual_df - np.nan_to_num(fit.variances) * fit.residual_df, 0)
-    f = gain / n_tested / moderated.variances.mean(axis=1)
+    def f_test(chosen: Ints) -> tuple[Floats, Floats]:
+        reduced = design.without_changes(chosen) * scale
+        null = fit_linear_models(weighted, reduced, np.zeros((reduced.shape[1], 0)), design.blocks, used)
+        n_tested = np.where(null.residual_df > fit.residual_df, null.residual_df - fit.residual_df, np.nan)
+        gain = np.maximum(null.variances * null.residual_df - np.nan_to_num(fit.variances) * fit.residual_df, 0)
+        own = chosen if moderated.variances.shape[1] > 1 else [0]
+        f = gain / n_tested / moderated.variances[:, own].mean(axis=1)
+        return f, fdtrc(n_tested, moderated.df[:, own].min(axis=1), f)
 
+    tested = [np.arange(design.contrasts.shape[1]), *families]
+    f, overall_p = np.stack([f_test(each) for each in tested], axis=-1)
     source: VarianceSource = "technical" if has_blocks and np.isnan(consensus) else "biological"
     return Changes(
         estimates=fit.estimates,
@@ -110,8 +121,9 @@ def estimate_changes(
         correlation=used,
         correlation_estimates=found,
         moderation=moderated.moderation,
+        families=tested,
         f=f,
-        overall_p=fdtrc(n_tested, moderated.df.min(axis=1), f),
+        overall_p=overall_p,
         noise=noise,
     )
 
@@ -155,8 +167,8 @@ def correct_for_proteins(sites: Changes, proteins: Changes, protein_rows: Ints) 
         presence=replace(sites.presence, bounds=np.where(is_corrected, direction * size + 0.0, sites.presence.bounds)),
         variance_source=min(sites.variance_source, proteins.variance_source, key=weakest.index),
     )
-    is_any = is_corrected.any(axis=1)
-    simes = np.fmin.reduce(benjamini_hochberg(assess_significance(corrected).p[is_any].T), axis=0)
-    overall_p = sites.overall_p.copy()
-    overall_p[is_any] = simes
-    return replace(corrected, f=np.where(is_any, np.nan, sites.f), overall_p=overall_p), is_corrected
+    p = assess_significance(corrected).p
+    is_any = np.column_stack([is_corrected[:, each].any(axis=1) for each in sites.families])
+    simes = np.column_stack([np.fmin.reduce(benjamini_hochberg(p[:, each].T), axis=0) for each in sites.families])
+    f, overall_p = np.where(is_any, np.nan, sites.f), np.where(is_any, simes, sites.overall_p)
+    return replace(corrected, f=f, overall_p=overall_p), is_corrected

@@ -19,7 +19,7 @@ class Moderation:
     df: Floats
 
 
-def moderate_variances(variances: Floats, residual_df: Ints, trend: Floats | None = None) -> Moderation:
+def moderate_variances(variances: Floats, residual_df: Ints | Floats, trend: Floats | None = None) -> Moderation:
     """Shrink s^2 on d degrees of freedom to (d0 s0^2 + d s^2) / (d0 + d).
 
     The prior (s0^2, d0) is a scaled inverse chi-square, matched to the mean and variance of log s^2 (Smyth,

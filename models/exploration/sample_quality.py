@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.preprocessing import group_sums
 
 FAR = 1.5
 """An outlier is this many times as far from its closest replicate as samples usually are."""
@@ -78,3 +79,20 @@ def principal_components(values: Floats, n_components: int = 5) -> tuple[Floats,
     scores = (vectors[:, kept] * np.sqrt(variances[kept])).T
     signs = np.sign(np.take_along_axis(scores, np.abs(scores).argmax(axis=1)[:, None], axis=1))
     return scores * signs, variances[kept] / variances.sum()
+
+
+def variance_share(values: Floats, column: Floats | Ints) -> tuple[float, float]:
+    """The share of all features' variance that follows a column of labels or of numbers, and what chance would give."""
+    centred, seen = np.nan_to_num(_centred(values), copy=False), (~np.isnan(values)).astype(float)
+    totals, n = (centred**2).sum(axis=1), seen.sum(axis=1)
+    if column.dtype.kind == "f":
+        x = column - column.mean()
+        spread = seen @ x**2 - (seen @ x) ** 2 / np.maximum(n, 1)
+        explained, df = (centred @ x) ** 2 / np.where(spread > 1e-9, spread, np.inf), 1.0 * (spread > 1e-9)
+    else:
+        labels = column.astype(np.int64)
+        counts = group_sums(seen, labels)
+        explained = (group_sums(centred, labels) ** 2 / np.maximum(counts, 1)).sum(axis=1)
+        df = np.maximum((counts > 0).sum(axis=1) - 1, 0)
+    whole = max(totals.sum(), 1e-300)
+    return float(explained.sum() / whole), float(totals @ (df / np.maximum(n - 1, 1)) / whole)

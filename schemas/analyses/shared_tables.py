@@ -32,7 +32,9 @@ CLUSTER_ASSIGNMENTS = Table(
         integer("cluster", "The group. Dominant sets are numbered by falling cohesiveness."),
         number("level", "The input level of this grouping. NULL for the consensus, or the only one.", optional=True),
         text("condition", "The condition of this grouping, for measured time courses.", optional=True),
-        number("membership", "The item's weight in its dominant set.", optional=True),
+        number(
+            "membership", "The item's weight in its dominant set, or how clearly it belongs, up to 1.", optional=True
+        ),
     ),
     key=("item_type", "item", "level", "condition"),
 )

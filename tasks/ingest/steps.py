@@ -17,6 +17,7 @@ from phosflow.schemas.prepared import PREPARED_MEASUREMENTS
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.progress import showing
 from phosflow.tasks.core.results import Results, conform
+from phosflow.tasks.ingest.plexes import mark_plexes
 from phosflow.tasks.ingest.readers import read_file
 from phosflow.tasks.ingest.readers.parsed import Parsed
 from phosflow.tasks.ingest.validation.dataset import dataset_checks
@@ -176,6 +177,7 @@ def _source_records(staged: Staged) -> list[Record]:
     findings = [finding for name, content in contents.items() for finding in _file_findings(content, name, source)]
     files = {name: content for name, content in contents.items() if isinstance(content, Parsed)}
     if len(files) > 1 and not has_errors(findings):
+        mark_plexes(files)
         findings += [finding for check in pattern_checks(files) for finding in run_check(check)]
     if has_errors(findings):
         return _read_as(source.reading_id, findings, Results(), **row)

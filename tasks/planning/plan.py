@@ -43,7 +43,7 @@ class Source:
     @property
     def reading_id(self) -> str:
         """Its version follows from the rows that are read, and `State.readings` has it once they were."""
-        names = [path.name for path in self.hashes] if self.role in NAMED_BY_FILE else []
+        names = [path.name for path in self.hashes] if self.role in NAMED_BY_FILE or len(self.hashes) > 1 else []
         expected = {name: each.model_dump(mode="json", exclude={"inputs"}) for name, each in self.expectations.items()}
         return content_id(self.role, list(self.hashes.values()), self.options, expected, code_of(READERS).id, *names)
 
@@ -181,7 +181,8 @@ def make_preparation(study: Study, name: str, state: State) -> Preparation | Non
     found = _current(study, [Use("dataset", name, ("dataset",), ("measurements", "samples"), FOR_NORMALIZING)], state)
     if isinstance(found, str):
         return None
-    return Preparation(study.name, name, {"normalize": study.datasets[name].normalize}, found[0]["dataset"], found[1])
+    settings = study.datasets[name].model_dump(mode="json", include={"normalize", "reference"})
+    return Preparation(study.name, name, settings, found[0]["dataset"], found[1])
 
 
 def make_request(study: Study, name: str, state: State) -> Request | str:

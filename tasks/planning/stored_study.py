@@ -15,6 +15,7 @@ Overrides = Mapping[str, Mapping[str, Any]]
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
     "differential": {"normalize": "median_ratio", "block_correlation": "auto"},
     "kinase_activity": {"center": False, "min_substrates": 5},
+    "dynamic_clusters": {"setting": "converged"},
     "logic": {"solver": "sampler"},
 }
 
@@ -26,7 +27,7 @@ def _without_former_defaults(content: dict[str, Any]) -> dict[str, Any]:
             del file["encoding"]
     for analysis in content["analyses"].values():
         for name, default in FORMER_DEFAULTS.get(analysis["kind"], {}).items():
-            if analysis[name] == default:
+            if analysis[name] == default and not analysis.get("model"):
                 del analysis[name]
     return content
 

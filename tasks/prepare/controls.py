@@ -1,10 +1,15 @@
 """What counts as a control, a vehicle or a blank, in treatments, viability tables and plate maps alike."""
 
+import re
+from collections.abc import Sequence
+
 import polars as pl
 
 VEHICLE = ("vehicle", "veh", "dmso", "pbs", "control", "ctrl", "ctl", "mock")
 UNTREATED = ("untreated", "none")
 BLANK = ("blank", "background", "empty")
+_CONTROL_WORDS = (*VEHICLE, *UNTREATED, r"unstim\w*", "basal", "resting", "ns", "nt", "normal", "healthy", "no")
+_UNALTERED = ("wt", "wild.?type", "parental", "scr(ambled?)?", "s[ih](ctrl|nt|control)", "ev", "0( ?[pnuµm]?M)?")
 DOSE_OF = {"agent": "dose_um", "agent_2": "dose_2_um"}
 
 
@@ -38,3 +43,11 @@ def is_control(control: str | None) -> pl.Expr:
     by_dose = pl.col("agent").is_not_null() & ~is_acting("agent", control) & ~is_acting("agent_2", control)
     is_stated = _is_named("condition", (), control)
     return pl.when(is_stated.any()).then(is_stated).otherwise((by_name | by_dose) & ~is_blank())
+
+
+def likely_control(names: Sequence[str]) -> str | None:
+    """The one name with the most words that mean untreated or unaltered, such as `WT_DMSO`."""
+    pattern = re.compile(rf"(?i)(?<![^\s_])({'|'.join((*_CONTROL_WORDS, *_UNALTERED))})(?![^\s_])")
+    scores = {name: (len(pattern.findall(name)), -len(re.split(r"[\s_+]+", name))) for name in names}
+    best = [name for name, score in scores.items() if score[0] and score == max(scores.values())]
+    return best[0] if len(best) == 1 else None

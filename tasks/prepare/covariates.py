@@ -1,7 +1,7 @@
 """What the sample sheet's other columns mean: which are adjusted for, and which samples belong together."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +9,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phosflow.models.core.arrays import Ints
+from phosflow.models.changes.comparisons import Comparison
+from phosflow.models.changes.design import Design, build_design
+from phosflow.models.core.arrays import Floats, Ints
 from phosflow.models.core.batches import linked_sets
+from phosflow.models.core.preprocessing import group_means
 from phosflow.schemas.errors import AnalysisError, InputError, listing, suggest
 from phosflow.schemas.inputs import SAMPLE_COVARIATES
 from phosflow.tasks.core.arrays import codes
 from phosflow.tasks.core.cells import as_numbers
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
+from phosflow.tasks.prepare.design import groups_of
 
 
 def _heading(words: str) -> re.Pattern[str]:
@@ -43,14 +47,33 @@ class Terms:
     injections: Ints | None
     """Where individuals are the blocks and samples were also injected repeatedly: which to average first."""
 
+    def averaged(self, logs: Floats) -> Floats:
+        return logs if self.injections is None else group_means(logs, self.injections)
+
+    def design(self, samples: pl.DataFrame, comparisons: Sequence[Comparison]) -> tuple[Design, pl.DataFrame]:
+        """The linear model of the `averaged` values, and a sample for each of its rows."""
+        firsts = np.unique(
+            np.arange(samples.height) if self.injections is None else self.injections, return_index=True
+        )[1]
+        covariates = {name: each[firsts] for name, each in self.covariates.items()}
+        return build_design(groups_of(samples[firsts]), comparisons, covariates, self.blocks[firsts]), samples[firsts]
+
 
 def _is(pattern: re.Pattern[str], heading: str) -> bool:
     return bool(pattern.fullmatch(re.sub(r"[\W_]", "", heading.casefold())))
 
 
+def names_individuals(heading: str) -> bool:
+    return _is(INDIVIDUAL, heading)
+
+
 def sheet_columns(inputs: Inputs, samples: pl.DataFrame) -> dict[str, pl.Series]:
     """The sample sheet's other columns as text, in the order of `samples`."""
-    parts = inputs.table("dataset", SAMPLE_COVARIATES).partition_by("covariate", as_dict=True)
+    return as_columns(inputs.table("dataset", SAMPLE_COVARIATES), samples)
+
+
+def as_columns(covariates: pl.DataFrame, samples: pl.DataFrame) -> dict[str, pl.Series]:
+    parts = covariates.partition_by("covariate", as_dict=True)
     return {
         str(name): samples.join(rows, "sample", how="left", maintain_order="left")["value"]
         for (name,), rows in sorted(parts.items())
@@ -120,11 +143,20 @@ def _typed(name: str, cells: pl.Series, stated: str | None, inputs: Inputs) -> p
 
 
 def choose_terms(
-    listed: Sequence[str] | None, types: Mapping[str, str], inputs: Inputs, samples: pl.DataFrame, results: Results
+    listed: Sequence[str] | None,
+    types: Mapping[str, str],
+    inputs: Inputs,
+    samples: pl.DataFrame,
+    results: Results,
+    tested: Collection[str] = (),
 ) -> Terms:
-    """Adjust for the batch, for individuals and for the `listed` columns. An empty list adjusts for nothing."""
+    """Adjust for the batch, for individuals and for the `listed` columns. An empty list adjusts for nothing.
+
+    The `tested` columns are the caller's to model.
+    """
     columns = ({"batch": samples["batch"]} if samples["batch"].count() else {}) | sheet_columns(inputs, samples)
-    asked = [*(listed or ()), *types]
+    columns = {name: cells for name, cells in columns.items() if name not in tested}
+    asked = [name for name in (*(listed or ()), *types) if name not in tested]
     for name in asked:
         if name not in columns:
             raise AnalysisError(f"The sample sheet has no covariate {name!r}. {suggest(name, columns)}")

@@ -10,11 +10,11 @@ from phosflow.schemas.inputs import SAMPLES, TREATMENTS
 from phosflow.tasks.core.arrays import codes
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
+from phosflow.tasks.core.units import DOSE_IN_NAME
 from phosflow.tasks.prepare.controls import is_drug
 
 OBSERVATION = ["cell_line", "condition", "time_min"]
 FEWEST_IN_STRATUM, FEWEST_CLUSTERS = 3, 6
-DOSE_IN_NAME = r"[ _@:-]*\d+([.,]\d+)?[ _]?([pnuµμm]M|[nuµμ]g[/_]?m[lL])"
 SERIES_OF_CONTRAST = (
     pl.when(pl.col("time_min").is_null()).then("contrast").otherwise(pl.col("contrast").str.replace(r" \S+ min$", ""))
 )
@@ -24,7 +24,7 @@ def groups_of(rows: pl.DataFrame) -> list[Group]:
     return [Group(*row) for row in rows.select("condition", "time_min", "cell_line").iter_rows()]
 
 
-def _with_names(rows: pl.DataFrame) -> pl.DataFrame:
+def with_names(rows: pl.DataFrame) -> pl.DataFrame:
     """Add `series` and `label`, the one spelling of a condition without and with its time: see `prepared_samples`."""
     distinct = rows.select(OBSERVATION).unique()
     names = {}
@@ -42,9 +42,13 @@ def read_samples(inputs: Inputs, slot: str) -> pl.DataFrame:
     if inputs.has(slot, "measurements"):
         measured = inputs.table(slot, SAMPLES, role="measurements")
         samples = samples.join(measured, "sample", how="semi")
-        if not samples["batch"].count() and inputs.version(slot, "measurements")["layout"] != "gct":
-            samples = samples.update(measured.select("sample", "batch"), on="sample")
-    samples, is_untimed = _with_names(samples.sort("sample")), pl.col("time_min").is_null()
+        layout = inputs.version(slot, "measurements")["layout"]
+        with_plexes = samples.update(measured.select("sample", "batch"), on="sample")
+        # Plain files that each hold one group were split by condition, and are no plexes.
+        is_split = with_plexes.n_unique(["batch", *OBSERVATION]) == with_plexes["batch"].n_unique()
+        if not samples["batch"].count() and layout != "gct" and not (is_split and layout in ("wide", "long")):
+            samples = with_plexes
+    samples, is_untimed = with_names(samples.sort("sample")), pl.col("time_min").is_null()
     if len(lacking := samples.filter(is_untimed, ~is_untimed.all().over("series"))["sample"]):
         raise AnalysisError(
             f"The sample sheet gives no `time_min` for {listing(lacking)}, but does for other samples of the same "

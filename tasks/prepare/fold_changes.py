@@ -83,11 +83,13 @@ def sample_changes(inputs: Inputs, results: Results) -> FoldChanges:
     has_control = is_control.any().over("cell_line")
     lines = codes(samples.select(line=pl.when(has_control).then(pl.col("cell_line").fill_null(""))), "line")
     is_reference = samples.select(is_control | ~has_control).to_series().to_numpy()
-    changes = measured.log2 - group_means(measured.log2[:, is_reference], lines[is_reference])[:, lines]
-    # A lone value is its own mean, which says nothing.
-    changes[(~np.isnan(measured.log2)).sum(axis=1) < 2] = np.nan
-    reference = "the control" if samples.select(is_control.any()).item() else "the mean of all samples"
-    results.note(f"each sample is compared with {reference}")
+    changes = measured.log2
+    if not measured.are_ratios:
+        changes = changes - group_means(changes[:, is_reference], lines[is_reference])[:, lines]
+        # A lone value is its own mean, which says nothing.
+        changes[(~np.isnan(measured.log2)).sum(axis=1) < 2] = np.nan
+        reference = "the control" if samples.select(is_control.any()).item() else "the mean of all samples"
+        results.note(f"each sample is compared with {reference}")
     sites = measured_sites(inputs, "dataset", measured.features, results).sort(FEATURE_SITES.key)
     contrasts = samples.select("condition", "time_min", "cell_line", contrast="sample", is_named=False)
     unknown, keeps_shift = np.full(changes.shape, np.nan), np.full(samples.height, measured.choice.keeps_global_shift)

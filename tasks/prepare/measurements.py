@@ -3,6 +3,7 @@
 This is decided once and stored. Analyses get the result from `read_measurements`.
 """
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import polars as pl
 
 from phosflow.models.core.arrays import Bools, Floats
 from phosflow.models.core.preprocessing import to_log2
-from phosflow.schemas.errors import AnalysisError
+from phosflow.schemas.errors import AnalysisError, listing, suggest
 from phosflow.schemas.inputs import FEATURE_SITES, FEATURES, MEASUREMENTS, PROTEINS
 from phosflow.schemas.prepared import PREPARATIONS, PREPARED_MEASUREMENTS, PREPARED_SAMPLES
 from phosflow.schemas.table import Table
@@ -19,12 +20,13 @@ from phosflow.tasks.core.arrays import positions
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results, conform
 from phosflow.tasks.prepare.batches import effects_of_batches
-from phosflow.tasks.prepare.design import read_samples
+from phosflow.tasks.prepare.design import read_samples, with_names
 from phosflow.tasks.prepare.normalization import Choice, choose_normalization, normalized
 
 MAX_MATRIX_CELLS = 300_000_000
 # A log2 value past this overflows as an intensity.
 LARGEST_LOG2 = 1000
+BRIDGE = "(reference)"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Measurements:
     scale: str
     """The file's."""
     choice: Choice
+    are_ratios: bool = False
+    """Whether the values are relative to a control that is not among the samples."""
 
     @property
     def linear(self) -> Floats:
@@ -81,10 +85,42 @@ def _as_read(inputs: Inputs, slot: str, table: Table, samples: pl.DataFrame) -> 
     return Measurements(logs, np.isnan(logs) & ~np.isnan(values), features, samples, scale, Choice("none", True, ""))
 
 
-def _prepared(inputs: Inputs, slot: str, normalize: str, results: Results) -> tuple[Measurements, Floats | None]:
+def _are_ratios(inputs: Inputs, slot: str) -> bool:
+    return bool(inputs.version(slot, "measurements")["options"].get("ratios"))
+
+
+def _with_bridges(samples: pl.DataFrame, reference: Sequence[str], control: str | None) -> pl.DataFrame:
+    """Add `is_reference`. The bridge channels become one group, which links the plexes as a shared condition does."""
+    known = {*samples["sample"], *samples["condition"]}
+    for name in reference:
+        if name not in known:
+            raise AnalysisError(f"The `reference` {name!r} is no condition or sample. {suggest(name, known)}")
+    is_bridge = pl.any_horizontal(pl.col("sample", "condition").is_in(list(reference)))
+    if reference and samples["batch"].n_unique() < 2:
+        raise AnalysisError("A `reference` links plexes, and there is one. Give the sample sheet a column `batch`.")
+    if reference and len(lacking := samples.filter(~is_bridge.any().over("batch"))["batch"].unique().sort()):
+        raise AnalysisError(f"The plexes {listing(lacking)} have no `reference` channel. List one for each.")
+    is_bridge &= pl.col("condition").ne_missing(control)
+    names = [
+        pl.when(is_bridge).then(pl.lit(BRIDGE)).otherwise(name).alias(name) for name in ("condition", "series", "label")
+    ]
+    bridged = samples.with_columns(
+        *names, pl.when(~is_bridge).then(pl.col("cell_line", "time_min")), is_reference=is_bridge
+    )
+    others = with_names(bridged.filter(~pl.col("is_reference")).drop("series", "label"))
+    return bridged.update(others.select("sample", "series", "label"), on="sample")
+
+
+def _prepared(
+    inputs: Inputs, slot: str, results: Results, normalize: str, reference: Sequence[str]
+) -> tuple[Measurements, Floats | None]:
     """The normalised measurements, and their batch effects, which are still in them."""
-    read = _as_read(inputs, slot, MEASUREMENTS, read_samples(inputs, slot))
+    samples = _with_bridges(read_samples(inputs, slot), reference, inputs.control(slot))
+    results.note("reference channels, which link the plexes and are not analysed", int(samples["is_reference"].sum()))
+    read = _as_read(inputs, slot, MEASUREMENTS, samples)
     choice = choose_normalization(normalize, read.log2, read.features, inputs.table(slot, FEATURE_SITES))
+    if normalize == "auto" and _are_ratios(inputs, slot):
+        choice = replace(choice, normalization="none", reason="the values are ratios, which are already relative")
     logs = read.log2
     if choice.normalization == "replicates" and inputs.has(slot, "proteins"):
         proteins = _as_read(inputs, slot, PROTEINS, read.samples).log2
@@ -105,10 +141,10 @@ def _shifts(before: Floats, after: Floats) -> Floats:
     return np.asarray(np.nansum(before - after, axis=0) / np.where(counts > 0, counts, np.nan))
 
 
-def prepared_tables(inputs: Inputs, normalize: str) -> Results:
+def prepared_tables(inputs: Inputs, normalize: str, reference: Sequence[str]) -> Results:
     """The rows that the step `prepare` stores for the slot `dataset`."""
     results = Results()
-    measured, effects = _prepared(inputs, "dataset", normalize, results)
+    measured, effects = _prepared(inputs, "dataset", results, normalize, reference)
     has_value = ~np.isnan(measured.log2) | measured.is_zero
     rows, columns = np.nonzero(has_value)
     cells: dict[str, Any] = {
@@ -125,17 +161,33 @@ def prepared_tables(inputs: Inputs, normalize: str) -> Results:
 
 
 def read_measurements(
-    inputs: Inputs, slot: str, results: Results, normalize: str | None = None, *, keep_batches: bool = False
+    inputs: Inputs,
+    slot: str,
+    results: Results,
+    normalize: str | None = None,
+    *,
+    keep_batches: bool = False,
+    keep_bridges: bool = False,
 ) -> Measurements:
     """A dataset's prepared measurements. The slot must have the roles `MEASURED`.
 
     Args:
         normalize: the analysis's own choice, which wins over the dataset's.
         keep_batches: leave the batch effects in, for an analysis that models them itself.
+        keep_bridges: leave the reference channels in too.
     """
-    if normalize not in (None, inputs.version(slot, "prepared")["options"]["normalize"]):
-        measured, effects = _prepared(inputs, slot, str(normalize), results)
-        return measured if keep_batches or effects is None else replace(measured, log2=measured.log2 - effects)
+    settings = inputs.version(slot, "prepared")["options"]
+    if normalize in (None, settings["normalize"]):
+        measured = _stored(inputs, slot, keep_batches)
+    else:
+        measured, effects = _prepared(inputs, slot, results, str(normalize), settings["reference"])
+        measured = measured if keep_batches or effects is None else replace(measured, log2=measured.log2 - effects)
+    if not keep_bridges and measured.samples["is_reference"].any():
+        measured = measured.of_samples(~measured.samples["is_reference"].to_numpy())
+    return replace(measured, are_ratios=_are_ratios(inputs, slot) and not inputs.control(slot))
+
+
+def _stored(inputs: Inputs, slot: str, keep_batches: bool) -> Measurements:
     features, samples = inputs.table(slot, FEATURES)["feature"].sort(), inputs.table(slot, PREPARED_SAMPLES)
     value = pl.col("log2_value") + (pl.col("batch_effect").fill_null(0) if keep_batches else 0)
     [logs] = _matrix(inputs.table(slot, PREPARED_MEASUREMENTS), features, samples, value.fill_null(-np.inf))

@@ -1,12 +1,16 @@
 """The phenotype of each condition: its viability, one of its features, or a column of the sample sheet."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from phosflow.schemas.analyses.response.response import PhenotypeAnalysis
 from phosflow.schemas.errors import AnalysisError, listing, suggest
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.covariates import sheet_columns, sheet_numbers
+from phosflow.tasks.prepare.controls import likely_control
+from phosflow.tasks.prepare.covariates import names_individuals, sheet_columns, sheet_numbers
+from phosflow.tasks.prepare.design import FEWEST_CLUSTERS, with_names
 from phosflow.tasks.prepare.measurements import Measurements
 from phosflow.tasks.prepare.panel import MIN_OBSERVATIONS, transformed
 from phosflow.tasks.prepare.viability import condition_viability, stated_scale
@@ -19,7 +23,26 @@ def viability_scale(parameters: PhenotypeAnalysis, inputs: Inputs) -> str:
     return "log2" if stated_scale(inputs, "dataset") == "log2" else "fraction"
 
 
-def _measured(parameters: PhenotypeAnalysis, inputs: Inputs, measured: Measurements) -> pl.DataFrame:
+def by_individual(
+    parameters: PhenotypeAnalysis, inputs: Inputs, measured: Measurements, results: Results
+) -> Measurements:
+    """In a cohort the phenotype belongs to each patient, so each is a row. The few conditions become strata."""
+    samples = measured.samples
+    columns = sheet_columns(inputs, samples)
+    if parameters.phenotype not in columns or samples["series"].n_unique() >= FEWEST_CLUSTERS:
+        return measured
+    if samples.select("series", value=columns[parameters.phenotype]).n_unique() == samples["series"].n_unique():
+        return measured
+    named = [pl.lit(cells) for name, cells in columns.items() if names_individuals(name)]
+    line = pl.when(pl.col("series").n_unique() > 1).then("series")
+    samples = samples.with_columns(cell_line=line, condition=pl.coalesce(*named, "block", "sample"))
+    results.note(
+        f"individuals, each with a {parameters.phenotype} and so a row of its own", samples["condition"].n_unique()
+    )
+    return replace(measured, samples=with_names(samples.drop("series", "label")))
+
+
+def _measured(parameters: PhenotypeAnalysis, inputs: Inputs, measured: Measurements, results: Results) -> pl.DataFrame:
     """A phenotype that is a feature, at the last time that it has, or a column of the sample sheet."""
     name = parameters.phenotype
     if name in measured.features:
@@ -33,9 +56,13 @@ def _measured(parameters: PhenotypeAnalysis, inputs: Inputs, measured: Measureme
             f"The phenotype {name!r} is no feature or column of the sample sheet. {suggest(name, known)}"
         )
     numbers, words = sheet_numbers(inputs, name, columns[name])
-    if len(words):
+    if len(classes := words.unique().sort()) == 2 and not numbers.count():
+        zero = likely_control(classes.to_list()) or classes[0]
+        results.note(f"{name} was coded as 0 for {zero!r} and 1 for {classes.filter(classes != zero)[0]!r}")
+        numbers = (columns[name] != zero).cast(pl.Float64)
+    elif len(words):
         raise AnalysisError(
-            f"The phenotype {name!r} holds {words[0]!r}, which is no number. Code two classes as 0 and 1."
+            f"The phenotype {name!r} holds {words[0]!r}, which is no number. Give numbers, or just two classes."
         )
     return measured.samples.with_columns(phenotype=numbers).drop_nulls("phenotype")
 
@@ -59,6 +86,6 @@ def with_phenotype(
     parameters: PhenotypeAnalysis, inputs: Inputs, measured: Measurements, rows: pl.DataFrame, results: Results
 ) -> pl.DataFrame:
     if parameters.phenotype != "viability":
-        return joined(rows, _measured(parameters, inputs, measured), parameters.phenotype)
+        return joined(rows, _measured(parameters, inputs, measured, results), parameters.phenotype)
     in_log2 = viability_scale(parameters, inputs) == "log2"
     return joined(rows, condition_viability(inputs, "dataset", results, parameters.hours, in_log2=in_log2), "viability")

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from phosflow.tasks.commands.draft import draft_study, recognise
-from phosflow.tasks.commands.sample_names import guess_design
+from phosflow.tasks.commands.drafting.recognition import recognise
+from phosflow.tasks.commands.drafting.sample_names import guess_design
+from phosflow.tasks.commands.drafting.study import draft_study
 from phosflow.tasks.planning.study_file import load_study
 from support.small_study import MEASUREMENTS, TREATMENTS, VIABILITY, statuses, wide
 from support.vendor_files import FILES, GCT, PRIORS

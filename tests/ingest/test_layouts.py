@@ -8,7 +8,7 @@ import pytest
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURE_SITES, FEATURES, SAMPLES
 from phosflow.schemas.study import Dataset, PriorFile
-from phosflow.tasks.commands.draft import recognise
+from phosflow.tasks.commands.drafting.recognition import recognise
 from phosflow.tasks.ingest.readers import read_file
 from support.vendor_files import FILES, MAXQUANT
 

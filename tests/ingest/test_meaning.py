@@ -8,7 +8,7 @@ import pytest
 
 from phosflow.schemas import kinds
 from phosflow.schemas.errors import PhosflowError
-from phosflow.tasks.commands.draft import draft_study
+from phosflow.tasks.commands.drafting.study import draft_study
 from phosflow.tasks.commands.exports.graphs import graph_of, write_cytoscape, write_graphml
 from phosflow.tasks.commands.exports.suites import write_suites
 from phosflow.tasks.ingest.validation.expectations import (

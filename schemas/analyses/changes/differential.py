@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES, CONTRAST_COLUMNS
-from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.analysis import Analysis, Name, OneOrMore, Use
 from phosflow.schemas.inputs import FEATURE, SITE_ROLES
 from phosflow.schemas.prepared import MEASURED, Normalization
 from phosflow.schemas.table import Table, flag, integer, number, text
@@ -24,7 +24,7 @@ DIFFERENTIAL_SITES = Table(
     (
         FEATURE,
         *CONTRAST_COLUMNS,
-        number("log2_fc", "NULL where the observed samples cannot estimate it.", optional=True),
+        number("log2_fc", "For a variable, the change for each unit. NULL: not estimable.", optional=True),
         number("standard_error", "The moderated standard error of `log2_fc`.", optional=True),
         number("t", "The moderated t statistic.", optional=True),
         number("p", "Its two-sided p-value.", optional=True),
@@ -61,13 +61,26 @@ DIFFERENTIAL_FEATURES = Table(
     key=("feature",),
 )
 
+DIFFERENTIAL_SERIES = Table(
+    "differential_series",
+    "The same test within each series: does the feature change at any time of a condition, or any dose of a drug?",
+    (
+        FEATURE,
+        text("series", "The condition or the drug, after its cell line if there are several."),
+        number("f", "The moderated F statistic. NULL after a correction for the protein.", optional=True),
+        number("p", "Its p-value, or else Simes' combination of the comparisons' p-values.", optional=True),
+        number("adj_p", "Benjamini-Hochberg, within the series.", optional=True),
+    ),
+    key=("feature", "series"),
+)
+
 DIFFERENTIAL_CONTRASTS = Table(
     "differential_contrasts",
     "The comparisons that were made.",
     (
         *CONTRAST_COLUMNS,
         text("reference", "What the condition is compared with."),
-        flag("is_named", "Whether it was asked for under `contrasts`."),
+        flag("is_named", "Whether it was asked for under `contrasts`, `factors` or `effects`."),
         integer("n_samples", "Samples of the condition."),
         integer("n_samples_reference", "Samples of the reference."),
         number("relative_noise", "The condition's standard deviation, over the typical sample's.", optional=True),
@@ -95,13 +108,22 @@ DIFFERENTIAL_FITS = Table(
 
 class Differential(Analysis):
     is_random = False
-    tables = (DIFFERENTIAL_SITES, DIFFERENTIAL_FEATURES, DIFFERENTIAL_CONTRASTS, DIFFERENTIAL_FITS, ANALYSED_SITES)
+    tables = (
+        DIFFERENTIAL_SITES,
+        DIFFERENTIAL_FEATURES,
+        DIFFERENTIAL_SERIES,
+        DIFFERENTIAL_CONTRASTS,
+        DIFFERENTIAL_FITS,
+        ANALYSED_SITES,
+    )
 
     dataset: Name
     normalize: Normalization | None = None
     covariates: tuple[Name, ...] | None = None
     covariate_types: dict[Name, Literal["number", "category"]] = Field(default_factory=dict)
     contrasts: dict[Name, dict[Name, float]] = Field(default_factory=dict)
+    factors: tuple[Name, Name] | None = None
+    effects: OneOrMore = ()
     variance: Literal["auto", "limma"] = "auto"
     block_correlation: Literal["limma", "unbiased"] | Annotated[float, Field(ge=0, le=0.99)] | None = None
     correct_for_proteins: bool = True
@@ -113,6 +135,13 @@ class Differential(Analysis):
             raise ValueError("`auto` is no longer a choice. Remove the key, and `variance` will choose.")
         return given
 
+    @field_validator("factors")
+    @classmethod
+    def _check_factors(cls, given: tuple[str, str] | None) -> tuple[str, str] | None:
+        if given and given[0] == given[1]:
+            raise ValueError("name two different columns of the sample sheet.")
+        return given
+
     def uses(self) -> list[Use]:
-        optional = ("control", *SITE_ROLES) + ("proteins",) * self.correct_for_proteins
+        optional = ("control", "treatments", *SITE_ROLES) + ("proteins",) * self.correct_for_proteins
         return [Use("dataset", self.dataset, ("dataset",), MEASURED, optional)]

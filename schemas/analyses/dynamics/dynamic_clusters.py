@@ -46,6 +46,32 @@ CLUSTER_COHESIVENESS = Table(
     key=("level", "condition", "cluster"),
 )
 
+CLUSTER_STABILITY = Table(
+    "cluster_stability",
+    "Each group of measured time courses.",
+    (
+        integer("cluster", "The group, by falling size."),
+        integer("size", "Its features."),
+        number("correlation", "Their mean correlation with the group's profile."),
+        number("stability", "How much of it is found again in resampled features: a Jaccard index, up to 1."),
+    ),
+    key=("cluster",),
+)
+
+CLUSTER_PROFILES = Table(
+    "cluster_profiles",
+    "The course of each such group, in z-scores.",
+    (
+        integer("cluster", "The group."),
+        text("condition", "The `series`."),
+        number("time", "In minutes."),
+        number("mean", "The mean of its features."),
+        number("low", "Their 10th percentile."),
+        number("high", "Their 90th."),
+    ),
+    key=("cluster", "condition", "time"),
+)
+
 GROUPED_COURSES = Table(
     "grouped_courses",
     "The time courses that were grouped: a dataset's in every condition, or a model's at the highest level.",
@@ -123,6 +149,8 @@ REDUCED_PANELS = Table(
 class DynamicClusters(Simulating, Grouping):
     tables = (
         CLUSTER_ASSIGNMENTS,
+        CLUSTER_STABILITY,
+        CLUSTER_PROFILES,
         CLUSTER_COHESIVENESS,
         GROUPED_COURSES,
         GROUPING_MAP,
@@ -138,6 +166,10 @@ class DynamicClusters(Simulating, Grouping):
     model: Name | None = None
     dataset: Name | None = None
     normalize: Normalization | None = None
+    method: Literal["shapes", "dominant_sets"] = "dominant_sets"
+    fdr: float = Field(0.05, gt=0, le=1)
+    groups: int | None = Field(None, ge=1, le=50)
+    max_groups: int = Field(10, ge=1, le=50)
     duration: float | None = Field(None, gt=0)
     input: Name | None = None
     levels: Levels | None = None
@@ -148,9 +180,15 @@ class DynamicClusters(Simulating, Grouping):
 
     @model_validator(mode="before")
     @classmethod
-    def _converge_on_measurements(cls, given: Any) -> Any:
-        """`coarse` was fitted to one simulated model, and stops too soon to part a few clean groups."""
-        return {"setting": "converged"} | given if isinstance(given, dict) and given.get("dataset") else given
+    def _suit_measurements(cls, given: Any) -> Any:
+        """They are grouped by shape, unless a rule of the dominant sets is stated.
+
+        `coarse` was fitted to one simulated model, and stops too soon to part a few clean groups.
+        """
+        if not (isinstance(given, dict) and given.get("dataset")):
+            return given
+        has_rule = any(given.get(name) is not None for name in Grouping.model_fields.keys() - {"species"})
+        return {"setting": "converged", "method": "dominant_sets" if has_rule else "shapes"} | given
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -161,8 +199,8 @@ class DynamicClusters(Simulating, Grouping):
             if given := sorted(self.model_dump(exclude_defaults=True).keys() & own):
                 raise ValueError(f"{given[0]} applies to a model, not to a dataset. Remove it.")
             return self
-        if self.normalize:
-            raise ValueError("normalize applies to a dataset, not to a model. Remove it.")
+        if own := sorted(self.model_dump(exclude_defaults=True).keys() & {"normalize", "method", "fdr", "groups"}):
+            raise ValueError(f"{own[0]} applies to a dataset, not to a model. Remove it.")
         if not (self.duration and self.input and self.levels):
             raise ValueError("a model needs `duration`, `input` and `levels`.")
         if len(levels := set(expanded(self.levels))) > MAX_COURSES:
@@ -174,5 +212,13 @@ class DynamicClusters(Simulating, Grouping):
 
     def uses(self) -> list[Use]:
         if self.dataset:
-            return [Use("dataset", self.dataset, ("dataset",), MEASURED, FOR_NORMALIZING * bool(self.normalize))]
+            return [
+                Use(
+                    "dataset",
+                    self.dataset,
+                    ("dataset",),
+                    MEASURED,
+                    ("control", "treatments", *FOR_NORMALIZING * bool(self.normalize)),
+                )
+            ]
         return [Use("model", str(self.model), ("ode_model",))]

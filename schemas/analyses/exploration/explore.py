@@ -85,6 +85,7 @@ SAMPLE_QUALITY = Table(
     (
         SAMPLE,
         CONDITION,
+        text("batch", "Its batch.", optional=True),
         integer("n_missing", "Features without a value."),
         number("missing_share", "Their share."),
         number("shift", "The median difference from the features' means: unequal loading.", optional=True),
@@ -106,13 +107,40 @@ SAMPLE_COMPONENTS = Table(
         COMPONENT,
         number("score", "The sample's coordinate."),
         number("variance_share", "The component's share of the variance."),
+        number("uncorrected_score", "With batches: the coordinate before their effect was removed.", optional=True),
+        number("uncorrected_variance_share", "That component's share.", optional=True),
     ),
     key=("sample", "component"),
 )
 
+VARIANCE_SHARES = Table(
+    "variance_shares",
+    "How much of the features' variance follows each column of the sample sheet, taken by itself.",
+    (
+        text("factor", "The column."),
+        number("share", "After normalisation, with any batch effect still in."),
+        number("chance_share", "What a column with as many levels gets on noise."),
+        number("corrected_share", "With batches: the share once their effect is removed.", optional=True),
+        flag("is_flagged", "Whether it is a batch or differs among replicates, and explains far more than chance."),
+    ),
+    key=("factor",),
+)
+
+SUBTYPE_TESTS = Table(
+    "subtype_tests",
+    "With 20 conditions or patients or more: whether they fall into subtypes, by consensus clustering.",
+    (
+        integer("n_groups", "The number of subtypes that was tried."),
+        number("pac", "The share of pairs that are sometimes clustered together and sometimes not. Low is stable."),
+        number("chance_pac", "The median for one cloud of the same shape."),
+        number("p", "The chance that such a cloud does as well with any number of groups."),
+        flag("is_chosen", "Whether `cluster_assignments` holds these. If none is chosen, all are in group 1."),
+    ),
+    key=("n_groups",),
+)
+
 
 class Explore(PhenotypeAnalysis):
-    is_random = False
     tables = (
         CLUSTER_ASSIGNMENTS,
         LINKAGES,
@@ -124,6 +152,8 @@ class Explore(PhenotypeAnalysis):
         SINGLE_PREDICTORS,
         SAMPLE_QUALITY,
         SAMPLE_COMPONENTS,
+        VARIANCE_SHARES,
+        SUBTYPE_TESTS,
     )
 
     standardize: bool = True

@@ -1,11 +1,11 @@
 """`kind: enrichment`: which pathways and signatures change, or gather in a cluster."""
 
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from phosflow.schemas.analyses.changes.fold_changes import CONTRAST_COLUMNS, FromFoldChanges
-from phosflow.schemas.analysis import Name, Use
+from phosflow.schemas.analysis import Name, OneOrMore, Use
 from phosflow.schemas.inputs import FEATURE, SITE_ROLES
 from phosflow.schemas.table import Table, integer, number, text
 
@@ -45,11 +45,7 @@ class Enrichment(FromFoldChanges):
     stores_names = True
 
     clusters: Name | None = None
-    gene_sets: Annotated[
-        tuple[Name, ...],
-        BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-        Field(min_length=1),
-    ]
+    gene_sets: OneOrMore = Field(min_length=1)
     min_members: int = Field(5, ge=1)
     max_members: int = Field(500, ge=1)
 

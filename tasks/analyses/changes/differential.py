@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phosflow.models.changes.comparisons import Comparison, plan_comparisons
-from phosflow.models.changes.design import Design, build_design
+from phosflow.models.changes.comparisons import Comparison
+from phosflow.models.changes.design import Design
 from phosflow.models.changes.differential import Changes, assess_significance, correct_for_proteins, estimate_changes
 from phosflow.models.core.arrays import Floats
 from phosflow.models.core.multiple_testing import benjamini_hochberg
-from phosflow.models.core.preprocessing import group_means
 from phosflow.schemas.analyses.changes.differential import (
     DIFFERENTIAL_CONTRASTS,
     DIFFERENTIAL_FEATURES,
     DIFFERENTIAL_FITS,
+    DIFFERENTIAL_SERIES,
     DIFFERENTIAL_SITES,
     NOTABLE_INFLATION,
     Differential,
@@ -24,10 +24,9 @@ from phosflow.schemas.analyses.changes.differential import (
 from phosflow.schemas.analyses.changes.fold_changes import ANALYSED_SITES
 from phosflow.schemas.errors import AnalysisError
 from phosflow.schemas.inputs import FEATURE_SITES
+from phosflow.tasks.analyses.changes.planned_tests import plan_tests
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
-from phosflow.tasks.prepare.covariates import choose_terms
-from phosflow.tasks.prepare.design import groups_of, observations
 from phosflow.tasks.prepare.fold_changes import cell_rows, refuse_too_many
 from phosflow.tasks.prepare.measurements import read_measurements, read_proteins
 from phosflow.tasks.prepare.sites import measured_sites, protein_rows
@@ -38,33 +37,29 @@ FDR = 0.05
 
 def run(parameters: Differential, inputs: Inputs) -> Results:
     results = Results()
-    measured = read_measurements(inputs, "dataset", results, parameters.normalize, keep_batches=True)
+    measured = read_measurements(inputs, "dataset", results, parameters.normalize, keep_batches=True, keep_bridges=True)
     results.note("values of 0, taken as not detected", measured.is_zero.sum())
     is_used = (~np.isnan(measured.log2)).sum(axis=0) > 0
     results.note_each("samples with no value, left out", measured.samples["sample"].filter(~is_used))
     if not is_used.any():
         raise AnalysisError("No value is above 0, so none has a log. Check the dataset's `scale`.")
-    samples, values = measured.samples.filter(is_used), measured.log2[:, is_used]
+    plan = plan_tests(parameters, inputs, measured, is_used, results)
+    comparisons, terms, is_used = plan.comparisons, plan.terms, plan.is_used
+    refuse_too_many(len(measured.log2), len(comparisons))
+    design, samples = terms.design(plan.samples, comparisons)
 
-    comparisons = _comparisons(parameters, samples, inputs.control("dataset"), results)
-    refuse_too_many(len(values), len(comparisons))
-    terms = choose_terms(parameters.covariates, parameters.covariate_types, inputs, samples, results)
-    units = np.arange(samples.height) if terms.injections is None else terms.injections
-    firsts = np.unique(units, return_index=True)[1]
-    covariates, samples = {name: each[firsts] for name, each in terms.covariates.items()}, samples[firsts]
-    design = build_design(groups_of(samples), comparisons, covariates, terms.blocks[firsts])
+    def estimated(logs: Floats) -> Changes:
+        families = list(plan.families.values())
+        return estimate_changes(logs, design, parameters.variance, parameters.block_correlation, families)
 
-    def averaged(logs: Floats) -> Floats:
-        return logs if terms.injections is None else group_means(logs, units)
-
-    values = averaged(values)
-    changes = estimate_changes(values, design, parameters.variance, parameters.block_correlation)
+    values = terms.averaged(measured.log2[:, is_used])
+    changes = estimated(values)
     sites = measured_sites(inputs, "dataset", measured.features, results).sort(FEATURE_SITES.key)
     details: dict[str, NDArray[Any]] = {"is_protein_corrected": np.zeros(changes.estimates.shape, dtype=bool)}
     if inputs.has("dataset", "proteins"):
         proteins = read_proteins(inputs, "dataset", measured)
         rows, abundances = protein_rows(measured.features, sites, proteins.features), proteins.log2[:, is_used]
-        of_proteins = estimate_changes(averaged(abundances), design, parameters.variance, parameters.block_correlation)
+        of_proteins = estimated(terms.averaged(abundances))
         details["uncorrected_log2_fc"] = changes.estimates
         details["protein_log2_fc"] = np.where(rows[:, None] >= 0, of_proteins.estimates[rows], np.nan)
         changes, details["is_protein_corrected"] = correct_for_proteins(changes, of_proteins, rows)
@@ -75,10 +70,11 @@ def run(parameters: Differential, inputs: Inputs) -> Results:
 
     _note_variance(changes, parameters, design, samples, results)
     _add_changes(measured.features, comparisons, design, values, changes, details, results)
-    _add_features(measured.features, changes, results)
+    _add_features(measured.features, list(plan.families), changes, results)
     found = changes.correlation_estimates
     fit = {
-        "covariates": ";".join(covariates) or None,
+        "covariates": ";".join(name for name in terms.covariates if name not in {each.slope for each in comparisons})
+        or None,
         "normalization": measured.choice.normalization,
         "keeps_global_shift": measured.choice.keeps_global_shift,
         "variance_source": changes.variance_source,
@@ -91,20 +87,6 @@ def run(parameters: Differential, inputs: Inputs) -> Results:
     results.add(DIFFERENTIAL_FITS, [fit])
     results.add(ANALYSED_SITES, sites)
     return results
-
-
-def _comparisons(
-    parameters: Differential, samples: pl.DataFrame, control: str | None, results: Results
-) -> list[Comparison]:
-    rows = observations(samples)[0]
-    labels = dict(zip(groups_of(rows), rows["label"], strict=True))
-    comparisons = plan_comparisons(labels, control, parameters.contrasts)
-    compared = {group for comparison in comparisons for group in comparison.weights}
-    results.note_each(
-        "groups with no control or baseline in their cell line, not compared",
-        (label for group, label in labels.items() if group not in compared and group.condition != control),
-    )
-    return comparisons
 
 
 def _note_variance(
@@ -129,14 +111,20 @@ def _note_variance(
             )
 
 
-def _add_features(features: pl.Series, changes: Changes, results: Results) -> None:
-    adj_p, presence_fdr = benjamini_hochberg(changes.overall_p[:, None])[:, 0], changes.presence.feature_fdr
+def _add_features(features: pl.Series, families: list[str], changes: Changes, results: Results) -> None:
+    adj_p, presence_fdr = benjamini_hochberg(changes.overall_p), changes.presence.feature_fdr
     # A bound that the protein's change has brought to 0 is no finding.
     presence_fdr = np.where(
         np.nan_to_num(changes.presence.bounds).any(axis=1) | np.isnan(presence_fdr), presence_fdr, 1
     )
-    tests = {"f": changes.f, "p": changes.overall_p, "adj_p": adj_p, "presence_fdr": presence_fdr}
-    results.add(DIFFERENTIAL_FEATURES, {"feature": features, "is_changed": np.fmin(adj_p, presence_fdr) <= FDR} | tests)
+    tests = [
+        {"feature": features, "f": changes.f[:, place], "p": changes.overall_p[:, place], "adj_p": adj_p[:, place]}
+        for place in range(len(changes.families))
+    ]
+    is_changed = np.fmin(adj_p[:, 0], presence_fdr) <= FDR
+    results.add(DIFFERENTIAL_FEATURES, tests[0] | {"presence_fdr": presence_fdr, "is_changed": is_changed})
+    for name, columns in zip(families, tests[1:], strict=True):
+        results.add(DIFFERENTIAL_SERIES, columns | {"series": name})
 
 
 def _add_changes(
@@ -149,6 +137,7 @@ def _add_changes(
     results: Results,
 ) -> None:
     weights = design.contrasts[design.groups]
+    weights[:, ~weights.any(axis=0)] = 1
     sides = [(weights > 0).astype(np.float32), (weights < 0).astype(np.float32)]
     observed = (~np.isnan(values)).astype(np.float32)
     seen, seen_reference = ((observed @ side).astype(np.int64) for side in sides)
@@ -182,12 +171,13 @@ def _add_changes(
         presence_fdr=changes.presence.fdr,
         n_observed=seen,
         n_observed_reference=seen_reference,
+        has_reference=np.broadcast_to(has_reference := sides[1].any(axis=0), seen.shape),
         **details,
     )
     presence = (
         pl.when(n_observed=0, n_observed_reference=0)
         .then(None)
-        .when(n_observed_reference=0)
+        .when(n_observed_reference=0, has_reference=True)
         .then(pl.lit("appears"))
         .when(n_observed=0)
         .then(pl.lit("disappears"))
@@ -196,11 +186,13 @@ def _add_changes(
     results.add(DIFFERENTIAL_CONTRASTS, contrasts)
     results.add(
         DIFFERENTIAL_SITES,
-        rows.with_columns(presence=presence, variance_source=pl.lit(changes.variance_source)),
+        rows.with_columns(presence=presence, variance_source=pl.lit(changes.variance_source)).drop("has_reference"),
     )
     results.note("changes seen on neither side, which are NULL", (seen + seen_reference == 0).sum())
-    results.note("changes seen on one side only (`presence`)", ((seen > 0) != (seen_reference > 0)).sum())
+    results.note(
+        "changes seen on one side only (`presence`)", (((seen > 0) != (seen_reference > 0)) & has_reference).sum()
+    )
     results.note(
         "other changes that the observed samples cannot estimate, which are NULL",
-        (np.isnan(changes.estimates) & (seen > 0) & (seen_reference > 0)).sum(),
+        (np.isnan(changes.estimates) & (seen > 0) & ((seen_reference > 0) | ~has_reference)).sum(),
     )

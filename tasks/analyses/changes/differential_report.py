@@ -81,6 +81,11 @@ def fill(section: Section, run: Run) -> None:
             + f". Of the changed features, {one_sided:,} appear or disappear" * bool(one_sided)
             + "."
         )
+    series = section.ranked["differential_series"] = run["differential_series"].sort("p", nulls_last=True)
+    if series["series"].n_unique() > 1 and series["p"].count():
+        counts = series.group_by("series").agg(n=CHANGED.sum()).sort("n", "series", descending=[True, False])
+        listed = named(f"{n:,} in {name}" for name, n in counts.rows())
+        section.findings.append(f"Over the times or doses of each series, this many change: {listed}.")
     if sites["p"].count():
         _volcanoes(section, sites, contrasts)
     if (followed := run["differential_contrasts"].filter(pl.col("inflation") > NOTABLE_INFLATION)).height:

@@ -7,7 +7,7 @@ import polars as pl
 
 from phosflow.models.core.arrays import Floats
 from phosflow.models.core.multiple_testing import benjamini_hochberg
-from phosflow.models.drugs.dose_response import MIN_DOSES, MIN_POINTS, Curves, fit_curves, rank_trend
+from phosflow.models.drugs.dose_response import MIN_DOSES, MIN_POINTS, fit_curves, rank_trend
 from phosflow.schemas.analyses.drugs.dose_response import (
     DOSE_RESPONSE_FITS,
     DOSE_RESPONSE_POINTS,
@@ -16,11 +16,13 @@ from phosflow.schemas.analyses.drugs.dose_response import (
     DoseResponse,
 )
 from phosflow.schemas.errors import AnalysisError, listing
+from phosflow.tasks.analyses.drugs.curve_rows import described, numbered
+from phosflow.tasks.analyses.drugs.feature_curves import add_feature_curves
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.measurements import read_measurements
 from phosflow.tasks.prepare.sites import features_named, measured_sites
-from phosflow.tasks.prepare.viability import read_viability, shared_controls, single_agents
+from phosflow.tasks.prepare.viability import has_viability, read_viability, shared_controls, single_agents
 from phosflow.tasks.prepare.wells import CULTURE
 
 CURVE = ["cell_line", "agent"]
@@ -28,7 +30,29 @@ MIN_CELL_LINES = 3
 
 
 def run(parameters: DoseResponse, inputs: Inputs) -> Results:
-    results = Results()
+    results, refusal = Results(), None
+    if has_viability(inputs, "dataset"):
+        try:
+            _add_viability_curves(parameters, inputs, results)
+        except AnalysisError as error:
+            if parameters.driver or parameters.driver_levels:
+                raise
+            results, refusal = Results(), error
+    elif parameters.driver or parameters.driver_levels:
+        raise AnalysisError("A `driver` is compared with curves of viability, and the dataset has none. Remove it.")
+    if inputs.has("dataset", "prepared"):
+        add_feature_curves(parameters, inputs, results)
+    if DOSE_RESPONSE_FITS not in results.tables:
+        raise refusal or AnalysisError(
+            f"No feature was measured at {MIN_DOSES - 1} doses of one drug and in {MIN_POINTS} samples. Give the "
+            "sample sheet a column `dose_um`, or name the conditions like `MEKi 10 nM`."
+        )
+    if refusal:
+        results.note(f"viability has no curve. {refusal}")
+    return results
+
+
+def _add_viability_curves(parameters: DoseResponse, inputs: Inputs, results: Results) -> None:
     rows = read_viability(inputs, "dataset", results, parameters.hours)
     points, plates = _points(rows, results)
     shared = _shared_points(points, plates, shared_controls(rows, inputs.control("dataset"), results))
@@ -45,13 +69,9 @@ def run(parameters: DoseResponse, inputs: Inputs) -> Results:
     extrapolated = fits.filter("is_extrapolated")
     results.note_each("curves whose EC50 lies outside the tested doses (is_extrapolated)", _labels(extrapolated))
     results.add(DOSE_RESPONSE_FITS, fits)
-    place = pl.int_range(pl.len())
-    first_of_dose = pl.when(pl.any_horizontal(pl.col(*CURVE, "dose_um").ne_missing(pl.col(*CURVE, "dose_um").shift())))
-    replicate = place - first_of_dose.then(place).forward_fill() + 1
-    results.add(DOSE_RESPONSE_POINTS, points.with_columns(fitted=fitted, replicate=replicate))
+    results.add(DOSE_RESPONSE_POINTS, numbered(points.with_columns(fitted=fitted), CURVE))
     if parameters.driver or parameters.driver_levels:
         _add_dependence(fits, _driver_levels(parameters, inputs, results), results)
-    return results
 
 
 def _fit(points: pl.DataFrame, shared: pl.DataFrame, parameters: DoseResponse) -> tuple[pl.DataFrame, Floats]:
@@ -62,7 +82,11 @@ def _fit(points: pl.DataFrame, shared: pl.DataFrame, parameters: DoseResponse) -
     offsets = np.append(0, names["n_points"].cum_sum())
     curves = fit_curves(points["dose_um"].to_numpy(), points["viability"].to_numpy(), offsets)
     curves = replace(curves, p=np.minimum(curves.p * tries["tries"].fill_null(1).to_numpy(), 1))
-    return _described(names.cast(dict.fromkeys(CURVE, pl.String)), curves, parameters), curves.fitted
+    adj_p, is_responsive = (
+        benjamini_hochberg(curves.p[:, None])[:, 0],
+        curves.is_responsive(parameters.alpha, parameters.min_effect),
+    )
+    return described(names.cast(dict.fromkeys(CURVE, pl.String)), curves, adj_p, is_responsive), curves.fitted
 
 
 def _shared_points(points: pl.DataFrame, plates: pl.DataFrame, controls: pl.DataFrame) -> pl.DataFrame:
@@ -103,41 +127,6 @@ def _points(rows: pl.DataFrame, results: Results) -> tuple[pl.DataFrame, pl.Data
     anchors = sizes.filter(pl.col("n_zeros").is_null()).select(*CURVE, dose_um=0.0, viability=1.0, is_anchor=True)
     measured = pl.concat([zeros, dosed]).join(sizes, CURVE, how="semi", nulls_equal=True)
     return pl.concat([measured.with_columns(is_anchor=False), anchors]).sort(*CURVE, "dose_um", "viability"), plates
-
-
-def _described(names: pl.DataFrame, curves: Curves, parameters: DoseResponse) -> pl.DataFrame:
-    shape = {
-        "ec50_um": curves.ec50,
-        "ec50_low_um": curves.ec50_interval[:, 0],
-        "ec50_high_um": curves.ec50_interval[:, 1],
-        "is_extrapolated": (curves.ec50 < curves.min_dose) | (curves.ec50 > curves.max_dose),
-        "ic50_um": curves.ic50,
-        "e_inf": curves.e_inf,
-        "e_inf_low": curves.e_inf_interval[:, 0],
-        "e_inf_high": curves.e_inf_interval[:, 1],
-        "hill": curves.hill,
-        "hill_low": curves.hill_interval[:, 0],
-        "hill_high": curves.hill_interval[:, 1],
-    }
-    fits = names.with_columns(
-        **shape,
-        is_responsive=curves.is_responsive(parameters.alpha, parameters.min_effect),
-        e0=curves.e0,
-        e_max=curves.e_max,
-        effect=curves.e_max - curves.e0,
-        auc=curves.auc,
-        p=curves.p,
-        adj_p=benjamini_hochberg(curves.p[:, None])[:, 0],
-        r2=curves.r2,
-        rmse=np.sqrt(curves.rss / names["n_points"].to_numpy()),
-        min_dose_um=curves.min_dose,
-        max_dose_um=curves.max_dose,
-    )
-    way = pl.when(pl.col("effect") < 0).then(pl.lit("falling")).otherwise(pl.lit("rising"))
-    return fits.with_columns(
-        *(pl.when("is_responsive").then(name) for name in shape),
-        direction=pl.when("is_responsive").then(way).otherwise(pl.lit("no_effect")),
-    )
 
 
 def _driver_levels(parameters: DoseResponse, inputs: Inputs, results: Results) -> pl.DataFrame:

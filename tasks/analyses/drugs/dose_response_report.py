@@ -3,20 +3,34 @@
 import numpy as np
 import polars as pl
 
-from phosflow.tasks.report.charts import BLUE, GREY, INK, PALETTE, chart, colours, layer, names, number, panels
+from phosflow.tasks.report.charts import (
+    BLUE,
+    GREY,
+    INK,
+    PALETTE,
+    chart,
+    colours,
+    in_order_of,
+    layer,
+    names,
+    number,
+    panels,
+)
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import ALPHA, Section, counted, evenly, left_out, named
+from phosflow.tasks.report.section import ALPHA, Section, counted, evenly, first_groups, left_out, named
 
-MOST_CURVES, MOST_DOTS = 16, 4000
-CURVE = pl.concat_str("agent", "cell_line", separator=" in ", ignore_nulls=True).alias("curve")
+MOST_CURVES, MOST_DOTS, MOST_TARGETS, MOST_SERIES = 16, 4000, 25, 6
+SERIES = pl.concat_str("agent", "cell_line", pl.format("{} min", "time_min"), separator=" in ", ignore_nulls=True)
+CURVE = pl.concat_str("feature", SERIES, separator=", ", ignore_nulls=True).alias("curve")
 LINES = {"Hill curve": BLUE, "no effect: the mean": GREY}
 DOSES = {"format": "~g", "tickCount": 4}
 
 
-def _curves(section: Section, run: Run, fits: pl.DataFrame) -> None:
+def _curves(section: Section, run: Run, fits: pl.DataFrame, name: str, heading: str, title: str) -> None:
     best = MOST_CURVES // 2
     shown = pl.concat([fits.head(best), (rest := fits[best:])[evenly(rest.height, best)]])
-    points = run["dose_response_points"].with_columns(CURVE).filter(pl.col("curve").is_in(shown["curve"].implode()))
+    points = run["dose_response_points"].with_columns(CURVE, viability=pl.coalesce("viability", "ratio"))
+    points = points.filter(pl.col("curve").is_in(shown["curve"].implode()))
     parts = []
     for fit in shown.iter_rows(named=True):
         parts.append(points.filter(pl.col("dose_um") > 0, curve=fit["curve"]).select("curve", "dose_um", "viability"))
@@ -28,7 +42,7 @@ def _curves(section: Section, run: Run, fits: pl.DataFrame) -> None:
         kind = "Hill curve" if fit["is_responsive"] else "no effect: the mean"
         parts.append(pl.DataFrame({"curve": fit["curve"], "dose_um": doses, "fit": line, "line": kind}))
     frame = pl.concat(parts, how="diagonal")
-    x, title = number("dose_um", "Dose (µM)", DOSES, type="log", nice=False, padding=6), "Viability (fraction)"
+    x = number("dose_um", "Dose (µM)", DOSES, type="log", nice=False, padding=6)
     dots = {"type": "circle", "color": INK, "size": 24}
     layers = [
         layer("line", "datum.fit != null", x=x, y=number("fit", title, zero=True), color=colours("line", None, LINES)),
@@ -36,8 +50,8 @@ def _curves(section: Section, run: Run, fits: pl.DataFrame) -> None:
     ]
     controls = points.filter(~pl.col("is_anchor"), dose_um=0).height
     section.draw(
-        "curves",
-        "Dose-response curves",
+        name,
+        heading,
         panels(frame, "curve", layers, free="x"),
         "Each point is one measurement.",
         f"Not drawn: {counted(controls, 'point')} at dose 0, which a log axis cannot hold." * bool(controls),
@@ -66,11 +80,68 @@ def _potency(section: Section, responsive: pl.DataFrame) -> None:
     )
 
 
+def _targets(section: Section, targets: pl.DataFrame) -> None:
+    every = first_groups(targets.with_columns(series=SERIES), "series", MOST_SERIES)
+    for (series,), own in every.partition_by("series", as_dict=True).items():
+        listed = (f"{name} ({dose:.2g} µM)" for name, dose in own["protein", "ec50_um"].rows())
+        kills = own["viability_ec50_um"][0]
+        section.findings.append(
+            f"The leading targets of {series}, with their EC50s, are {named(listed, 6)}."
+            + (f" Viability falls with an EC50 of {kills:.2g} µM." if kills else "")
+        )
+    leading = first_groups(every, "protein", MOST_TARGETS)
+    measures = {"own_ec50_um": "its own sites", "substrate_ec50_um": "its substrates", "viability_ec50_um": "viability"}
+    shown = leading.unpivot(list(measures), index=["series", "protein", "rank"], value_name="ec50_um").drop_nulls()
+    shown = shown.with_columns(of=pl.col("variable").replace(measures)).drop("variable")
+    x, y = number("ec50_um", "EC50 (µM)", DOSES, type="log"), names("protein", scale=in_order_of(leading["protein"]))
+    style = {
+        "color": names("of", "EC50 of"),
+        **({"shape": names("series", "Series")} if every["series"].n_unique() > 1 else {}),
+    }
+    section.draw(
+        "targets",
+        "What is hit, and at what dose",
+        chart(shown, {"type": "point", "filled": True, "size": 60}, x=x, y=y, **style) | {"height": {"step": 15}},
+        "A target whose EC50 lies far above that of viability is unlikely to be why the cells die.",
+        left_out(leading["protein"].n_unique(), targets["protein"].n_unique(), "proteins", "those that rank first"),
+    )
+    section.doubts.append(
+        "A site also falls when a kinase further up is hit, so a potent curve does not prove binding."
+    )
+
+
+def _features(section: Section, run: Run, fits: pl.DataFrame) -> None:
+    counts = {way: fits.filter(direction=way).height for way in ("falling", "rising")}
+    section.findings.append(
+        f"Of {counted(fits.height, 'curve')} of features, {counts['falling']:,} fall and {counts['rising']:,} rise "
+        f"with the dose, at a false discovery rate of {run.parameters['alpha']:.0%}."
+    )
+    if (targets := run["target_potencies"].sort("rank", maintain_order=True)).height:
+        section.ranked["target_potencies"] = targets
+        _targets(section, targets)
+    _curves(section, run, fits, "feature_curves", "Curves of features", "Signal over the control's")
+    section.methods.append(
+        "Each feature's ratios to the control were fitted by a Hill curve, which was tested against a flat line by a "
+        "moderated F test on the logs, with Benjamini-Hochberg adjustment."
+    )
+
+
 def fill(section: Section, run: Run) -> None:
     section.title = "Dose-response"
     ordered = run["dose_response_fits"].sort(~pl.col("is_responsive"), "is_extrapolated", "auc", maintain_order=True)
     section.ranked["dose_response_fits"] = ordered
-    fits = ordered.with_columns(CURVE)
+    fits, is_viability = ordered.with_columns(CURVE), pl.col("feature").is_null()
+    if fits["feature"].count():
+        _features(section, run, fits.filter(~is_viability))
+    if fits["feature"].has_nulls():
+        _viability(section, run, fits.filter(is_viability))
+    if outside := fits.filter("is_extrapolated").height:
+        section.doubts.append(
+            f"The EC50 of {counted(outside, 'curve')} lies outside the tested doses, and is an extrapolation."
+        )
+
+
+def _viability(section: Section, run: Run, fits: pl.DataFrame) -> None:
     responsive = fits.filter("is_responsive")
     potent = responsive.filter(~pl.col("is_extrapolated"), direction="falling").head(3)
     best = named(f"{curve} (EC50 {dose:.2g} µM)" for curve, dose in potent["curve", "ec50_um"].rows())
@@ -87,12 +158,7 @@ def fill(section: Section, run: Run) -> None:
         section.findings.append(
             f"Drugs that work significantly better in cell lines with more of the driver: {named(driven)}."
         )
-    if outside := responsive.filter("is_extrapolated").height:
-        section.doubts.append(
-            f"The EC50 of {counted(outside, 'curve')} lies outside the tested doses, and is an extrapolation."
-        )
-    if fits.height:
-        _curves(section, run, fits)
+    _curves(section, run, fits, "curves", "Dose-response curves", "Viability (fraction)")
     _potency(section, responsive)
     section.methods.append(
         "Viability was fitted by Hill curves with least squares. A curve shows an effect if an F-test against a "

@@ -28,6 +28,7 @@ from phosflow.schemas.analyses.dynamics.dynamic_clusters import (
 from phosflow.schemas.analyses.dynamics.simulating import expanded
 from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
 from phosflow.schemas.errors import AnalysisError
+from phosflow.tasks.analyses.dynamics.measured_shapes import group_by_shape
 from phosflow.tasks.analyses.dynamics.simulating import (
     experiment_of,
     grouped_species,
@@ -169,6 +170,9 @@ def _add_panel(source: _Source, found: Consensus, results: Results) -> None:
 
 def run(parameters: DynamicClusters, inputs: Inputs) -> Results:
     results = Results()
+    if parameters.method == "shapes":
+        group_by_shape(parameters, inputs, results)
+        return results
     setting = setting_of(parameters, results)
     source = (_measured if parameters.dataset else _simulated)(parameters, inputs, setting, results)
     by_membership = parameters.representatives == "membership"

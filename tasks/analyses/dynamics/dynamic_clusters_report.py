@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.optimize import linear_sum_assignment
 
+from phosflow.tasks.analyses.dynamics.measured_shapes_report import describe_shapes
 from phosflow.tasks.analyses.dynamics.model_report import (
     MODEL_TIME,
     course_lines,
@@ -126,6 +127,9 @@ def _changes(section: Section, run: Run, by: str, title: str, consensus: pl.Data
 
 
 def fill(section: Section, run: Run) -> None:
+    if run.parameters.get("method") == "shapes":
+        describe_shapes(section, run)
+        return
     section.title = "Dynamic groups"
     describe_simulation(section, run)
     is_model, labels = "model" in run.inputs.ids, species_names(run)

@@ -1,5 +1,7 @@
 """`kind: explore`."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -7,7 +9,7 @@ from phosflow.models.core.arrays import Floats
 from phosflow.models.core.scaling import z_scores
 from phosflow.models.exploration.clustering import average_linkage
 from phosflow.models.exploration.collinearity import N_BINS, collinearity
-from phosflow.models.exploration.sample_quality import principal_components, replicate_agreement
+from phosflow.models.exploration.subtypes import find_subtypes
 from phosflow.schemas.analyses.exploration.explore import (
     COLLINEARITY,
     CORRELATION_HISTOGRAM,
@@ -15,19 +17,19 @@ from phosflow.schemas.analyses.exploration.explore import (
     HEAT_MAP_CELLS,
     LEAF_ORDERS,
     LINKAGES,
-    SAMPLE_COMPONENTS,
-    SAMPLE_QUALITY,
+    SUBTYPE_TESTS,
     Explore,
 )
 from phosflow.schemas.analyses.shared_tables import CLUSTER_ASSIGNMENTS
 from phosflow.schemas.errors import AnalysisError
+from phosflow.tasks.analyses.exploration.sample_quality import add_components, add_sample_quality, add_variance_shares
 from phosflow.tasks.analyses.response.single_predictors import add_single_predictors
 from phosflow.tasks.core.arrays import positions
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results, conform
-from phosflow.tasks.prepare.design import observations
+from phosflow.tasks.prepare.covariates import sheet_columns
 from phosflow.tasks.prepare.panel import MIN_OBSERVATIONS, read_panel, replicate_means, transformed
-from phosflow.tasks.prepare.phenotype import with_phenotype
+from phosflow.tasks.prepare.phenotype import by_individual, with_phenotype
 from phosflow.tasks.prepare.viability import has_viability
 from phosflow.tasks.prepare.wide_panel import WidePanel, widen
 
@@ -35,6 +37,7 @@ ALL_PAIRS_UP_TO = 500
 MAX_CORRELATED = 200_000
 HEAT_MAP_FEATURES = 100
 MAX_SAMPLES = 5000
+FEWEST_FOR_SUBTYPES = 20
 
 
 def run(parameters: Explore, inputs: Inputs) -> Results:
@@ -42,7 +45,13 @@ def run(parameters: Explore, inputs: Inputs) -> Results:
     measured = read_panel(parameters, inputs, results)
     if measured.samples.height > MAX_SAMPLES:
         raise AnalysisError(f"explore compares all pairs of samples, of up to {MAX_SAMPLES:,}. Split the dataset.")
-    _add_sample_quality(transformed(parameters, measured), measured.samples, results)
+    values, uncorrected = transformed(parameters, measured), None
+    if measured.samples["batch"].n_unique() > 1:
+        uncorrected = transformed(parameters, read_panel(parameters, inputs, Results(), keep_batches=True))
+    add_sample_quality(values, measured.samples, results)
+    add_components(values, uncorrected, measured.samples["sample"], results)
+    add_variance_shares(values, uncorrected, measured.samples, sheet_columns(inputs, measured.samples), results)
+    measured = by_individual(parameters, inputs, measured, results)
     if measured.samples["label"].n_unique() < MIN_OBSERVATIONS:
         results.note(f"with under {MIN_OBSERVATIONS} combinations of condition and time, only samples are compared")
         return results
@@ -73,34 +82,6 @@ def run(parameters: Explore, inputs: Inputs) -> Results:
     return results
 
 
-def _add_sample_quality(values: Floats, samples: pl.DataFrame, results: Results) -> None:
-    names = samples["sample"]
-    found = replicate_agreement(values, observations(samples)[1])
-    has_replicate = pl.Series(~np.isnan(found.replicate_distance))
-    n_missing = np.isnan(values).sum(axis=0)
-    quality = samples.select(
-        "sample",
-        "condition",
-        n_missing=n_missing,
-        missing_share=n_missing / len(values),
-        shift=found.shift,
-        replicate_r=found.replicate_r,
-        replicate_distance=found.replicate_distance,
-        closest_other=pl.when(pl.Series(~np.isnan(found.other_distance))).then(names.gather(found.closest_other)),
-        other_distance=found.other_distance,
-        is_outlier=pl.when(has_replicate).then(pl.Series(found.is_outlier)),
-        is_likely_swap=pl.when(has_replicate).then(pl.Series(found.is_likely_swap)),
-    )
-    results.add(SAMPLE_QUALITY, quality)
-    swaps = quality.filter("is_likely_swap").select(pl.format("{} is like {}", "sample", "closest_other"))
-    results.note_each("samples that are likely swapped or mislabelled", swaps.to_series())
-    results.note_each("other samples far from their replicates", names.filter(found.is_outlier & ~found.is_likely_swap))
-    for component, (scores, share) in enumerate(zip(*principal_components(values), strict=True), 1):
-        results.add(
-            SAMPLE_COMPONENTS, {"sample": names, "component": component, "score": scores, "variance_share": share}
-        )
-
-
 def _feature_profiles(panel: WidePanel) -> tuple[pl.Series, Floats]:
     """Each feature over all conditions and times. At a time that it lacks, it has its mean."""
     features = panel.columns["feature"].unique(maintain_order=True)
@@ -128,7 +109,10 @@ def _add_clusters(parameters: Explore, panel: WidePanel, results: Results) -> No
         results.note(
             f"least variable {item_type}s, not in the tree (max_leaves), given the nearest cluster", len(items) - n
         )
-        results.add(CLUSTER_ASSIGNMENTS, {"item": items, "item_type": item_type, "cluster": tree.clusters})
+        groups: dict[str, Any] = {"cluster": tree.clusters}
+        if item_type == "condition" and n_clusters is None and len(items) >= FEWEST_FOR_SUBTYPES:
+            groups = _subtypes(panel, parameters.seed, results)
+        results.add(CLUSTER_ASSIGNMENTS, {"item": items, "item_type": item_type} | groups)
         results.add(
             LEAF_ORDERS, {"item_type": item_type, "item": items.gather(tree.order), "position": range(1, n + 1)}
         )
@@ -140,6 +124,14 @@ def _add_clusters(parameters: Explore, panel: WidePanel, results: Results) -> No
                 pl.when(code >= n).then(code - n + 1).alias(f"{side}_step"),
             )
         results.add(LINKAGES, merges.with_columns(item_type=pl.lit(item_type), step=pl.int_range(1, n)))
+
+
+def _subtypes(panel: WidePanel, seed: int, results: Results) -> dict[str, Any]:
+    found = find_subtypes(panel.filled, seed)
+    sizes = np.arange(len(found.p)) + 2
+    tests = {"n_groups": sizes, "pac": found.pac, "chance_pac": found.chance_pac, "p": found.p}
+    results.add(SUBTYPE_TESTS, tests | {"is_chosen": sizes == found.labels.max()})
+    return {"cluster": found.labels, "membership": found.membership}
 
 
 def _add_heat_map(features: pl.Series, rows: pl.DataFrame, means: Floats, results: Results) -> None:

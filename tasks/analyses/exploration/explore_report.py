@@ -3,31 +3,78 @@
 import polars as pl
 
 from phosflow.tasks.analyses.exploration.heat_map import draw_heat_map
-from phosflow.tasks.report.charts import PALETTE, chart, names, number
+from phosflow.tasks.report.charts import PALETTE, chart, in_order_of, names, number
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import Section, counted, named
+from phosflow.tasks.report.section import Section, counted, left_out, named
+
+MOST_FACTORS = 15
 
 
-def _components(section: Section, run: Run) -> None:
-    scores = run["sample_components"]
-    shares = dict(scores.select("component", "variance_share").unique().iter_rows())
+def _components(section: Section, run: Run, name: str, title: str, prefix: str, by: str) -> None:
+    scores = run["sample_components"].select(
+        "sample", "component", score=f"{prefix}score", share=f"{prefix}variance_share"
+    )
+    shares = dict(scores.select("component", "share").drop_nulls().unique().iter_rows())
     if 2 not in shares:
         return
     points = scores.filter(pl.col("component") <= 2).pivot("component", index="sample", values="score")
     points = points.rename({"1": "pc1", "2": "pc2"}).join(
         run["sample_quality"].select(
-            "sample", "condition", replicates=pl.when("is_outlier").then(pl.lit("far")).otherwise(pl.lit("not far"))
+            "sample",
+            "condition",
+            "batch",
+            replicates=pl.when("is_outlier").then(pl.lit("far")).otherwise(pl.lit("not far")),
         ),
         on="sample",
         maintain_order="left",
     )
-    style = {"color": names("condition", "Condition")} if points["condition"].n_unique() <= len(PALETTE) else {}
+    style = {"color": names(by, by.capitalize())} if points[by].n_unique() <= len(PALETTE) else {}
     if "far" in points["replicates"]:
         shapes = {"domain": ["not far", "far"], "range": ["circle", "cross"]}
         style["shape"] = names("replicates", "From its replicates", scale=shapes)
     x, y = (number(f"pc{n}", f"Component {n} ({shares[n]:.0%} of the variance)") for n in (1, 2))
     spec = chart(points, {"type": "point", "filled": True, "size": 55}, x=x, y=y, **style)
-    section.draw("samples", "Samples", spec, "Principal components of the centred features. Each point is a sample.")
+    section.draw(name, title, spec, "Principal components of the centred features. Each point is a sample.")
+
+
+def _variance(section: Section, shares: pl.DataFrame) -> None:
+    for name, share, left in shares.filter("is_flagged")["factor", "share", "corrected_share"].rows():
+        if name == "batch":
+            section.doubts.append(f"The batch holds {share:.0%} of the variance, and {left:.0%} after its removal.")
+        else:
+            section.doubts.append(
+                f"{share:.0%} of the variance follows {name}, which differs among replicates. If it is a batch, call "
+                "that column `batch`; else consider it under `covariates`."
+            )
+    if shares.is_empty():
+        return
+    stages = {"share": "as measured", "corrected_share": "without the batch effect", "chance_share": "by chance"}
+    shown = shares.head(MOST_FACTORS).unpivot(list(stages), index="factor", value_name="share").drop_nulls()
+    shown = shown.select("factor", "share", stage=pl.col("variable").replace(stages))
+    x, y = number("share", "Share of the variance", domain=[0, 1]), names("factor", scale=in_order_of(shown["factor"]))
+    marks = {"type": "point", "filled": True, "size": 70}
+    section.draw(
+        "variance",
+        "What the variance follows",
+        chart(shown, marks, x=x, y=y, color=names("stage"), shape=names("stage")) | {"height": {"step": 22}},
+        "Each column of the sample sheet is taken by itself, so the shares need not add up.",
+        left_out(shown["factor"].n_unique(), shares.height, "columns", "those furthest above chance"),
+    )
+
+
+def _subtypes(section: Section, run: Run) -> None:
+    if (tests := run["subtype_tests"]).is_empty():
+        return
+    sizes = run["cluster_assignments"].filter(item_type="condition")["cluster"].value_counts().sort("cluster")["count"]
+    if (chosen := tests.filter("is_chosen")).height:
+        found = f"fall into {len(sizes)} subtypes, of {named(map(str, sizes), 6)} (p = {chosen['p'][0]:.2g})"
+    else:
+        found = "show no stable subtypes"
+    section.findings.append(f"The {sizes.sum():,} conditions or individuals {found}.")
+    section.methods.append(
+        "Subtypes were sought by consensus clustering (Monti et al. 2003), and tested against normal clouds with the "
+        "same principal components (John et al. 2020)."
+    )
 
 
 def fill(section: Section, run: Run) -> None:
@@ -46,7 +93,10 @@ def fill(section: Section, run: Run) -> None:
         section.methods.append(
             f"Features and conditions were clustered by average linkage on the Euclidean distances of their {values}."
         )
-    _components(section, run)
+    _components(section, run, "uncorrected", "Samples, before the batch effect is removed", "uncorrected_", "batch")
+    _components(section, run, "samples", "Samples", "", "condition")
+    _variance(section, run["variance_shares"].sort(pl.col("chance_share") - pl.col("share"), "factor"))
+    _subtypes(section, run)
     if (bins := run["correlation_histogram"]).height:
         x, y = number("r_from", "Pearson's r", domain=[-1, 1]), number("n_pairs", "Pairs", zero=True)
         spec = chart(bins, "rect", x=x, x2={"field": "r_to"}, y=y, y2={"datum": 0})

@@ -44,6 +44,9 @@ class _Sets:
 def run(parameters: Enrichment, inputs: Inputs) -> Results:
     results = Results()
     changes = _clusters(inputs, results) if parameters.clusters else read_fold_changes(parameters, inputs, results)
+    if changes is None:
+        results.note("there are no clusters of features, so nothing was tested")
+        return results
     for place, name in enumerate(parameters.gene_sets):
         listed = _listed(inputs, f"gene_sets.{place}", results)
         is_site = pl.col("position").is_not_null() | pl.col("window").is_not_null()
@@ -67,11 +70,11 @@ def run(parameters: Enrichment, inputs: Inputs) -> Results:
     return results
 
 
-def _clusters(inputs: Inputs, results: Results) -> FoldChanges:
+def _clusters(inputs: Inputs, results: Results) -> FoldChanges | None:
     """Clusters in the shape of contrasts. The background is all that was measured or, failing that, clustered."""
     rows = inputs.table("clusters", CLUSTER_ASSIGNMENTS).filter(pl.col("condition").is_null(), item_type="feature")
     if not len(clusters := rows["cluster"].filter(rows["cluster"] > 0).unique().sort()):
-        raise AnalysisError("There are no clusters of features to test.")
+        return None
     features = inputs.table("dataset", FEATURES).filter(pl.col("n_values") > 0)["feature"].sort()
     is_in = np.zeros((len(features), len(clusters)))
     is_in[positions(rows["item"], features)] = rows["cluster"].to_numpy()[:, None] == clusters.to_numpy()

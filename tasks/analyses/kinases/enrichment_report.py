@@ -11,6 +11,9 @@ def fill(section: Section, run: Run) -> None:
     scores = section.ranked["enrichments"] = strongest_first(run["enrichments"])
     of_clusters = run.parameters["clusters"] is not None
     section.title = "Pathways of the clusters" if of_clusters else "Pathways"
+    if scores.is_empty():
+        section.findings.append("There are no clusters, so no set was tested.")
+        return
     sides = {"Rising": pl.col("score") > 0, "Falling": pl.col("score") < 0}
     for place, ((collection,), rows) in enumerate(scores.partition_by("collection", as_dict=True).items()):
         changed = rows.filter(pl.col("adj_p") <= ALPHA)

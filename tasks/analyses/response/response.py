@@ -23,7 +23,7 @@ from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.design import drug_clusters
 from phosflow.tasks.prepare.panel import read_panel, replicate_means
-from phosflow.tasks.prepare.phenotype import viability_scale, with_phenotype
+from phosflow.tasks.prepare.phenotype import by_individual, viability_scale, with_phenotype
 from phosflow.tasks.prepare.wide_panel import WidePanel, widen
 
 L1_RATIOS = {"lasso": 1.0, "elastic_net": 0.5, "ridge": 0.01}
@@ -31,7 +31,7 @@ SELECTING = ("pls_vip", "lasso", "elastic_net")
 
 
 def _panel(parameters: Response, inputs: Inputs, results: Results) -> WidePanel:
-    measured = read_panel(parameters, inputs, results)
+    measured = by_individual(parameters, inputs, read_panel(parameters, inputs, results), results)
     rows, values = replicate_means(parameters, measured, results)
     rows = with_phenotype(parameters, inputs, measured, rows, results)
     is_known = rows["phenotype"].is_not_null()

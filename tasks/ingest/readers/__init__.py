@@ -24,6 +24,7 @@ from phosflow.tasks.ingest.readers.formats import load_grid
 from phosflow.tasks.ingest.readers.grid import Header
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
 from phosflow.tasks.ingest.readers.vendors import (
+    curve_curator,
     databases,
     diann,
     fragpipe,
@@ -48,6 +49,7 @@ LAYOUTS: dict[str, tuple[Layout, ...]] = {
         midas.MIDAS,
         *gct.LAYOUTS,
         *perseus.LAYOUTS,
+        *curve_curator.LAYOUTS,
         *measurements.LAYOUTS,
         *SEARCH_ENGINES,
         *site_matrix.LAYOUTS,

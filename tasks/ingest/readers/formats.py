@@ -17,8 +17,9 @@ from phosflow.schemas.analysis import one_spelling
 from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import MISSING_NUMBERS, is_number, refuse_grouping_points
+from phosflow.tasks.core.units import plain
 from phosflow.tasks.ingest.readers.decoding import decoded
-from phosflow.tasks.ingest.readers.grid import DESCRIPTIONS, WINDOWS, Grid, Header, column_names, plain
+from phosflow.tasks.ingest.readers.grid import DESCRIPTIONS, WINDOWS, Grid, Header, column_names
 from phosflow.tasks.ingest.readers.packed import check_parquet, check_workbook, read_gzip
 
 HEADER_WITHIN_ROWS = 100

@@ -10,6 +10,7 @@ from phosflow.schemas.analysis import one_spelling
 from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import as_numbers, as_text
+from phosflow.tasks.core.units import plain
 
 # Columns that any layout may have. Each is read even where the layout parses only the columns that it knows.
 WINDOWS = (
@@ -17,11 +18,6 @@ WINDOWS = (
     *("ptm_flankingregion", "site_7_aa", "vmsiteflanks"),
 )
 DESCRIPTIONS = ("description", "protein_names", "protein_name", "protein_description", "pg_proteindescriptions")
-
-
-def plain(heading: str) -> str:
-    """A heading without its letter case and punctuation: `Time (min)` is `time_min`."""
-    return re.sub(r"[\W_]+", "_", one_spelling(heading).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")).strip("_")
 
 
 @dataclass(frozen=True)

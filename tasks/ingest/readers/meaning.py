@@ -7,25 +7,10 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError, listing
 from phosflow.tasks.core.cells import as_text
-from phosflow.tasks.ingest.readers.grid import Grid, plain
+from phosflow.tasks.core.units import DOSE_WORDS, HOURS, MICROMOLAR, MINUTES, plain
+from phosflow.tasks.ingest.readers.grid import Grid
 from phosflow.tasks.ingest.readers.parsed import Sheet
 
-_PREFIXES = {("", ""): 1e6, ("m", "milli"): 1e3, ("u", "micro"): 1.0, ("n", "nano"): 1e-3, ("p", "pico"): 1e-6}
-MICROMOLAR = {
-    spelling: factor
-    for (short, long), factor in _PREFIXES.items()
-    for spelling in (f"{short}m", f"{short}mol_l", f"{long}molar")
-}
-MINUTES = {
-    **dict.fromkeys(("s", "sec", "second", "seconds"), 1 / 60),
-    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 1.0),
-    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 60.0),
-    **dict.fromkeys(("d", "day", "days"), 1440.0),
-    **dict.fromkeys(("week", "weeks"), 10080.0),
-}
-HOURS = {unit: minutes / 60 for unit, minutes in MINUTES.items()}
-DOSE_WORDS = ("dose", "conc", "concentration")
-TIME_WORDS = ("time", "timepoint", "duration", "hour", "hours", "seconds", "day", "days")
 UNIT_OF = {
     "dose_um": (DOSE_WORDS, "", MICROMOLAR),
     "dose_2_um": (DOSE_WORDS, "_2", MICROMOLAR),

@@ -9,7 +9,8 @@ import polars as pl
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURES, MEASUREMENTS, SAMPLE_COVARIATES, SAMPLES, TREATMENTS
 from phosflow.tasks.core.cells import as_text
-from phosflow.tasks.ingest.readers.grid import Grid, Header, plain
+from phosflow.tasks.core.units import plain
+from phosflow.tasks.ingest.readers.grid import Grid, Header
 from phosflow.tasks.ingest.readers.measurements import each_repeated, stacked
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
 from phosflow.tasks.ingest.readers.sites import add_features, unstated_sites

@@ -14,9 +14,9 @@ from string import ascii_uppercase
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import is_number, refuse_grouping_points
+from phosflow.tasks.core.units import plain
 from phosflow.tasks.ingest.readers.decoding import decoded
 from phosflow.tasks.ingest.readers.formats import WORKBOOK_STARTS, open_workbook, ranked_separators
-from phosflow.tasks.ingest.readers.grid import plain
 
 ROW_NAMES = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
 COLUMNS_BY_ROWS = {4: 6, 6: 8, 8: 12, 16: 24, 32: 48}

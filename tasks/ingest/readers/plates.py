@@ -13,12 +13,11 @@ from phosflow.schemas.plates import PLATE_MANIFEST, PLATE_MAPS, PLATE_READINGS, 
 from phosflow.schemas.study import TableFile
 from phosflow.schemas.table import Table
 from phosflow.tasks.core.cells import as_numbers, as_text
+from phosflow.tasks.core.units import DOSE_WORDS, TIME_WORDS, plain
 from phosflow.tasks.ingest.readers import sheets as tables
 from phosflow.tasks.ingest.readers.formats import load_grid, unzipped
-from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names, plain
+from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names
 from phosflow.tasks.ingest.readers.meaning import (
-    DOSE_WORDS,
-    TIME_WORDS,
     convert_units,
     design_of,
     refuse_by_name,

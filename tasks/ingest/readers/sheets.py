@@ -4,11 +4,9 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import TREATMENTS, VIABILITY
+from phosflow.tasks.core.units import DOSE_WORDS, MICROMOLAR, TIME_WORDS, in_micromolar
 from phosflow.tasks.ingest.readers.grid import Grid, having
 from phosflow.tasks.ingest.readers.meaning import (
-    DOSE_WORDS,
-    MICROMOLAR,
-    TIME_WORDS,
     convert_units,
     design_of,
     refuse_unread,
@@ -26,8 +24,16 @@ ALIASES = {
 
 
 def _in_one_unit(grid: Grid, parsed: Parsed, sheet: Sheet) -> None:
-    """Doses are compared within an agent, so they are converted only where one agent has several units."""
-    if "dose" not in sheet.headings or (index := grid.take(*unit_headings(DOSE_WORDS))) is None:
+    """Add `dose_um`. The `dose` is compared within an agent, so it is converted only where one has several units."""
+    sheet.headings.pop("dose_um", None)
+    sheet.rows = sheet.rows.drop("dose_um", "dose_um_text", strict=False)
+    if "dose" not in sheet.headings:
+        return
+    index = grid.take(*unit_headings(DOSE_WORDS))
+    units = pl.Series([sheet.headings["dose"]]) if index is None else grid.cells[str(index)].cast(pl.String)
+    factors = in_micromolar(units.str.replace(r"(?i)^dose", ""))
+    sheet.rows = sheet.rows.with_columns(dose_um=(sheet.rows["dose"] * factors).round_sig_figs(12))
+    if index is None:
         return
     rows = sheet.rows.with_columns(unit=grid.cells[str(index)])
     is_mixed = pl.col("unit").filter(pl.col("dose") != 0).n_unique().over("agent") > 1

@@ -4,7 +4,8 @@ import polars as pl
 
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import as_text, is_number
-from phosflow.tasks.ingest.readers.grid import Grid, Header, plain
+from phosflow.tasks.core.units import plain
+from phosflow.tasks.ingest.readers.grid import Grid, Header
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
 from phosflow.tasks.ingest.readers.priors import SIGN_HEADINGS, add_pairs, signs_of
 

@@ -5,8 +5,8 @@ import polars as pl
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import TREATMENTS
 from phosflow.tasks.core.cells import as_text, loose_numbers
+from phosflow.tasks.core.units import MINUTES
 from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names
-from phosflow.tasks.ingest.readers.meaning import MINUTES
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
 from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, options, places_in
 

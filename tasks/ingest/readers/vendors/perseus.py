@@ -5,7 +5,8 @@ import re
 import polars as pl
 
 from phosflow.tasks.core.cells import as_text
-from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names, plain, vendor_header
+from phosflow.tasks.core.units import plain
+from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names, vendor_header
 from phosflow.tasks.ingest.readers.measurements import read_wide
 from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
 from phosflow.tasks.ingest.readers.vendors.site_matrix import names_sites, site_table

@@ -1,0 +1,1 @@
+"""`phosflow init`: from a lab's files to a study that runs."""
