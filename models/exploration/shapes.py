@@ -12,8 +12,10 @@ from phosflow.models.core.arrays import Floats, Ints
 
 N_RESAMPLES, MOST_RESAMPLED, FEWEST_MEMBERS = 12, 600, 2
 LEAST_STABILITY = 0.75
-# Correlations: of a member with its group's mean, of the average member, and of two means that are one shape.
-LEAST_FIT, LEAST_COHESION, SAME_SHAPE = 0.5, 0.65, 0.9
+# Correlations: of a member with its group's mean, and of two means that are one shape.
+LEAST_FIT, SAME_SHAPE = 0.4, 0.9
+# A group's members must correlate with it this much of the way from what shuffled profiles reach up to 1.
+LEAST_COHESION = 0.25
 HIGHEST_DEGREE = 4
 
 
@@ -92,8 +94,10 @@ def find_shapes(profiles: Floats, most: int, seed: int, n_groups: int | None = N
         labels, fit = fits.argmax(axis=1), fits.max(axis=1)
         sizes = np.bincount(labels, minlength=k)
         # False discoveries have shapes at random, and gather in loose groups that are no finding.
-        is_group = (np.bincount(labels, fit, k) >= LEAST_COHESION * sizes) & (sizes >= FEWEST_MEMBERS) | bool(n_groups)
-        if not is_group.any() or (not n_groups and k > 1 and not is_group.all()):
+        shuffled = generator.permuted(profiles[:MOST_RESAMPLED], axis=1)
+        chance = (shuffled @ _centres(shuffled, k, generator, 3).T).max(axis=1).mean()
+        is_tight = np.bincount(labels, fit, k) >= (chance + LEAST_COHESION * (1 - chance)) * sizes
+        if not n_groups and not (is_tight.all() and sizes.min() >= FEWEST_MEMBERS):
             continue
         stability = _stability(profiles, labels, k, generator)
         if n_groups or stability.min() >= LEAST_STABILITY:

@@ -29,16 +29,15 @@ def by_individual(
     """In a cohort the phenotype belongs to each patient, so each is a row. The few conditions become strata."""
     samples = measured.samples
     columns = sheet_columns(inputs, samples)
-    if parameters.phenotype not in columns or samples["series"].n_unique() >= FEWEST_CLUSTERS:
-        return measured
-    if samples.select("series", value=columns[parameters.phenotype]).n_unique() == samples["series"].n_unique():
+    n_series = samples["series"].n_unique()
+    phenotypes = samples.select("series", value=columns.get(parameters.phenotype))
+    is_cohort = phenotypes.n_unique() > n_series or (n_series == 1 and samples["time_min"].n_unique() == 1)
+    if n_series >= FEWEST_CLUSTERS or not is_cohort:
         return measured
     named = [pl.lit(cells) for name, cells in columns.items() if names_individuals(name)]
     line = pl.when(pl.col("series").n_unique() > 1).then("series")
     samples = samples.with_columns(cell_line=line, condition=pl.coalesce(*named, "block", "sample"))
-    results.note(
-        f"individuals, each with a {parameters.phenotype} and so a row of its own", samples["condition"].n_unique()
-    )
+    results.note("individuals, each taken as a row of its own", samples["condition"].n_unique())
     return replace(measured, samples=with_names(samples.drop("series", "label")))
 
 

@@ -45,8 +45,8 @@ def test_a_changed_function_makes_new_runs_of_the_kinds_that_use_it(lab, release
     lab.write("p.csv", pl.DataFrame({"enzyme": "K", "site": sites[:8]}))
     first, query = lab.run(SCORES), "SELECT run_id, score FROM latest.kinase_activities"
     [(old_id, old_score)] = lab.sql(query).rows()
-    with (release / "models/core/preprocessing.py").open("a") as shared:
-        shared.write("\n_means = group_means\ngroup_means = lambda *given: -_means(*given)\n")
+    with (release / "models/kinases/set_scores.py").open("a") as shared:
+        shared.write("\n_unit = Background.unit\nBackground.unit = lambda *given: -_unit(*given)\n")
     done = lab.command("reanalyse", "--direct", PYTHONPATH=str(release.parent))
     assert done.returncode == 0, done.stderr
     [(new_id, new_score)] = lab.sql(query).rows()

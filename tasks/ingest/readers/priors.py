@@ -27,6 +27,8 @@ MODIFICATIONS = ("modification", "mechanism")
 SIGN_HEADINGS = (*STATED_SIGNS, *MODIFICATIONS, "interaction", "interaction_type", "relation", "effect", "weight")
 NEGATIVE = r"(?i)^(de-?phosph|phosphatase|inhib|down|repress|suppress|(in|de)activ|negativ|-*\|$)"
 POSITIVE = r"(?i)^(phosphoryl|kinase|activ|up([^a-z]|reg|$)|stimul|induc|positiv|\+$|-*>$)"
+# A kinase of one organism that was tested on a protein of another.
+IS_MIXED = pl.any_horizontal(False, "^is_mixed$")
 
 
 def signs_of(cells: pl.Series) -> pl.Series:
@@ -94,7 +96,9 @@ def _of_one_organism(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> pl.Da
     parsed.organism = wanted
     if not getattr(grid.file, "organism", None):
         return records.with_columns(pl.col("organism").fill_null("unknown"))
-    return keep(parsed, records, pl.col("organism") == wanted, f"another organism than {wanted} (organism)")
+    return keep(
+        parsed, records, (pl.col("organism") == wanted) & ~IS_MIXED, f"another organism than {wanted} (organism)"
+    )
 
 
 def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site: bool = True) -> None:
@@ -127,10 +131,12 @@ def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site
     windows = grid.cells.select("row", window=grid.text(*WINDOWS, "sequence"))
     records = records.join(windows, "row", how="left", maintain_order="left")
     records = records.with_columns(window=as_window(pl.col("window"), pl.col("residue")))
-    is_main = pl.col("organism").eq_missing(organism)
+    is_main = pl.col("organism").eq_missing(organism) & ~IS_MIXED
     parsed.sheets.append(Sheet(PRIOR_EDGES, records.filter(is_main)))
     if (others := records.filter(~is_main)).height:
-        parsed.results.note(f"records of another organism than {organism}, kept in orthologue_edges", others.height)
+        parsed.results.note(
+            f"records with a kinase or substrate that is not {organism}, kept in orthologue_edges", others.height
+        )
         parsed.sheets.append(Sheet(ORTHOLOGUE_EDGES, others, check_key=False))
 
 

@@ -55,10 +55,7 @@ def read_phosphositeplus(grid: Grid, parsed: Parsed) -> None:
         database=pl.col("source").fill_null("PhosphoSitePlus"),
         is_predicted=pl.col("source").str.contains_any(PREDICTORS, ascii_case_insensitive=True).cast(pl.String),
     )
-    records = keep(
-        parsed, records, pl.col("organism") == pl.col("enzyme_organism"), "kinase and substrate from two organisms"
-    )
-    add_records(grid, parsed, records)
+    add_records(grid, parsed, records.with_columns(is_mixed=pl.col("organism").ne_missing(pl.col("enzyme_organism"))))
 
 
 def _is_prediction() -> pl.Expr:
