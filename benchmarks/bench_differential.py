@@ -21,7 +21,7 @@ name: bench
 datasets:
   screen: {measurements: {path: values.csv, scale: linear}, samples: samples.csv, control: control}
 analyses:
-  changes: {kind: differential, dataset: screen, normalize: quantile, seed: 0}
+  changes: {kind: differential, dataset: screen, normalize: quantile}
 """
 LIMMA = """
 y <- as.matrix(read.csv("values.csv", row.names = 1))
@@ -83,6 +83,8 @@ def main(folder):
     peer = run_r(["limma", "statmod"], LIMMA, folder)
     show_costs("limma", peer, kernel, folder / "study.yaml")
     if peer:
+        (folder / "study.yaml").write_text(STUDY.replace("quantile", "quantile, variance: limma"))
+        phosflow.run(folder / "study.yaml", warehouse=folder / "one.duckdb", direct=True)
         query = "SELECT feature, condition, t FROM latest.differential_sites WHERE t IS NOT NULL"
         both = phosflow.sql(query, warehouse=folder / "one.duckdb").join(
             pl.read_csv(folder / "limma.csv"), ["feature", "condition"]

@@ -79,10 +79,13 @@ def noise_factors(values: Floats, design: Design, correlation: float) -> Floats:
         logs += step
         if np.abs(step).max() < 0.01:
             break
-    df = np.where(known, df, 0.0)
+    df = df * known
     by_line = np.bincount(lines, df).astype(float)
     line_logs = np.bincount(lines, df * logs) / np.maximum(by_line, 1e-9)
-    logs = _shrunk(logs, df, lines) + (_shrunk(line_logs, by_line, np.zeros(len(by_line), int)) - line_logs)[lines]
+    logs = (
+        _shrunk(logs, df.astype(float), lines)
+        + (_shrunk(line_logs, by_line, np.zeros(len(by_line), int)) - line_logs)[lines]
+    )
     return np.asarray(np.exp(logs - np.median(logs[classes]))[classes])
 
 

@@ -26,4 +26,4 @@ def p_of_curves(dose: Floats, logs: Floats, offsets: Ints, n_spent: Ints) -> Flo
     df = np.maximum(n - 1 - tested - n_spent, 0)
     noise = moderate_variances(np.maximum(residual, 1e-24) / np.where(df > 0, df, np.nan), df)
     f = np.maximum(total - residual, 0) / tested / noise.variances
-    return np.nan_to_num(fdtrc(tested, noise.df, f), nan=1)
+    return np.asarray(np.nan_to_num(fdtrc(tested, noise.df, f), nan=1))

@@ -35,8 +35,8 @@ def chosen_features(measured: Measurements, chosen: Sequence[str] | None) -> Mea
 def courses_of(rows: pl.DataFrame, inputs: Inputs, results: Results) -> dict[str, Ints]:
     """For each series with enough times, its observations in order. One that starts late borrows its start."""
     steps = time_steps(rows, read_treatments(inputs, "dataset"), inputs.control("dataset"))
-    steps = steps.with_columns(rows["series"].gather(steps["after"])).partition_by("series", as_dict=True)
-    every = {str(name): np.append(own["before"][0], own["after"]) for (name,), own in steps.items()}
+    parts = steps.with_columns(rows["series"].gather(steps["after"])).partition_by("series", as_dict=True)
+    every = {str(name): np.append(own["before"][0], own["after"]) for (name,), own in parts.items()}
     if not (courses := {name: each for name, each in every.items() if len(each) >= MIN_TIMES}):
         raise AnalysisError(TOO_FEW_TIMES)
     unused = np.setdiff1d(np.arange(rows.height), np.concatenate(list(courses.values())))

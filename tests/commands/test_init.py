@@ -91,9 +91,9 @@ def test_plexes_proteins_a_fasta_and_a_sheet_under_its_own_heading_are_sorted_ou
     channels = ["pool", *(f"{name}_{number}" for name in ("ctrl", "drug") for number in "12")]
     files = [lab.write("human.fasta", fasta(sites)), lab.write("idle.gmt", "set\t\tA\tB\tC\tD\tE\n")]
     for plex in "ab":
-        files.append(lab.write(f"sites_{plex}.csv", wide(rng.normal(20, 2, (120, 5)), sites["site"], channels)))
+        files.append(lab.write(f"sites_{plex}.csv", wide(rng.normal(20, 2, (120, 5)), list(sites["site"]), channels)))
         files.append(
-            lab.write(f"totals_{plex}.csv", wide(rng.normal(20, 2, (40, 5)), sites["gene"].unique(), channels))
+            lab.write(f"totals_{plex}.csv", wide(rng.normal(20, 2, (40, 5)), sorted(set(sites["gene"])), channels))
         )
     draft_study(files[::-1], lab.folder)
     dataset = load_study(lab.folder / "study.yaml").datasets["data"]
@@ -105,7 +105,7 @@ def test_plexes_proteins_a_fasta_and_a_sheet_under_its_own_heading_are_sorted_ou
     sheet = pl.DataFrame({"Case": range(15), "Tumour code": [*patients, "T99"], "Age": range(50, 65)})
     files = [
         lab.write("c/clinical.csv", sheet),
-        lab.write("c/sites.csv", wide(rng.normal(20, 2, (120, 14)), sites["site"], patients)),
+        lab.write("c/sites.csv", wide(rng.normal(20, 2, (120, 14)), list(sites["site"]), patients)),
     ]
     assert draft_study(files, lab.folder / "c").design.is_cohort
     assert load_study(lab.folder / "c/study.yaml").datasets["data"].samples.columns == {"sample": "Tumour code"}

@@ -67,7 +67,9 @@ def test_groups_do_not_depend_on_the_scale_and_have_their_kinases(lab):
     )
     more = {"priors": {"known": lab.write("prior.csv", prior).name}}
     more["analyses"] = {"behind": {"kind": "enrichment", "clusters": "groups", "gene_sets": "known"}}
-    assert (clustered(lab, table.with_columns(2 ** pl.exclude("feature")), sheet, "linear", **more) == logs).all()
+    assert (
+        clustered(lab, table.with_columns((pl.exclude("feature") * np.log(2)).exp()), sheet, "linear", **more) == logs
+    ).all()
     found = lab.sql("SELECT gene_set, cluster FROM latest.enrichments WHERE adj_p < 0.05").rows()
     assert found == [("EARLY", np.median(logs[truth == 1]))]
 

@@ -7,7 +7,7 @@ import yaml
 from phosflow.tasks.commands.drafting.study import draft_study
 
 
-def run_project(lab, shared, name, edits=(), only=None, knowledge="Kinase*"):
+def run_project(lab, shared, name, edits=(), only=(), knowledge="Kinase*"):
     """`edits` are lines of the study's `analyses`, as the recipes give them."""
     files = [*(shared / "projects" / name).iterdir(), *(shared / "projects/knowledge").glob(knowledge)]
     study = yaml.safe_load(draft_study(files, lab.folder).written[-1].read_text())
@@ -63,7 +63,6 @@ def test_p_holds_when_real_changes_are_shuffled_between_proteins(lab, shared):
         *lab.sql(query.format("kinase_activities", "study"))[:, 0],
         *lab.sql(query.format("enrichments", "collection"))[:, 0],
     ]
-    print(shares)
     assert len(shares) == 3 and all(0.03 <= share <= 0.08 for share in shares), shares
 
 
@@ -104,11 +103,12 @@ def test_insulin_liver(lab, shared):
 
 
 def test_kidney_cohort(lab, shared):
-    edits = [
-        "clinical: {kind: differential, dataset: data, effects: [ISUP grade, tumor size (cm), PFS (2021.12)]}",
-        "survival: {kind: response, dataset: data, phenotype: PFS (2021.12), methods: [pls_vip], permutations: 19}",
-    ]
-    run_project(lab, shared, "kidney_cohort", edits, ["patients", "clinical", "survival"])
+    columns = {"grade": "ISUP grade", "size": "tumor size (cm)", "survival": "PFS (2021.12)"}
+    edits = [f"{name}: {{kind: differential, dataset: data, effects: {column}}}" for name, column in columns.items()]
+    edits.append(
+        "outcome: {kind: response, dataset: data, phenotype: ISUP grade, methods: [pls_vip], permutations: 19}"
+    )
+    run_project(lab, shared, "kidney_cohort", edits, ["patients", "outcome", *columns])
     assert lab.result("kinase_activities")["sample"].n_unique() == lab.count("latest.response_predictions") == 66
     assert lab.result("differential_sites")["adj_p"].min() > 0.05
     assert lab.result("response_fits")["p"].item() > 0.05

@@ -199,8 +199,8 @@ class DynamicClusters(Simulating, Grouping):
             if given := sorted(self.model_dump(exclude_defaults=True).keys() & own):
                 raise ValueError(f"{given[0]} applies to a model, not to a dataset. Remove it.")
             return self
-        if own := sorted(self.model_dump(exclude_defaults=True).keys() & {"normalize", "method", "fdr", "groups"}):
-            raise ValueError(f"{own[0]} applies to a dataset, not to a model. Remove it.")
+        if stated := sorted(self.model_dump(exclude_defaults=True).keys() & {"normalize", "method", "fdr", "groups"}):
+            raise ValueError(f"{stated[0]} applies to a dataset, not to a model. Remove it.")
         if not (self.duration and self.input and self.levels):
             raise ValueError("a model needs `duration`, `input` and `levels`.")
         if len(levels := set(expanded(self.levels))) > MAX_COURSES:

@@ -85,7 +85,7 @@ def _is_cohort(samples: pl.DataFrame) -> bool:
 def _guessed_sheet(measured: pl.DataFrame) -> pl.DataFrame | None:
     """None if the file carries a design of its own. Otherwise `condition` is only the column's heading."""
     if (
-        not measured["sample"].str.starts_with(measured["condition"]).all()
+        not measured.select(pl.col("sample").str.starts_with(pl.col("condition")).all()).item()
         or measured["condition"].n_unique() * measured["batch"].n_unique() < measured.height
     ):
         return None

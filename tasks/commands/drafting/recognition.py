@@ -188,7 +188,8 @@ def recognise_all(paths: list[Path]) -> list[Recognised]:
     """Files that only the measurements explain are tried again beside them."""
     files, refused = {}, {}
     # Windows' shells leave patterns to the program.
-    for path in dict.fromkeys(each for path in paths for each in ([] if path.exists() else matching(path)) or [path]):
+    expanded = [each for given in paths for each in ([] if given.exists() else matching(given)) or [given]]
+    for path in dict.fromkeys(expanded):
         try:
             files[path] = recognise(path)
         except PhosflowError as error:
