@@ -91,8 +91,8 @@ def optima(_):
     for name, (known, n_starts) in BEST.items():
         objective = Objective(read_problem(path_of(name)))
         published = read_starts(path_of(name), objective, n_starts)
-        nominal = starting_points(objective, 1, 0)
-        for label, starts in {f"{len(published)} published starts": published, "the nominal values": nominal}.items():
+        own = starting_points(objective, n_starts, 0)
+        for label, starts in {f"{len(published)} published starts": published, f"{n_starts} own starts": own}.items():
             cost, found = time_call(lambda starts=starts, objective=objective: search(objective, starts, 0), 1)
             gaps = np.array([each.objective for each in found]) - known
             said = f"{gaps.min():+.3f} from the best known, {(gaps < CONVERGED).sum()} within 0.1, {cost.cpu:.1f} s CPU"

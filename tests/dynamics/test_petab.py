@@ -52,6 +52,8 @@ def test_a_fitted_problem_is_a_model_and_is_exported_whole(lab):
     }
     lab.run({"name": "s", "analyses": analyses})
     assert lab.result("trajectories").filter(time=1)["value"].item() == pytest.approx(0.5, abs=0.01)
+    [figure] = export(lab.warehouse, "a", lab.folder / "conditions.svg", table="conditions")
+    assert ">half<" in figure.read_text(encoding="utf-8")
     objective = lab.result("ode_fits")["objective"].item()
     export(lab.warehouse, "a", lab.folder / "problem/p.yaml")
     lab.run(STUDY)

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import libsbml
 
 from phosflow.models.core.errors import ModelError
 from phosflow.models.dynamics.model import Model
 from phosflow.models.dynamics.runs import formula_of
+from phosflow.models.dynamics.source import names_in
 
 
 @dataclass(frozen=True)
@@ -20,14 +20,6 @@ class Inhibition:
     dose: str
     ic50: str
     """The ids of two new parameters."""
-
-
-def _substituted(term: Any, name: str, replacement: Any) -> Any:
-    if term.getType() == libsbml.AST_NAME and term.getName() == name:
-        return formula_of(replacement)
-    copy = term.deepCopy()
-    copy.replaceArgument(name, formula_of(replacement))
-    return copy
 
 
 def with_inhibitors(model: Model, inhibitors: Mapping[str, Inhibition]) -> str:
@@ -50,10 +42,19 @@ def with_inhibitors(model: Model, inhibitors: Mapping[str, Inhibition]) -> str:
         for target in each.targets:
             if target in model.species:
                 raise ModelError(f"{agent!r} inhibits {target!r}, which is a species. Name a reaction or a parameter.")
-            owners = [laws.get(target)] if target in model.reactions else [*laws.values(), *edited.getListOfRules()]
-            for owner in (owner for owner in owners if owner is not None and owner.isSetMath()):
-                if target in model.reactions:
-                    owner.setMath(formula_of((libsbml.AST_DIVIDE, owner.getMath(), slowing)))
+            if target in model.reactions:
+                owners = [laws[target]] if model.reactions[target].rate_law else []
+            else:
+                owners = [
+                    one for one in (*laws.values(), *edited.getListOfRules()) if target in names_in(one.getMath())
+                ]
+            if not owners:
+                raise ModelError(f"{agent!r} inhibits {target!r}, which is part of no rate. Name something that is.")
+            for owner in owners:
+                if target in model.reactions or owner.getMath().isName():
+                    formula = formula_of((libsbml.AST_DIVIDE, owner.getMath(), slowing))
                 else:
-                    owner.setMath(_substituted(owner.getMath(), target, (libsbml.AST_DIVIDE, target, slowing)))
+                    formula = formula_of(owner.getMath())
+                    formula.replaceArgument(target, formula_of((libsbml.AST_DIVIDE, target, slowing)))
+                owner.setMath(formula)
     return str(libsbml.writeSBMLToString(document))

@@ -20,6 +20,8 @@ CONVERGED = 0.1
 """A start that ends this near the best objective has found it."""
 THRESHOLD = 1.920729410347062
 """Half the 95% quantile of chi-square with one degree of freedom. The data cannot tell fits this close apart."""
+NEARBY_EVERY = 4
+"""Every fourth start lies about a decade from the nominal values."""
 # In each round, this share of the starts, the best so far, hops. A hop moves most parameters a little and a few far.
 HOPPING_SHARES = (0.1, 0.06, 0.04, 0.03, 0.02, 0.02)
 HOPS_IN_ROUND, NEAR_JUMP, FAR_JUMP, FAR_SHARE = 4, 0.3, 3.0, 0.25
@@ -39,13 +41,16 @@ class Descent:
 
 
 def starting_points(objective: Objective, n_starts: int, seed: int) -> Floats:
-    """(starts, parameters): the nominal values where there are any, and then a Latin hypercube."""
+    """(starts, parameters): a Latin hypercube, but the nominal values come first, and some lie around them."""
     generator, points = np.random.default_rng(seed), np.zeros((n_starts, len(objective.parameters)))
     for index, parameter in enumerate(objective.parameters):
         shares = (generator.permutation(n_starts) + generator.random(n_starts)) / n_starts
         if not objective.direct.is_direct[index]:
             points[:, index] = starting_values(parameter, shares)
-    points[0] = np.where(np.isfinite(nominal := objective.nominal()), nominal, points[0])
+    nominal, nearby = objective.nominal(), points[NEARBY_EVERY::NEARBY_EVERY]
+    points[0] = np.where(np.isfinite(nominal), nominal, points[0])
+    is_open = np.isfinite(nominal) & np.array([each.start_prior is None for each in objective.parameters])
+    np.copyto(nearby, nominal + generator.normal(0, objective.units, nearby.shape), where=is_open)
     return points
 
 

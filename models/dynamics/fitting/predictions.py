@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from phosflow.models.core.arrays import Floats
+from phosflow.models.dynamics.fitting.engines import IntegrationError
 from phosflow.models.dynamics.fitting.multistart import THRESHOLD, Descent
 from phosflow.models.dynamics.fitting.objective import POLISH, Objective
 from phosflow.models.dynamics.fitting.problem import FitProblem, Measurement
@@ -52,9 +53,17 @@ def variants(objective: Objective, best: Descent, others: list[Descent]) -> list
     return [good[index] for index in chosen]
 
 
-def settings_of(objective: Objective, fits: list[Descent]) -> list[dict[str, float]]:
-    """For each fit, the model's values at the start of the experiments, as far as these all agree."""
-    shared = objective.unrolled.shared_start()
+def settings_of(objective: Objective, fits: list[Descent]) -> list[tuple[Descent, dict[str, float]]]:
+    """Each fit with the model's values at the start of the experiments, as far as these all agree."""
+    shared, found = objective.unrolled.shared_start(), []
     simulator = Simulator(objective.unrolled, objective.engine, list(shared.values()), with_slopes=False)
-    found = (simulator.values(objective.plain(each.x), POLISH).tolist() for each in fits)
-    return [{name: value for name, value in zip(shared, each, strict=True) if math.isfinite(value)} for each in found]
+    for fit in fits:
+        try:
+            values = simulator.values(objective.plain(fit.x), POLISH).tolist()
+        except IntegrationError:
+            # A point of a profile was accepted at a looser tolerance.
+            if fit is fits[0]:
+                raise
+            continue
+        found.append((fit, {name: value for name, value in zip(shared, values, strict=True) if math.isfinite(value)}))
+    return found

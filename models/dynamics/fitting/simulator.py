@@ -52,7 +52,7 @@ class Simulator:
             for depth in sorted({leg.depth for leg in unrolled.legs.values()}):
                 legs = [leg for leg in unrolled.legs.values() if leg.depth == depth]
                 inputs = [graph.copied(unrolled.source, engine.inputs, engine.values_of(leg)) for leg in legs]
-                instructions = tape.record(node for nodes in inputs for node in nodes)
+                instructions = tape.record([node for nodes in inputs for node in nodes])
                 staged.append((legs, instructions, [tape.index(nodes) for nodes in inputs]))
             self._instructions, self._roots = tape.record(roots), tape.index(roots)
         except NotBatchableError as error:

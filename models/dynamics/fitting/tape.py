@@ -82,7 +82,7 @@ class Tape:
             self._sloped |= {node} if has_slopes else set()
         return self.places[node]
 
-    def record(self, roots: Iterable[int]) -> Ints:
+    def record(self, roots: list[int]) -> Ints:
         """The instructions that give the roots and their slopes, after those that were recorded earlier."""
         graph, terms = self.graph, []
         nodes = graph.below(roots, lambda each: each not in self._sloped)
@@ -102,7 +102,7 @@ class Tape:
                 rows.append([CODES[graph.operations[node]], place, *operands, 0, 0][:5])
             self._computed.add(node)
         rows += [[code, *(self.places[each] for each in places), 0] for code, *places in terms]
-        if self._size > MAX_VALUES:
+        if max(self._size, len(roots) * self.n_slopes) > MAX_VALUES:
             raise ModelError("The problem is too large to differentiate. Fit fewer parameters or measurements.")
         return np.array(rows, np.int64).reshape(-1, 5)
 

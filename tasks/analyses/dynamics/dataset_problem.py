@@ -61,6 +61,8 @@ def _require(names: Iterable[str] | None, known: pl.Series, what: str) -> None:
 def _usable(parameters: Fit, inputs: Inputs, treatments: pl.DataFrame, results: Results) -> Measurements:
     """The named features, in the samples whose treatment and time the model can follow."""
     measured = read_measurements(inputs, "dataset", results)
+    if measured.are_ratios:
+        results.note("warning: the values are ratios; the fit holds only if all of a feature's share one denominator")
     samples, lines = measured.samples, measured.samples["cell_line"].drop_nulls().unique().sort()
     _require(parameters.features, measured.features, "feature")
     _require(parameters.conditions, samples["condition"], "condition")

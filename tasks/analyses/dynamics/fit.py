@@ -151,7 +151,7 @@ def _add_models(objective: Objective, fits: list[Descent], ids: set[str], result
     settings = settings_of(objective, fits)
     rows = [
         {"variant": number, "objective": fit.objective, "quantity": name, "value": value}
-        for number, (fit, values) in enumerate(zip(fits, settings, strict=True), 1)
+        for number, (fit, values) in enumerate(settings, 1)
         for name, value in values.items()
         if name in ids
     ]
@@ -159,7 +159,7 @@ def _add_models(objective: Objective, fits: list[Descent], ids: set[str], result
     changed = {name for each in objective.problem.experiments for period in each.periods for name, _ in period.changes}
     results.note_each(
         "quantities that differ between conditions; a prediction takes the model's value unless it has them in `set`",
-        sorted(changed & ids - settings[0].keys()),
+        sorted(changed & ids - settings[0][1].keys()),
     )
 
 

@@ -20,9 +20,10 @@ from phosflow.tasks.report.charts import (
     panels,
 )
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import Section, counted, evenly, first_groups, left_out, named
+from phosflow.tasks.report.section import Section, counted, evenly, first_groups, left_out, named, naturally
 
 MOST_PANELS, MOST_POINTS, MOST_STARTS, MOST_PARAMETERS = 12, 3000, 500, 40
+MOST_CONDITIONS = 20
 SERIES = ["observable", "series"]
 
 
@@ -68,6 +69,28 @@ def _draw_courses(section: Section, run: Run) -> None:
         "Points are measurements, and lines are the best fit.",
         left_out(kept.height, drawn.height, "curves", "those of the first conditions and observables"),
         left_out(shown.height, points.height, "points", "at even steps"),
+    )
+
+
+def _draw_conditions(section: Section, run: Run) -> None:
+    """Dose responses and steady states, which have no course in time."""
+    key, rows = [*SERIES, "experiment"], run["fit_residuals"]
+    timed = rows.filter(pl.col("time").is_finite()).join(run["fitted_trajectories"], key, "semi", nulls_equal=True)
+    rows = rows.join(timed, "row_number", "anti").sort("observable", naturally("experiment"), "row_number")
+    if rows.is_empty():
+        return
+    shown = first_groups(first_groups(rows, "observable", MOST_PANELS), "experiment", MOST_CONDITIONS).head(MOST_POINTS)
+    shown, x = shown.select("observable", "experiment", "time", "measured", "fitted"), names("experiment")
+    measured, fitted = (
+        number(name, "Measured value", {"format": ".3~g"}, zero=True) for name in ("measured", "fitted")
+    )
+    dots = layer({"type": "circle", "size": 22}, tips=shown.columns, x=x, y=measured)
+    section.draw(
+        "conditions",
+        "Data and fit, by condition",
+        panels(shown, "observable", [layer({"type": "tick", "color": ORANGE}, x=x, y=fitted), dots], 3, "xy"),
+        "For what was measured at one time only. Points are measurements, and dashes are the best fit.",
+        left_out(shown.height, rows.height, "measurements", "of the first observables and conditions"),
     )
 
 
@@ -180,6 +203,7 @@ def fill(section: Section, run: Run) -> None:
         said = note["note"].removeprefix("warning: ") + (f": {note['examples']}" if note["examples"] else "")
         section.doubts.append(f"{said[0].upper()}{said[1:]}.")
     _draw_courses(section, run)
+    _draw_conditions(section, run)
     _draw_residuals(section, run)
     if fit["n_starts"]:
         section.findings.append(f"{fit['n_converged']:,} of {counted(fit['n_starts'], 'start')} reached that value.")
