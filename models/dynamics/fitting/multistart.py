@@ -25,6 +25,9 @@ NEARBY_EVERY = 4
 # In each round, this share of the starts, the best so far, hops. A hop moves most parameters a little and a few far.
 HOPPING_SHARES = (0.1, 0.06, 0.04, 0.03, 0.02, 0.02)
 HOPS_IN_ROUND, NEAR_JUMP, FAR_JUMP, FAR_SHARE = 4, 0.3, 3.0, 0.25
+MOST_TIED = 3
+"""No more starts than this hop from one optimum."""
+LEADERS = 6
 SEARCHING, POLISHING = Effort(SEARCH, 400, 1e-2), Effort(POLISH, 400, 1e-4)
 # A search gives up early on values that need many steps, unless the experiment itself is that long.
 PATIENT = replace(SEARCHING, accuracy=replace(SEARCH, max_steps=50_000))
@@ -74,12 +77,18 @@ def _hop(objective: Objective, effort: Effort, turn: tuple[Descent, list[int]]) 
     return found
 
 
-def polish(objective: Objective, found: Descent) -> Descent:
-    """A free scale can magnify the solver's error into a good fit, so the score is taken more tightly still."""
+def polish(objective: Objective, found: Descent, enough: float = -math.inf) -> Descent:
+    """A free scale can magnify the solver's error into a good fit, so the score is taken more tightly still.
+
+    What already lies below `enough` is only scored.
+    """
     bounds = objective.low, objective.high
     try:
-        point, n_evaluations = descend(objective, found.x, POLISHING, bounds)
-        point = objective.at(point.x, SCORE, bounds)
+        x, n_evaluations = found.x, 0
+        if found.objective >= enough:
+            point, n_evaluations = descend(objective, x, POLISHING, bounds)
+            x = point.x
+        point = objective.at(x, SCORE, bounds)
     except IntegrationError as error:
         return replace(found, objective=math.inf, failure=str(error), is_polished=True)
     return Descent(point.x, point.objective, found.n_evaluations + n_evaluations + 1, None, True)
@@ -95,7 +104,11 @@ def search(objective: Objective, starts: Floats, seed: int) -> list[Descent]:
     # Each start hops on its own, so two that end at the same value have still found it independently.
     for number, share in enumerate(HOPPING_SHARES):
         ranked = sorted((each.objective, index) for index, each in enumerate(found) if not each.failure)
-        chosen = [index for _, index in ranked[: round(share * len(found))]]
+        chosen = [
+            index
+            for rank, (value, index) in enumerate(ranked[: round(share * len(found))])
+            if rank < MOST_TIED or value > ranked[rank - MOST_TIED][0] + CONVERGED / 10
+        ]
         turns = [(found[index], [seed, number, index]) for index in chosen]
         for index, each in zip(chosen, map_blocks(partial(_hop, objective, effort), turns, "Refining"), strict=True):
             found[index] = each
@@ -103,7 +116,12 @@ def search(objective: Objective, starts: Floats, seed: int) -> list[Descent]:
         near = [index for index, each in enumerate(found) if each.objective < best + THRESHOLD and not each.is_polished]
         if not near:
             return found
-        polished = map_blocks(partial(polish, objective), [found[index] for index in near], "Polishing")
+        # Once the leaders are polished, the many starts that ended beside them have nothing more to find.
+        if any(each.is_polished and each.objective == best for each in found):
+            work = partial(polish, objective, enough=best + CONVERGED / 2)
+        else:
+            work, near = partial(polish, objective), sorted(near, key=lambda index: found[index].objective)[:LEADERS]
+        polished = map_blocks(work, [found[index] for index in near], "Polishing")
         for index, each in zip(near, polished, strict=True):
             found[index] = each
     raise ModelError(f"No start could be simulated. In the first, {found[0].failure}. Check the model and the bounds.")
