@@ -198,6 +198,18 @@ def sql(
 
 
 @app.command()
+def tables(
+    name: Annotated[str | None, typer.Argument(help="A table: show its columns.")] = None,
+    style: Format = "table",
+    warehouse: Warehouse = None,
+) -> None:
+    """List the tables that have rows, or explain the columns of one."""
+    from phosflow.tasks.commands.tables import columns_of, tables_with_rows
+
+    _print_rows(columns_of(name) if name else tables_with_rows(locate(warehouse)), style)
+
+
+@app.command()
 def runs(
     run: Annotated[str | None, typer.Argument(help="A run's id, or an analysis: show its lineage.")] = None,
     style: Format = "table",
@@ -225,10 +237,12 @@ def report(
 
 @app.command()
 def export(
-    name: Annotated[str, typer.Argument(help="An analysis, a run's id, a table of `latest`, or a query.")],
+    name: Annotated[
+        str, typer.Argument(help="An analysis, a run's id, a table of `latest`, a query; for AnnData, a dataset.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="A file; for CSV, Parquet and SVG also a folder.")],
     style: Annotated[
-        Literal["csv", "parquet", "xlsx", "excel", "graphml", "cytoscape", "svg"] | None,
+        Literal["csv", "parquet", "xlsx", "excel", "graphml", "cytoscape", "svg", "h5ad"] | None,
         typer.Option("--format", help="Default: by the output's ending."),
     ] = None,
     table: Annotated[
@@ -262,7 +276,9 @@ def expectations(
 @app.command()
 def diff(
     first: Annotated[str, typer.Argument(help="A run's id, or a current analysis.")],
-    second: Annotated[str, typer.Argument(help="Another.")],
+    second: Annotated[
+        str | None, typer.Argument(help="Another. Without it, the analysis's run before is taken.")
+    ] = None,
     limit: Annotated[int, typer.Option(min=0, help="Rows to list for each kind of change.")] = 10,
     style: Format = "table",
     warehouse: Warehouse = None,

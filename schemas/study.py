@@ -128,6 +128,12 @@ def _parse_analysis(given: Any) -> Analysis:
     return parameters_of(given["kind"]).model_validate(given)
 
 
+class ReportSettings(Settings):
+    adj_p: float = Field(0.05, gt=0, le=1)
+    log2_fc: float = Field(0, ge=0)
+    simulated: bool = False
+
+
 class Study(Settings):
     name: Name
     datasets: dict[Name, Dataset] = Field(default_factory=dict)
@@ -138,6 +144,7 @@ class Study(Settings):
         default_factory=dict
     )
     expectations: dict[Name, LabExpectation] = Field(default_factory=dict)
+    report: ReportSettings = Field(default_factory=ReportSettings)
 
     @field_validator("datasets", "priors", "gene_sets", "ode_models", "expectations", "analyses", mode="before")
     @classmethod

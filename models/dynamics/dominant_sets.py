@@ -1,4 +1,4 @@
-"""Groups of similar profiles as dominant sets (Pavan and Pelillo 2007), after Kosmidis et al.
+"""Groups of similar profiles as dominant sets (Pavan and Pelillo 2007), after Kosmidis et al. 2014
 
 Profiles are scaled to [0, 1], and A_ij = exp(-d_ij / mean d) with A_ii = 0. A set is the support of a local maximum
 of F(m) = m'Am on the simplex, found by m_i <- m_i (Am)_i / F(m) from uniform weights. It is removed, and the search

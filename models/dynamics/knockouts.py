@@ -1,4 +1,4 @@
-"""Remove species, alone or in pairs, and score what becomes of a feature of the outputs (after Kosmidis et al.)."""
+"""Remove species, alone or in pairs, and score the effect on a feature of the outputs (after Kosmidis et al. 2014)."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -7,12 +7,26 @@ from typing import Any
 
 import polars as pl
 
+from phosflow.schemas.errors import PhosflowError
 from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.ledger import RUNS
 from phosflow.schemas.table import Table
 from phosflow.tasks.commands.history import Listing, find_run, lineage
+from phosflow.warehouse.query import query_rows
 from phosflow.warehouse.reads import read_frame, read_rows
 
+# What counts as a finding, in the tables that have the column.
+FINDINGS = {
+    "is_changed": pl.col("is_changed"),
+    "is_selected": pl.col("is_selected"),
+    "is_responsive": pl.col("is_responsive"),
+    "presence_fdr": pl.coalesce("adj_p", "presence_fdr") <= 0.05,
+    "adj_p": pl.col("adj_p") <= 0.05,
+}
+EARLIER = """
+SELECT p.target FROM pointers p JOIN latest.pointers c USING (study, section, name) JOIN runs r ON r.run_id = p.target
+WHERE section = 'analysis' AND c.target = $run AND p.target <> $run ORDER BY p.revision DESC LIMIT 1
+"""
 Difference = tuple[str, str, str | None, str | None]
 
 
@@ -67,9 +81,27 @@ def _table_differences(table: Table, first: pl.DataFrame, second: pl.DataFrame, 
     yield from details
 
 
-def diff_runs(warehouse: Path, first_name: str, second_name: str, limit: int) -> Listing:
+def _findings(table: Table, first: pl.DataFrame, second: pl.DataFrame, limit: int) -> Iterator[Difference]:
+    rules = [rule for column, rule in FINDINGS.items() if column in first.columns]
+    if not rules or not table.key:
+        return
+    label = pl.concat_str(table.key, separator=" / ", ignore_nulls=True)
+    order = [name for name in ("p", "rank") if name in first.columns][:1] or list(table.key)
+    before, after = (each.filter(rules[0]).sort(order).select(label).to_series() for each in (first, second))
+    lost, gained = before.filter(~before.is_in(after.implode())), after.filter(~after.is_in(before.implode()))
+    if len(lost) or len(gained):
+        yield "findings", f"{table.name}: {len(gained):,} gained, {len(lost):,} lost", str(len(before)), str(len(after))
+        yield from (("gained", name, None, "found") for name in gained.head(limit))
+        yield from (("lost", name, "found", None) for name in lost.head(limit))
+
+
+def diff_runs(warehouse: Path, first_name: str, second_name: str | None, limit: int) -> Listing:
     """`limit` is how many rows to show for each kind of change; the counts are always whole."""
-    ids = [find_run(warehouse, name) for name in (first_name, second_name)]
+    ids = [find_run(warehouse, name) for name in (first_name, second_name) if name]
+    if not second_name:
+        if not (earlier := query_rows(warehouse, EARLIER, {"run": ids[0]})[1]):
+            raise PhosflowError(f"{first_name!r} has no earlier run that is still stored. Name a second run.")
+        ids.insert(0, earlier[0][0])
     first, second = runs = [read_rows(warehouse, RUNS, [run_id])[0] for run_id in ids]
     rows = [
         *_changed("run", *({"status": run["status"], "error": run["error"]} for run in runs)),
@@ -77,8 +109,10 @@ def diff_runs(warehouse: Path, first_name: str, second_name: str, limit: int) ->
         *_changed("parameter", first["parameters"], second["parameters"]),
         *_changed("code", *({"code_id": run["code_id"]} | run["packages"] for run in runs)),
     ]
+    details: list[Difference] = []
     for table in parameters_of(first["kind"]).tables:
         if table in parameters_of(second["kind"]).tables:
             frames = [read_frame(warehouse, table, run_id) for run_id in ids]
-            rows += _table_differences(table, frames[0], frames[1], limit)
-    return ["aspect", "item", "first", "second"], list(rows)
+            rows += _findings(table, frames[0], frames[1], limit)
+            details += _table_differences(table, frames[0], frames[1], limit)
+    return ["aspect", "item", "first", "second"], [*rows, *details]

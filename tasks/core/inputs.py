@@ -11,7 +11,7 @@ from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.ledger import INPUT_VERSIONS, RUNS
 from phosflow.schemas.table import Table
 from phosflow.tasks.core.results import conform
-from phosflow.warehouse.reads import read_frame, read_rows
+from phosflow.warehouse.reads import State, read_frame, read_rows
 
 
 class _Stored:
@@ -73,3 +73,11 @@ class Inputs:
     def run(self, slot: str) -> dict[str, Any]:
         """An earlier analysis's row in `runs`, with its `kind` and `parameters`."""
         return self._rows.row(RUNS, self.ids[slot]["run"])
+
+
+def current_dataset(warehouse: Path, state: State, name: str) -> Inputs:
+    """A dataset as it now stands, in the slot `dataset`."""
+    own = {
+        key.role: move.target for key, move in state.pointers.items() if key[:2] == ("dataset", name) and move.target
+    }
+    return Inputs(warehouse, {"dataset": own})

@@ -22,7 +22,7 @@ BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW = (
 GREY, INK = "#b4b9bf", "#22272e"
 PALETTE = [BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, INK]
 DIVERGING = ["#053061", "#4393c3", "#f7f7f7", "#d6604d", "#67001f"]
-TEXT = {"labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal", "labelLimit": 240, "titleLimit": 520}
+TEXT = {"labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal", "labelLimit": 340, "titleLimit": 0}
 CONFIG = {
     "aria": False,
     "font": "Helvetica, Arial, sans-serif",
@@ -113,10 +113,14 @@ def tiles(frame: pl.DataFrame, x: Spec, y: Spec, colour: Spec, *above: Spec) -> 
     }
 
 
+def panel_size(n_panels: int, columns: int) -> tuple[int, int]:
+    return (380, 290) if n_panels <= 2 else (780 // columns - 10, 560 // columns + 10)
+
+
 def panels(frame: pl.DataFrame, by: str, layers: list[Spec], columns: int = 4, free: str = "") -> Spec:
     """A small plot for each value of `by`, in the order of the rows. `free` names the axes that differ."""
     order = {value: index for index, value in enumerate(frame[by].unique(maintain_order=True))}
-    width, height = (380, 290) if len(order) <= 2 else (780 // columns - 10, 560 // columns + 10)
+    width, height = panel_size(len(order), columns)
     return {
         "data": data(frame.with_columns(at=pl.col(by).replace_strict(order, return_dtype=pl.Int64))),
         "facet": {"field": by, "type": "nominal", "sort": {"field": "at", "op": "min"}},

@@ -1,8 +1,9 @@
 """The figure of a graph, to pan, zoom, search and filter by confidence."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+import networkx as nx
 import polars as pl
 
 from phosflow.tasks.report import layout
@@ -25,7 +26,14 @@ EFFECTS = {"activates": RED, "inhibits": BLUE, "no sign": "#8a9099"}
 # Each head is drawn about the target's centre, pointing up at it, and is then turned.
 ARROW, BAR = "M0,1L-0.5,2.3L0.5,2.3Z", "M-0.7,1.15H0.7V1.5H-0.7Z"
 PASSES = "(datum.confidence == null || datum.confidence >= cutoff) && (!datum.weaker || unselected)"
-LEGEND = "An arrow activates and a bar inhibits. Thick edges are surer; dashed ones have no supported direction."
+FINDING = [
+    {"calculate": "indexof(lower(datum.key), lower(search)) >= 0 ? 1 : 0", "as": "is_found"},
+    {"joinaggregate": [{"op": "max", "field": "is_found", "as": "any_found"}]},
+]
+IS_LIT = "datum.is_found || !datum.any_found"
+LEGEND = (
+    "An arrow activates and a bar inhibits. Thick edges are surer; dashed ones have no tested or supported direction."
+)
 
 
 def surest(edges: pl.DataFrame) -> pl.DataFrame:
@@ -53,16 +61,11 @@ def by_role(nodes: pl.DataFrame) -> Spec:
     }
 
 
-def _found(*fields: str) -> str:
-    return " || ".join(f"indexof(lower(datum.{field}), lower(search)) >= 0" for field in fields)
-
-
 def _placed(edges: pl.DataFrame, places: layout.Places) -> pl.DataFrame:
     # An edge with no direction is drawn from the same end both ways round, so that the dashes coincide.
     pairs = edges.select("source", "target", "is_directed").iter_rows()
     ends = [
-        (*places[a], *places[b]) if is_directed is not False or a < b else (*places[b], *places[a])
-        for a, b, is_directed in pairs
+        (*places[a], *places[b]) if is_directed or a < b else (*places[b], *places[a]) for a, b, is_directed in pairs
     ]
     return edges.select(
         "source",
@@ -70,7 +73,7 @@ def _placed(edges: pl.DataFrame, places: layout.Places) -> pl.DataFrame:
         "confidence",
         effect=pl.col("sign").replace_strict({1: "activates", -1: "inhibits"}, default="no sign"),
         width=0.6 + 1.4 * (pl.col("confidence") / pl.col("confidence").max()).fill_nan(None).fill_null(0.5),
-        directed=pl.col("is_directed").fill_null(True),
+        directed=pl.col("is_directed").fill_null(False),
         angle=pl.Series([math.degrees(math.atan2(x2 - x, y2 - y)) % 360 for x, y, x2, y2 in ends]),
     ).hstack(pl.DataFrame(ends, ["x", "y", "x2", "y2"], orient="row"))
 
@@ -93,11 +96,13 @@ def graph_figure(
     *,
     arrange: Callable[[list[tuple[str, str]]], layout.Layout] | None = None,
     weaker: pl.DataFrame | None = None,
+    beyond: Iterable[tuple[str, str]] = (),
 ) -> Spec:
     """`edges` has `source`, `target`, `confidence`, `sign` and `is_directed`; one with no confidence always shows.
 
     `nodes` has `node`, perhaps a `label`, and what `style` encodes. `weaker` edges appear on request.
-    `arrange` lays the graph out from left to right, with the labels of its ends beside them.
+    `arrange` lays the graph out from left to right, with the labels of its ends beside them. A search then lights up
+    the whole route to a node, or to a name that an undrawn edge of `beyond` leads to.
     """
     label = pl.col("label" if "label" in nodes.columns else "node")
     tips = nodes.columns
@@ -113,14 +118,24 @@ def graph_figure(
     links = _placed(edges if weaker is None else pl.concat([edges, weaker]), places)
     links = links.with_columns(weaker=pl.int_range(pl.len()) >= edges.height)
 
+    graph = nx.DiGraph([*pairs, *beyond] if arrange else [])
+    keys = dict(nodes["node", "key"].rows())
+    onwards = {node: " ".join(keys.get(each, each) for each in sorted(nx.descendants(graph, node))) for node in graph}
+    nodes = nodes.with_columns(
+        key=pl.concat_str("key", pl.col("node").replace_strict(onwards, default=""), separator=" ")
+    )
+    ends = ("target",) if arrange else ("source", "target")
+    key = pl.concat_str((pl.col(end).replace(dict(nodes["node", "key"].rows())) for end in ends), separator=" ")
+    links = links.with_columns(key=key)
+
     def axis(field: str, size: int) -> Spec:
         return {"field": field, "type": "quantitative", "axis": None, "scale": {"domain": [0, size], "nice": False}}
 
     at: Spec = {"x": axis("x", layout.WIDTH), "y": axis("y", height)}
     effects = {effect: colour for effect, colour in EFFECTS.items() if effect in links["effect"]}
     colour = colours("effect", "Edge", effects) | ({"legend": None} if list(effects) == ["no sign"] else {})
-    faded = {"condition": {"test": _found("source", "target"), "value": 0.7}, "value": 0.06}
-    lit = {"condition": {"test": _found("key"), "value": 1}, "value": 0.3}
+    faded = {"condition": {"test": IS_LIT, "value": 0.7}, "value": 0.06}
+    lit = {"condition": {"test": IS_LIT, "value": 1}, "value": 0.3}
     lines = layer(
         "rule",
         tips=("source", "target", "effect", "confidence"),
@@ -165,7 +180,7 @@ def graph_figure(
         "height": height,
         "params": _controls(links),
         "layer": [
-            {"data": data(links), "transform": [{"filter": PASSES}], "layer": [lines, heads]},
-            {"data": data(nodes), "layer": [dots, *labels]},
+            {"data": data(links), "transform": [*FINDING, {"filter": PASSES}], "layer": [lines, heads]},
+            {"data": data(nodes), "transform": FINDING, "layer": [dots, *labels]},
         ],
     }

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from phosflow.schemas.kinds import kind_named, load
+from phosflow.schemas.study import ReportSettings
 from phosflow.tasks.report.charts import Spec, finished
 from phosflow.tasks.report.run import Run
 
 ALPHA = 0.05
-"""The adjusted p up to which the report calls something a change."""
+"""The level of tests that the study's `report` does not set."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Figure:
 @dataclass
 class Section:
     title: str
+    settings: ReportSettings = field(default_factory=ReportSettings)
     findings: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
@@ -32,12 +34,16 @@ class Section:
     ranked: dict[str, pl.DataFrame] = field(default_factory=dict)
     """Tables with their most telling rows first. The first is shown open."""
 
+    @property
+    def is_significant(self) -> pl.Expr:
+        return pl.col("adj_p") <= self.settings.adj_p
+
     def draw(self, name: str, title: str, spec: Spec, *caption: str) -> None:
         self.figures.append(Figure(name, title, " ".join(filter(None, caption)), finished(spec)))
 
 
-def section_of(run: Run) -> Section:
-    section = Section(run.kind.replace("_", " ").capitalize())
+def section_of(run: Run, settings: ReportSettings | None = None) -> Section:
+    section = Section(run.kind.replace("_", " ").capitalize(), settings or ReportSettings())
     if fill := kind_named(run.kind).section:
         load(fill)(section, run)
     return section

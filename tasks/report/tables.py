@@ -1,17 +1,25 @@
-"""The tables of the page, which its script sorts, searches and pages."""
+"""The tables of the page, which its scripts sort, filter, save and look things up in."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.table import Table
-from phosflow.tasks.report.charts import plain_rows
+from phosflow.tasks.report.packing import Packer, bytes_per_row, shares
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out
 
-MOST_ROWS, MOST_ROWS_UNRANKED = 5000, 500
+TABLE_BYTES, LEAST_BYTES, FEWEST_ROWS = 11_500_000, 20_000, 20
+"""For all tables of the page, and for each."""
+KEPT_FIRST = (
+    "prepared_measurements",
+    "prepared_samples",
+    "feature_sites",
+    "dose_response_fits",
+    "dose_response_points",
+)
 
 
 @dataclass(frozen=True)
@@ -20,8 +28,12 @@ class Listing:
     caption: str
     frame: pl.DataFrame
     is_open: bool = False
+    """After `KEPT_FIRST`, an open table is the last to be cut."""
     meanings: dict[str, str] = field(default_factory=dict)
     n_left_out: int = 0
+    owner: str = ""
+    """The analysis or dataset. Only its tables are searched."""
+    is_ranked: bool = False
 
     @property
     def size(self) -> str:
@@ -29,34 +41,59 @@ class Listing:
             self.frame.height + self.n_left_out, "row"
         )
 
-    def for_script(self) -> dict[str, Any]:
-        # JSON has no infinity, so a column that holds one goes as text.
-        endless = [
-            name for name, kind in self.frame.schema.items() if kind.is_float() and self.frame[name].is_infinite().any()
+    def cut_to(self, n_rows: int) -> "Listing":
+        rule = "the most significant or otherwise telling" if self.is_ranked else "the first stored"
+        caption = f"{self.caption} {left_out(n_rows, self.frame.height, 'rows', rule)}".strip()
+        return replace(
+            self, caption=caption, frame=self.frame.head(n_rows), n_left_out=max(self.frame.height - n_rows, 0)
+        )
+
+    def for_script(self, packer: Packer) -> dict[str, Any]:
+        kinds, data = packer.pack(self.frame)
+        columns = [
+            {"name": name, "kind": kind, "meaning": self.meanings.get(name, "")}
+            for name, kind in zip(self.frame.columns, kinds, strict=True)
         ]
-        frame = self.frame.with_columns(pl.col(endless).cast(pl.String))
-        columns = [{"name": name, "meaning": self.meanings.get(name, "")} for name in frame.columns]
-        return {"columns": columns, "rows": plain_rows(frame)}
+        about = {"name": self.title, "owner": self.owner, "n": self.frame.height, "leftOut": self.n_left_out}
+        return about | {"columns": columns, "data": data}
 
 
-def _declared(table: Table, frame: pl.DataFrame, most: int, rule: str, is_open: bool) -> Listing:
+def declared(
+    table: Table, frame: pl.DataFrame, owner: str, *, is_open: bool = False, is_ranked: bool = False
+) -> Listing:
     """A table of the warehouse, without the columns that are empty, and the lists that repeat a text."""
-    cut = left_out(min(most, frame.height), frame.height, "rows", rule)
-    caption = f"{table.doc} {cut}{' Sort and search cover the rows shown; phosflow export writes all.' * bool(cut)}"
-    shown = frame.select(each for each in frame if each.count() and not each.dtype.is_nested()).head(most)
+    shown = frame.select(each for each in frame if each.count() and not each.dtype.is_nested())
     meanings = {column.name: column.doc.replace("`", "") for column in table.columns}
-    return Listing(table.name, caption.replace("`", "").strip(), shown, is_open, meanings, frame.height - shown.height)
+    return Listing(table.name, table.doc.replace("`", ""), shown, is_open, meanings, 0, owner, is_ranked)
 
 
-def listings_of(run: Run, section: Section, cells: int) -> list[Listing]:
-    """Every table that the run has rows in, with about `cells` values in all at most."""
+def listings_of(name: str, run: Run, section: Section) -> list[Listing]:
+    """Every table that the run has rows in, the ranked ones first."""
     tables = {table.name: table for table in parameters_of(run.kind).tables if run[table.name].height}
-    order = [name for name in dict.fromkeys([*section.ranked, *tables]) if name in tables]
-    listings = []
-    for name in order:
-        is_ranked, is_first = name in section.ranked, name == order[0]
-        room = cells // (2 if is_first else 2 * len(order)) // len(tables[name].columns)
-        most = max(20, min(room, MOST_ROWS if is_ranked else MOST_ROWS_UNRANKED))
-        rule = "the first in this order" if is_ranked else "the first stored"
-        listings.append(_declared(tables[name], section.ranked.get(name, run[name]), most, rule, is_first))
-    return listings
+    order = [each for each in dict.fromkeys([*section.ranked, *tables]) if each in tables]
+    return [
+        declared(
+            tables[each],
+            section.ranked.get(each, run[each]),
+            name,
+            is_open=each == order[0],
+            is_ranked=each in section.ranked,
+        )
+        for each in order
+    ]
+
+
+def fitted(groups: dict[Any, list[Listing]]) -> dict[Any, list[Listing]]:
+    """Cut the tables so that they fit the page together."""
+    every = [listing for group in groups.values() for listing in group]
+    costs = [bytes_per_row(each.frame) if each.frame.height > FEWEST_ROWS else 1 for each in every]
+    needs = [cost * each.frame.height for cost, each in zip(costs, every, strict=True)]
+    given = [min(need, LEAST_BYTES) for need in needs]
+    turns = [0 if each.title in KEPT_FIRST else 1 if each.is_open else 2 for each in every]
+    for turn in range(3):
+        lacking = [(need - has) * (own == turn) for need, has, own in zip(needs, given, turns, strict=True)]
+        given = [has + more for has, more in zip(given, shares(lacking, TABLE_BYTES - sum(given)), strict=True)]
+    cut = iter(
+        each.cut_to(max(round(has / cost), FEWEST_ROWS)) for each, has, cost in zip(every, given, costs, strict=True)
+    )
+    return {key: [next(cut) for _ in group] for key, group in groups.items()}

@@ -3,12 +3,26 @@
 import polars as pl
 
 from phosflow.schemas.analyses.changes.differential import NOTABLE_INFLATION
-from phosflow.tasks.report.charts import BLUE, GREY, RED, Spec, colours, guide, largest, layer, number, panels
+from phosflow.tasks.report.charts import (
+    BLUE,
+    GREY,
+    RED,
+    Spec,
+    colours,
+    guide,
+    largest,
+    layer,
+    names,
+    number,
+    panel_size,
+    panels,
+)
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import ALPHA, Section, counted, first_groups, left_out, named, naturally
+from phosflow.tasks.report.section import Section, counted, first_groups, left_out, named, naturally
 
 MOST_CONTRASTS, MOST_POINTS = 12, 12_000
-CHANGED = pl.col("adj_p") <= ALPHA
+MOST_LABELS, PIXELS_PER_LETTER, LABEL_HEIGHT, LONGEST_LABEL = 8, 6, 11, 18
+CHANGED = pl.col("is_changed")
 VARIANCE = {
     "technical": "Only injections are replicated, so the p-values reflect technical variance alone and overstate the "
     "evidence. Repeat the experiment before you trust a change.",
@@ -16,74 +30,113 @@ VARIANCE = {
 }
 
 
+def _labels(points: pl.DataFrame, x_pixels: float, y_pixels: float) -> list[str | None]:
+    """The strongest points of a panel, as far as their names do not cover each other. A name points to the middle."""
+    labels: list[str | None] = [None] * points.height
+    boxes: list[tuple[float, float, float]] = []
+    strongest = points.with_row_index().filter(CHANGED).sort("y", descending=True).head(10 * MOST_LABELS)
+    for index, name, change, y in strongest["index", "feature", "log2_fc", "y"].rows():
+        # PhosR's names start with an accession, and end with a window.
+        text = " ".join(name.split(";")[1:3]) if name.count(";") == 3 else name
+        text = text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "\N{HORIZONTAL ELLIPSIS}"
+        left = change * x_pixels - len(text) * PIXELS_PER_LETTER * (change > 0)
+        box = left, left + len(text) * PIXELS_PER_LETTER, y * y_pixels
+        is_free = all(box[1] < start or end < box[0] or abs(box[2] - at) > LABEL_HEIGHT for start, end, at in boxes)
+        if is_free and len(boxes) < MOST_LABELS:
+            boxes.append(box)
+            labels[index] = text
+    return labels
+
+
 def _volcanoes(section: Section, sites: pl.DataFrame, contrasts: pl.DataFrame) -> None:
-    shown = first_groups(contrasts, "contrast", MOST_CONTRASTS).sort(naturally("contrast")).select("contrast")
-    every = shown.join(sites, on="contrast", maintain_order="left_right")
-    tested = every.drop_nulls(["log2_fc", "p"]).with_columns(y=-pl.col("p").clip(1e-300).log10())
+    shown = first_groups(contrasts, "contrast", MOST_CONTRASTS).select("contrast")
+    every = sites.join(shown, "contrast", how="semi", maintain_order="left")
+    order = every.unique("contrast", keep="first").sort("cell_line", "time_min", naturally("contrast"), nulls_last=True)
+    every = order.select("contrast").join(every, "contrast", maintain_order="left_right")
+    tested = every.with_columns(
+        seen=pl.when(pl.col("log2_fc").is_null()).then(pl.lit("on one side")).otherwise(pl.lit("on both sides")),
+        log2_fc=pl.coalesce("log2_fc", pl.col("log2_fc_bound").replace(0, None)),
+        y=-pl.coalesce("p", "presence_p").clip(1e-300).log10(),
+        adj_p=pl.coalesce("adj_p", "presence_fdr"),
+    ).drop_nulls(["log2_fc", "y"])
     # Points hide each other where they are dense, so thinning keeps one in each cell of a grid, and the outline.
     points, cells = tested, 400
     while points.height > MOST_POINTS:
         cell = [(pl.col(axis) / largest(tested[axis]) * cells).round() for axis in ("log2_fc", "y")]
         points = tested.filter(pl.struct("contrast", *cell, CHANGED).is_first_distinct())
         cells = cells * 3 // 4
-    rank = pl.col("p").rank("ordinal").over("contrast", pl.col("log2_fc") > 0)
     change = pl.when(~CHANGED).then(pl.lit("not significant")).when(pl.col("log2_fc") > 0).then(pl.lit("up"))
-    label = pl.when(CHANGED, rank == 1).then("feature")
+    limit, top, columns = largest(points["log2_fc"]) * 1.05, largest(points["y"]) * 1.1, 3
+    width, height = panel_size(shown.height, columns)
+    labels = [each for own in points.partition_by("contrast") for each in _labels(own, width / 2 / limit, height / top)]
     points = points.select(
-        "contrast", "feature", "log2_fc", "y", "adj_p", change=change.otherwise(pl.lit("down")), label=label
+        "contrast", "feature", "log2_fc", "y", "adj_p", "seen", change=change.otherwise(pl.lit("down"))
     )
-    limit = largest(points["log2_fc"]) * 1.05
+    points = points.with_columns(label=pl.Series(labels, dtype=pl.String))
     at: Spec = {
         "x": number("log2_fc", "log₂ fold change", domain=[-limit, limit]),
-        "y": number("y", "-log₁₀ p", domain=[0, largest(points["y"]) * 1.1]),
+        "y": number("y", "-log₁₀ p", domain=[0, top]),
     }
-    colour = colours("change", f"Adjusted p ≤ {ALPHA}", {"up": RED, "down": BLUE, "not significant": GREY})
+    colour = colours(
+        "change", f"Adjusted p ≤ {section.settings.adj_p:g}", {"up": RED, "down": BLUE, "not significant": GREY}
+    )
     text = {
         "type": "text",
         "fontSize": 10,
         "dy": -8,
-        "limit": 100,
-        "align": {"expr": "datum.log2_fc > 0 ? 'left' : 'right'"},
+        "align": {"expr": "datum.log2_fc > 0 ? 'right' : 'left'"},
     }
+    sides = {"domain": ["on both sides", "on one side"], "range": ["circle", "triangle-up"]}
+    has_bounds = "on one side" in points["seen"]
+    style = {"color": colour, "shape": names("seen", "Seen", scale=sides, **({} if has_bounds else {"legend": None}))}
+    dots = {"type": "point", "filled": True, "size": 22, "opacity": 0.7}
     layers = [
-        layer({"type": "circle", "size": 18, "opacity": 0.7}, tips=("feature", "log2_fc", "adj_p"), **at, color=colour),
+        layer(dots, tips=("feature", "log2_fc", "adj_p"), **at, **style),
         layer(text | {"color": "black"}, "datum.label != null", **at, text={"field": "label"}),
         guide(x=0),
     ]
     section.draw(
         "volcano",
         "Volcano plots",
-        panels(points, "contrast", layers, columns=3 if shown.height <= 9 else 4),
-        "The most significant rise and fall are named.",
+        panels(points, "contrast", layers, columns),
+        "The strongest changes are named.",
+        "A triangle appears or disappears, and is drawn at the least change that this implies." * has_bounds,
         left_out(shown.height, contrasts.height, "comparisons", "those with the most changes"),
         left_out(points.height, tested.height, "tests", "one for each spot where points cover each other"),
-        f"Without a test, as when seen on one side only, and not drawn: {every.height - tested.height:,}."
+        f"With too few values for a test, and not drawn: {every.height - tested.height:,}."
         * (every.height > tested.height),
     )
 
 
 def fill(section: Section, run: Run) -> None:
     section.title = "Changed features"
-    sites = run["differential_sites"].sort("p", pl.col("log2_fc").abs(), descending=[False, True], nulls_last=True)
-    section.ranked["differential_sites"] = sites
-    fit = run.only("differential_fits")
+    alpha, least = section.settings.adj_p, section.settings.log2_fc
+    size, p = pl.coalesce("log2_fc", "log2_fc_bound").abs(), pl.coalesce("p", "presence_p")
+    sites = run["differential_sites"].sort(p, size, descending=[False, True], nulls_last=True)
+    section.ranked["differential_sites"] = sites.drop("standard_error", "variance_source")
+    is_changed = (pl.coalesce("adj_p", "presence_fdr") <= alpha) & (size >= least) & (size > 0)
+    sites, fit = sites.with_columns(is_changed=is_changed.fill_null(False)), run.only("differential_fits")
     contrasts = sites.group_by("contrast").agg(n=CHANGED.sum()).sort("n", "contrast", descending=[True, False])
     features = section.ranked["differential_features"] = run["differential_features"].sort("p", nulls_last=True)
     if features["p"].count():
-        changed = features.filter("is_changed")
+        changed = features.filter(pl.min_horizontal("adj_p", "presence_fdr") <= alpha)
+        changed = changed.join(sites.filter(size >= least), "feature", how="semi")
         most = named(f"{name} ({n:,})" for name, n in contrasts.filter(pl.col("n") > 0).head(3).rows())
-        one_sided = changed.filter(pl.col("presence_fdr") <= ALPHA).height
+        one_sided = changed.filter(pl.col("presence_fdr") <= alpha).height
         section.findings.append(
             f"{changed.height:,} of {counted(features.height, 'feature')} change at a false discovery rate of "
-            f"{ALPHA:.0%}"
+            f"{100 * alpha:g}%"
+            + f", by at least {2**least:.3g}-fold" * bool(least)
             + f", in one test over {contrasts.height:,} comparisons. Most change in {most}"
-            * bool(changed.height and contrasts.height > 1 and contrasts["n"].any())
+            * bool(changed.height and contrasts.height > 1 and contrasts["n"].sum())
             + f". Of the changed features, {one_sided:,} appear or disappear" * bool(one_sided)
             + "."
         )
     series = section.ranked["differential_series"] = run["differential_series"].sort("p", nulls_last=True)
     if series["series"].n_unique() > 1 and series["p"].count():
-        counts = series.group_by("series").agg(n=CHANGED.sum()).sort("n", "series", descending=[True, False])
+        counts = (
+            series.group_by("series").agg(n=section.is_significant.sum()).sort("n", "series", descending=[True, False])
+        )
         listed = named(f"{n:,} in {name}" for name, n in counts.rows())
         section.findings.append(f"Over the times or doses of each series, this many change: {listed}.")
     if sites["p"].count():

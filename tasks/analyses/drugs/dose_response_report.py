@@ -17,7 +17,7 @@ from phosflow.tasks.report.charts import (
     panels,
 )
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import ALPHA, Section, counted, evenly, first_groups, left_out, named
+from phosflow.tasks.report.section import Section, counted, evenly, first_groups, left_out, named
 
 MOST_CURVES, MOST_DOTS, MOST_TARGETS, MOST_SERIES = 16, 4000, 25, 6
 SERIES = pl.concat_str("agent", "cell_line", pl.format("{} min", "time_min"), separator=" in ", ignore_nulls=True)
@@ -41,19 +41,24 @@ def _curves(section: Section, run: Run, fits: pl.DataFrame, name: str, heading: 
             line = np.full_like(doses, parts[-1]["viability"].to_numpy().mean())
         kind = "Hill curve" if fit["is_responsive"] else "no effect: the mean"
         parts.append(pl.DataFrame({"curve": fit["curve"], "dose_um": doses, "fit": line, "line": kind}))
-    frame = pl.concat(parts, how="diagonal")
+    within = pl.when(~pl.col("is_extrapolated")).then("ec50_um")
+    marks = shown.select("curve", dose_um=pl.coalesce(within, "min_dose_um"), is_ec50=within.is_not_null())
+    frame = pl.concat([*parts, marks], how="diagonal")
+    frame = frame.join(shown.select("curve", "feature", "agent"), "curve", maintain_order="left")
+    is_shown = {"condition": {"test": "datum.is_ec50", "value": 1}, "value": 0}
     x = number("dose_um", "Dose (µM)", DOSES, type="log", nice=False, padding=6)
     dots = {"type": "circle", "color": INK, "size": 24}
     layers = [
         layer("line", "datum.fit != null", x=x, y=number("fit", title, zero=True), color=colours("line", None, LINES)),
         layer(dots, "datum.viability != null", ("dose_um", "viability"), x=x, y=number("viability", title, zero=True)),
+        layer({"type": "rule", "strokeDash": [4, 3]}, "datum.is_ec50 != null", x=x, opacity=is_shown),
     ]
     controls = points.filter(~pl.col("is_anchor"), dose_um=0).height
     section.draw(
         name,
         heading,
         panels(frame, "curve", layers, free="x"),
-        "Each point is one measurement.",
+        "Each point is one measurement, and the dashed line the EC50. Look up any other curve by its name.",
         f"Not drawn: {counted(controls, 'point')} at dose 0, which a log axis cannot hold." * bool(controls),
         left_out(shown.height, fits.height, "curves", f"the {best} strongest, then evenly to the weakest"),
     )
@@ -86,13 +91,13 @@ def _targets(section: Section, targets: pl.DataFrame) -> None:
         listed = (f"{name} ({dose:.2g} µM)" for name, dose in own["protein", "ec50_um"].rows())
         kills = own["viability_ec50_um"][0]
         section.findings.append(
-            f"The leading targets of {series}, with their EC50s, are {named(listed, 6)}."
+            f"The leading targets of {series}, with their EC50s, are {named(list(listed)[:5])}."
             + (f" Viability falls with an EC50 of {kills:.2g} µM." if kills else "")
         )
     leading = first_groups(every, "protein", MOST_TARGETS)
     measures = {"own_ec50_um": "its own sites", "substrate_ec50_um": "its substrates", "viability_ec50_um": "viability"}
-    shown = leading.unpivot(list(measures), index=["series", "protein", "rank"], value_name="ec50_um").drop_nulls()
-    shown = shown.with_columns(of=pl.col("variable").replace(measures)).drop("variable")
+    shown = leading.unpivot(list(measures), index=["series", "protein", "rank"]).drop_nulls()
+    shown = shown.with_columns(ec50_um="value", of=pl.col("variable").replace(measures)).drop("variable", "value")
     x, y = number("ec50_um", "EC50 (µM)", DOSES, type="log"), names("protein", scale=in_order_of(leading["protein"]))
     style = {
         "color": names("of", "EC50 of"),
@@ -150,9 +155,7 @@ def _viability(section: Section, run: Run, fits: pl.DataFrame) -> None:
         + (f". By area under the curve, the strongest with a measured EC50 are {best}." if potent.height else ".")
     )
     driven = (
-        run["driver_dependence"]
-        .filter(pl.col("adj_p") <= ALPHA, pl.col("rho") > 0)["agent"]
-        .unique(maintain_order=True)
+        run["driver_dependence"].filter(section.is_significant, pl.col("rho") > 0)["agent"].unique(maintain_order=True)
     )
     if run["driver_dependence"].height:
         section.findings.append(

@@ -1,4 +1,4 @@
-"""Groups of time courses: their shapes, their place in the model, and how they change with the input."""
+"""Clusters of time courses: their shapes, their place in the model, and how they change with the input."""
 
 import numpy as np
 import polars as pl
@@ -21,14 +21,14 @@ MOST_LINES, MOST_MOVERS, MOST_COURSES = 30, 50, 45
 OTHER = "Other or none"
 GROUP = (
     pl.when(pl.col("cluster").is_between(1, len(PALETTE)))
-    .then(pl.format("Group {}", "cluster"))
+    .then(pl.format("Cluster {}", "cluster"))
     .otherwise(pl.lit(OTHER))
     .alias("group")
 )
 
 
 def _by_group(frame: pl.DataFrame) -> Spec:
-    every = {f"Group {index}": colour for index, colour in enumerate(PALETTE, 1)} | {OTHER: GREY}
+    every = {f"Cluster {index}": colour for index, colour in enumerate(PALETTE, 1)} | {OTHER: GREY}
     return colours("group", None, {group: colour for group, colour in every.items() if group in frame["group"]})
 
 
@@ -53,10 +53,10 @@ def _trajectories(section: Section, run: Run, consensus: pl.DataFrame) -> None:
     )
     section.draw(
         "trajectories",
-        "Trajectories by group",
+        "Trajectories by cluster",
         panels(courses, "group", [lines], columns=3),
-        f"The consensus groups, {where}. Each course is scaled from its lowest to its highest value.",
-        left_out(courses["item"].n_unique(), consensus.height, "courses", "the most central of each group"),
+        f"The consensus clusters, {where}. Each course is scaled from its lowest to its highest value.",
+        left_out(courses["item"].n_unique(), consensus.height, "courses", "the most central of each cluster"),
     )
 
 
@@ -92,7 +92,7 @@ def _map(section: Section, run: Run, by: str, title: str) -> None:
 
 
 def _matched(grouping: pl.DataFrame, consensus: pl.DataFrame) -> pl.DataFrame:
-    """Number the groups after the consensus groups that they overlap most, so that a swap of ranks shows no change."""
+    """Number the clusters after those of the consensus that they overlap most, so a swap of ranks is no change."""
     own, common = grouping.join(consensus, on="item")["cluster", "cluster_right"].to_numpy().T
     shared = np.zeros((own.max() + 1, max(own.max(), common.max()) + 1))
     np.add.at(shared, (own, common), 1)
@@ -102,7 +102,7 @@ def _matched(grouping: pl.DataFrame, consensus: pl.DataFrame) -> pl.DataFrame:
 
 def _changes(section: Section, run: Run, by: str, title: str, consensus: pl.DataFrame) -> None:
     moves = run["cluster_changes"].group_by("item").agg(n=pl.col("has_moved").sum()).filter(pl.col("n") > 0)
-    section.findings.append(f"{moves.height:,} of them change group between {by}s.")
+    section.findings.append(f"{moves.height:,} of them change cluster between {by}s.")
     if moves.is_empty():
         return
     movers = moves.sort("n", "item", descending=[True, False]).head(MOST_MOVERS)
@@ -117,9 +117,9 @@ def _changes(section: Section, run: Run, by: str, title: str, consensus: pl.Data
     cells = cells.select(pl.col("item").replace(species_names(run)), by, GROUP)
     section.draw(
         "group_changes",
-        "Group changes",
+        "Cluster changes",
         tiles(cells, names(by, title, axis={"labelOverlap": True}), names("item"), _by_group(cells)),
-        f"The group of each item that moves. At each {by}, a group takes the colour of the consensus group that "
+        f"The cluster of each item that moves. At each {by}, a cluster takes the colour of the consensus cluster that "
         "it overlaps most.",
         left_out(movers.height, moves.height, "items that move", "those that move most often"),
         left_out(len(courses), len(every), f"{by}s", "at even steps"),
@@ -130,7 +130,7 @@ def fill(section: Section, run: Run) -> None:
     if run.parameters.get("method") == "shapes":
         describe_shapes(section, run)
         return
-    section.title = "Dynamic groups"
+    section.title = "Dynamic clusters"
     describe_simulation(section, run)
     is_model, labels = "model" in run.inputs.ids, species_names(run)
     by = "level" if is_model else "condition"
@@ -140,10 +140,10 @@ def fill(section: Section, run: Run) -> None:
     leaders = run["cluster_representatives"].filter(rank=1).sort("cluster")["item"].replace(labels)
     items = counted(consensus.height, "species", "species") if is_model else counted(consensus.height, "feature")
     section.findings.append(
-        f"The time courses of {items} form {counted(len(leaders), 'group')}, best represented by {named(leaders)}."
+        f"The time courses of {items} form {counted(len(leaders), 'cluster')}, best represented by {named(leaders)}."
     )
     if (weak := run["cluster_cohesiveness"].filter(pl.col(by).is_null(), "is_below_chance")).height:
-        section.doubts.append(f"No more cohesive than chance: {named(f'group {each}' for each in weak['cluster'])}.")
+        section.doubts.append(f"No more cohesive than chance: {named(f'cluster {each}' for each in weak['cluster'])}.")
     _trajectories(section, run, consensus)
     if run["grouping_distances"].height:
         _map(section, run, by, title)
@@ -151,12 +151,12 @@ def fill(section: Section, run: Run) -> None:
     if is_model:
         style = {"fill": _by_group(consensus) | {"condition": {"test": "datum.group == null", "value": "white"}}}
         values = consensus.select("group", node="item")
-        draw_reactions(section, run, "Reaction graph, by group", values, style, "White species were not grouped.")
+        draw_reactions(section, run, "Reaction graph, by cluster", values, style, "White species were not grouped.")
     section.ranked["cluster_representatives"] = with_names(run["cluster_representatives"], "item", labels)
     rules = run.only("grouping_rules")
-    section.doubts.append(f"The groups depend on the rules that find them: here the setting {rules['setting']}.")
+    section.doubts.append(f"The clusters depend on the rules that find them: here the setting {rules['setting']}.")
     section.methods.append(
-        f"Time courses were grouped as dominant sets (Pavan and Pelillo 2007; after Kosmidis et al.) with the setting "
-        f"{rules['setting']}, in each of {counted(run['grouping_map'].height - 1, by)}, and the groupings "
+        f"Time courses were grouped as dominant sets (Pavan and Pelillo 2007; after Kosmidis et al. 2014) with "
+        f"the setting {rules['setting']}, in each of {counted(run['grouping_map'].height - 1, by)}, and the groupings "
         "compared by their variation of information (Meila 2007)."
     )

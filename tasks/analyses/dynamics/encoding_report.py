@@ -24,7 +24,7 @@ def fill(section: Section, run: Run) -> None:
     section.methods.append(
         f"Mutual information between the input and features of the output was estimated by "
         f"{settings['estimator']} with {settings['neighbours']} neighbours, over {settings['repeats']} "
-        f"draws of {best['noise']:.0%} noise (after Kosmidis et al.)."
+        f"draws of {best['noise']:.0%} noise (after Kosmidis et al. 2014)."
     )
     shown = ranking.head(MOST_FEATURES).select("feature", "information", "information_sd")
     shown = shown.with_columns(

@@ -48,7 +48,7 @@ def fill(section: Section, run: Run) -> None:
     )
     section.methods.append(
         f"Species were removed {'alone and in pairs' if run.parameters['pairwise'] else 'one at a time'} (mode: "
-        f"{run.parameters['mode']}), and scored by {feature} (after Kosmidis et al.)."
+        f"{run.parameters['mode']}), and scored by {feature} (after Kosmidis et al. 2014)."
     )
     shown = pl.concat([falls.head(MOST_FALLS), rises.head(MOST_RISES).reverse()])
     if shown.height:

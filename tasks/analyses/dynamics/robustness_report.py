@@ -14,7 +14,7 @@ def fill(section: Section, run: Run) -> None:
     section.methods.append(
         f"Rate constants were perturbed in {run.parameters['draws']:,} draws at each level of noise, and each "
         "grouping compared with the unperturbed one by the variation of information "
-        "(Meila 2007; after Kosmidis et al.)."
+        "(Meila 2007; after Kosmidis et al. 2014)."
     )
     if levels.is_empty():
         return

@@ -2,12 +2,16 @@
 
 import polars as pl
 
+from phosflow.schemas.inputs import SAMPLES
 from phosflow.tasks.analyses.exploration.heat_map import draw_heat_map
-from phosflow.tasks.report.charts import PALETTE, chart, in_order_of, names, number
+from phosflow.tasks.core.text import printable
+from phosflow.tasks.prepare.covariates import sheet_columns
+from phosflow.tasks.report.charts import INK, PALETTE, chart, data, in_order_of, layer, names, number
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out, named
 
-MOST_FACTORS = 15
+MOST_FACTORS, MOST_COLOURS = 15, 16
+MORE_COLOURS = [*PALETTE, "#882255", "#999933", "#332288", "#88ccaa", "#aa7744", "#ee99aa", "#117733", "#999999"]
 
 
 def _components(section: Section, run: Run, name: str, title: str, prefix: str, by: str) -> None:
@@ -18,22 +22,43 @@ def _components(section: Section, run: Run, name: str, title: str, prefix: str, 
     if 2 not in shares:
         return
     points = scores.filter(pl.col("component") <= 2).pivot("component", index="sample", values="score")
-    points = points.rename({"1": "pc1", "2": "pc2"}).join(
-        run["sample_quality"].select(
-            "sample",
-            "condition",
-            "batch",
-            replicates=pl.when("is_outlier").then(pl.lit("far")).otherwise(pl.lit("not far")),
-        ),
-        on="sample",
-        maintain_order="left",
+    flags = run["sample_quality"].select(
+        "sample", replicates=pl.when("is_outlier").then(pl.lit("far")).otherwise(pl.lit("not far"))
     )
-    style = {"color": names(by, by.capitalize())} if points[by].n_unique() <= len(PALETTE) else {}
+    points = points.rename({"1": "pc1", "2": "pc2"}).join(flags, on="sample", maintain_order="left")
+    sheet = points.select("sample").join(
+        run.inputs.table("dataset", SAMPLES), "sample", how="left", maintain_order="left"
+    )
+    sheet = sheet.update(run["sample_quality"].select("sample", "batch"), on="sample")
+    columns = {name: sheet[name] for name in sheet.columns} | sheet_columns(run.inputs, sheet)
+    columns = {name: cells for name, cells in columns.items() if cells.count() and (cells.n_unique() > 1 or name == by)}
+    # The sheet's headings stay labels, and the fields get plain names.
+    fields = {name: f"column_{place}" for place, name in enumerate(columns)}
+    points = points.with_columns(cells.cast(pl.String).alias(fields[name]) for name, cells in columns.items())
+    choices = {"input": "select", "options": ["", *fields.values()], "labels": ["nothing", *map(printable, fields)]}
+    is_few = by in columns and columns[by].n_unique() <= MOST_COLOURS
+    params = [
+        {"name": "colour_by", "value": fields[by] if is_few else "", "bind": choices | {"name": "Colour by "}},
+        {"name": "label_by", "value": "", "bind": choices | {"name": "Label by "}},
+    ]
+    legend = {"symbolLimit": MOST_COLOURS}
+    style = {"color": names("colour", scale={"range": MORE_COLOURS}, legend=legend, sort="ascending")}
     if "far" in points["replicates"]:
         shapes = {"domain": ["not far", "far"], "range": ["circle", "cross"]}
         style["shape"] = names("replicates", "From its replicates", scale=shapes)
     x, y = (number(f"pc{n}", f"Component {n} ({shares[n]:.0%} of the variance)") for n in (1, 2))
-    spec = chart(points, {"type": "point", "filled": True, "size": 55}, x=x, y=y, **style)
+    spec = {
+        "data": data(points),
+        "params": params,
+        "transform": [
+            {"calculate": "datum[colour_by] || 'samples'", "as": "colour"},
+            {"calculate": "datum[label_by] || ''", "as": "label"},
+        ],
+        "layer": [
+            layer({"type": "point", "filled": True, "size": 55}, tips=("sample", "colour"), x=x, y=y, **style),
+            layer({"type": "text", "dy": -9, "fontSize": 10, "color": INK}, x=x, y=y, text={"field": "label"}),
+        ],
+    }
     section.draw(name, title, spec, "Principal components of the centred features. Each point is a sample.")
 
 
@@ -49,8 +74,8 @@ def _variance(section: Section, shares: pl.DataFrame) -> None:
     if shares.is_empty():
         return
     stages = {"share": "as measured", "corrected_share": "without the batch effect", "chance_share": "by chance"}
-    shown = shares.head(MOST_FACTORS).unpivot(list(stages), index="factor", value_name="share").drop_nulls()
-    shown = shown.select("factor", "share", stage=pl.col("variable").replace(stages))
+    shown = shares.head(MOST_FACTORS).unpivot(list(stages), index="factor").drop_nulls()
+    shown = shown.select("factor", share="value", stage=pl.col("variable").replace(stages))
     x, y = number("share", "Share of the variance", domain=[0, 1]), names("factor", scale=in_order_of(shown["factor"]))
     marks = {"type": "point", "filled": True, "size": 70}
     section.draw(

@@ -4,11 +4,16 @@ import polars as pl
 
 from phosflow.tasks.analyses.kinases.score_map import draw_scores, strongest_first
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import ALPHA, Section, counted, named
+from phosflow.tasks.report.section import Section, counted, named
+
+# MSigDB writes REACTOME_SIGNALING_BY_VEGF.
+READABLE = (
+    pl.col("gene_set").str.replace(r"^(REACTOME|KEGG|HALLMARK|GOBP|GO|WP|PID|BIOCARTA)_", "").str.replace_all("_", " ")
+)
 
 
 def fill(section: Section, run: Run) -> None:
-    scores = section.ranked["enrichments"] = strongest_first(run["enrichments"])
+    scores = section.ranked["enrichments"] = strongest_first(section, run["enrichments"])
     of_clusters = run.parameters["clusters"] is not None
     section.title = "Pathways of the clusters" if of_clusters else "Pathways"
     if scores.is_empty():
@@ -16,12 +21,12 @@ def fill(section: Section, run: Run) -> None:
         return
     sides = {"Rising": pl.col("score") > 0, "Falling": pl.col("score") < 0}
     for place, ((collection,), rows) in enumerate(scores.partition_by("collection", as_dict=True).items()):
-        changed = rows.filter(pl.col("adj_p") <= ALPHA)
+        changed = rows.filter(section.is_significant)
         for word, side in ({"Over-represented": sides["Rising"]} if of_clusters else sides).items():
             best = changed.filter(side).unique("gene_set", keep="first", maintain_order=True)
             if best.height:
-                listed = (f"{name} (in {where})" for name, where in best["gene_set", "contrast"].rows())
-                section.findings.append(f"{word} in {collection}: {named(listed, 3)}.")
+                listed = [f"{name} (in {where})" for name, where in best.select(READABLE, "contrast").head(2).rows()]
+                section.findings.append(f"{word} in {collection}: {named(listed)}, of {best.height:,} in all.")
         if changed.is_empty():
             section.findings.append(
                 f"None of {counted(rows['gene_set'].n_unique(), 'set')} of {collection} stands out."
@@ -29,7 +34,7 @@ def fill(section: Section, run: Run) -> None:
         draw_scores(
             section, f"sets_{place + 1}", f"Sets of {collection}", rows, "gene_set", "sets", "n_members", "leading"
         )
-    if (scores["adj_p"] <= ALPHA).any():
+    if scores.filter(section.is_significant).height:
         section.doubts.append(
             "Sets that share members rise and fall together. More phosphate on a pathway's proteins does not always "
             "mean more activity."

@@ -5,7 +5,7 @@ import polars as pl
 from phosflow.tasks.analyses.kinases.score_map import draw_scores, strongest_first
 from phosflow.tasks.report.charts import layer, names, number, panels
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import ALPHA, Section, counted, first_groups, left_out, named
+from phosflow.tasks.report.section import Section, counted, first_groups, left_out, named
 
 FEW_SUBSTRATES, MOST_COURSES, FEWEST_TIMES = 3, 12, 3
 TERMS = {
@@ -34,9 +34,9 @@ def _courses(section: Section, scores: pl.DataFrame) -> None:
 
 
 def fill(section: Section, run: Run) -> None:
-    scores = section.ranked["kinase_activities"] = strongest_first(run["kinase_activities"])
+    scores = section.ranked["kinase_activities"] = strongest_first(section, run["kinase_activities"])
     section.title = "Kinases"
-    changed, n_kinases = scores.filter(pl.col("adj_p") <= ALPHA), scores["kinase"].n_unique()
+    changed, n_kinases = scores.filter(section.is_significant), scores["kinase"].n_unique()
     if n_samples := scores["sample"].drop_nulls().n_unique():
         varying = (
             scores.group_by("kinase")
@@ -48,12 +48,22 @@ def fill(section: Section, run: Run) -> None:
             f"Those that vary most are {named(varying['kinase'].head(5))}."
         )
     else:
+        # A kinase that shares a few substrates with the real one follows it, so the surest come first.
+        headlines = changed.filter(pl.col("p") <= 10 * pl.col("p").min().over("contrast")).sort(
+            "p", maintain_order=True
+        )
         for word, side in (("falls", pl.col("score") < 0), ("rises", pl.col("score") > 0)):
-            best = changed.filter(side).unique("kinase", keep="first", maintain_order=True)
+            best = headlines.filter(side).unique("kinase", keep="first", maintain_order=True)
             if listed := [f"{name} (in {where})" for name, where in best["kinase", "contrast"].rows()]:
-                section.findings.append(f"Activity {word} for {named(listed, 4)}.")
-        if changed.is_empty():
-            section.findings.append(f"No kinase changes at an adjusted p of {ALPHA} or less, of {n_kinases:,} scored.")
+                section.findings.append(f"Activity {word} for {named(listed[:3])}.")
+        if changed.height:
+            section.findings.append(
+                f"In all, {changed['kinase'].n_unique():,} of {counted(n_kinases, 'kinase')} change."
+            )
+        else:
+            section.findings.append(
+                f"No kinase changes at an adjusted p of {section.settings.adj_p} or less, of {n_kinases:,} scored."
+            )
     strongest = changed.unique("kinase", keep="first", maintain_order=True)
     if (by_motif := strongest.filter(support="motif")).height:
         section.doubts.append(

@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from phosflow.tasks.report.charts import diverging, in_order_of, largest, layer, names, tiles
-from phosflow.tasks.report.section import ALPHA, Section, first_groups, left_out, naturally
+from phosflow.tasks.report.charts import data, diverging, in_order_of, largest, layer, names, tiles
+from phosflow.tasks.report.section import Section, first_groups, left_out, naturally
 
 MOST_ROWS, MOST_CONTRASTS = 40, 70
 
 
-def strongest_first(scores: pl.DataFrame) -> pl.DataFrame:
-    return scores.sort(pl.col("adj_p") > ALPHA, -pl.col("score").abs(), maintain_order=True)
+def strongest_first(section: Section, scores: pl.DataFrame) -> pl.DataFrame:
+    return scores.sort(~section.is_significant, -pl.col("score").abs(), maintain_order=True)
 
 
 def draw_scores(
@@ -26,13 +26,23 @@ def draw_scores(
         names("contrast", axis={"labelAngle": -45}, scale=in_order_of(order)),
         names(subject, scale=in_order_of(shown[subject]), axis={"labelLimit": 380}),
         diverging("score", "Score", largest(shown["score"])),
-        layer(dot, f"datum.adj_p <= {ALPHA}"),
+        layer(dot, f"datum.adj_p <= {section.settings.adj_p}"),
     )
+    absent = (
+        shown.select(subject)
+        .unique()
+        .join(order.unique().to_frame(), how="cross")
+        .join(shown, [subject, "contrast"], how="anti")
+    )
+    if absent.height:
+        cross = layer({"type": "text", "color": "#6b727a"}, text={"value": "\N{MULTIPLICATION SIGN}"})
+        spec["layer"].append({"data": data(absent.sort(pl.all()))} | cross)
     section.draw(
         name,
         title,
         spec | {"view": {"fill": "#c9ccd1"}},
-        f"A dot marks an adjusted p of {ALPHA} or less. Grey: not scored, for want of measured sites.",
+        f"A dot marks an adjusted p of {section.settings.adj_p} or less.",
+        "A cross on grey: not scored, for want of measured sites.",
         left_out(shown[subject].n_unique(), scores[subject].n_unique(), what, "those with the strongest scores"),
         left_out(order.n_unique(), scores["contrast"].n_unique(), "columns", "those with the strongest scores"),
     )

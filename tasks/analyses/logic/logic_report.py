@@ -25,7 +25,8 @@ def _graph(section: Section, run: Run, roots: list[str]) -> None:
     selected = run["edge_confidences"].filter("is_selected")
     if selected.is_empty():
         return
-    shown = surest(selected)
+    shown = surest(selected).with_columns(is_directed=True)
+    placed = run["logic_placements"].filter("is_placed")["enzyme", "site"].rows()
     changes = run["logic_sites"].group_by(node="site").agg(pl.col("log2_fc").mean())
     role = (
         pl.when(pl.col("node").is_in(roots))
@@ -44,7 +45,13 @@ def _graph(section: Section, run: Run, roots: list[str]) -> None:
     section.draw(
         "network",
         "Routes from the drug's targets",
-        graph_figure(shown, nodes, by_role(nodes), arrange=partial(by_distance, roots=roots)),
+        graph_figure(
+            shown,
+            nodes,
+            by_role(nodes),
+            arrange=partial(by_distance, roots=roots),
+            beyond=placed + selected["source", "target"].rows(),
+        ),
         "From left to right by distance from the targets. An enzyme points at its sites, and a site at the enzyme that "
         "carries it. Triangles are perturbed sites, by their mean change; grey sites are not measured, or not "
         "perturbed.",

@@ -15,6 +15,7 @@ STUDY = f"""\
 # SIMULATED data: four inhibitors on a model of EGF/MAPK signalling, with invented substrates.
 # To start a study of your own, copy this folder, change the name and replace the files.
 name: {NAME}
+report: {{simulated: true}}
 datasets:
   simulated:
     measurements: {{path: measurements.csv, scale: linear}}

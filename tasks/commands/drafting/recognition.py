@@ -39,6 +39,7 @@ BY_ENDING = {
     **dict.fromkeys((".xml", ".sbml", ".ant", ".antimony"), "ode_model"),
     **dict.fromkeys((".fasta", ".fa", ".faa", ".fas"), "fasta"),
     ".gmt": "gene_sets",
+    ".h5ad": "measurements",
 }
 NO_DATASET = ("prior", "gene_sets", "ode_model")
 FEWEST_FOR_SCALE, LARGEST_LOG10 = 100, 13

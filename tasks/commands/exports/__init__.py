@@ -25,6 +25,7 @@ BY_SUFFIX = {
     ".graphml": "graphml",
     ".cyjs": "cytoscape",
     ".svg": "svg",
+    ".h5ad": "h5ad",
 }
 QUERY = re.compile(r"(?i)\s*\(?\s*(select|with|from|pivot|describe|summarize)\b.")
 
@@ -48,6 +49,16 @@ def _tables(warehouse: Path, name: str) -> dict[str, pl.DataFrame]:
     return {table: frame for index, (table, frame) in enumerate(frames.items()) if frame.height or not index}
 
 
+def _with_site_sheet(warehouse: Path, name: str, tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    from phosflow.tasks.commands.exports.annotated import site_sheet
+    from phosflow.tasks.report.run import Run
+
+    if tables["differential_sites"].height > spreadsheets.MAX_ROWS:
+        announce("differential_sites is too long for Excel. The first sheet has its changes side by side.")
+        del tables["differential_sites"]
+    return {"sites": site_sheet(Run(warehouse, find_run(warehouse, name)))} | tables
+
+
 def export(
     warehouse: Path,
     name: str,
@@ -66,7 +77,13 @@ def export(
         from phosflow.tasks.commands.exports.svg import write_figures
 
         return write_figures(warehouse, name, output, table)
+    if style == "h5ad":
+        from phosflow.tasks.commands.exports.annotated import write_anndata
+
+        return [write_whole(output, partial(write_anndata, warehouse, name))]
     tables = _tables(warehouse, name)
+    if style == "xlsx" and "differential_contrasts" in tables and not table:
+        tables = _with_site_sheet(warehouse, name, tables)
     if table and table not in tables:
         raise PhosflowError(f"{name} has no rows in {table!r}. {suggest(table, tables)}")
     tables = {table: tables[table]} if table else tables

@@ -3,12 +3,13 @@
 import polars as pl
 
 from phosflow.schemas.errors import InputError
-from phosflow.schemas.inputs import FEATURE_SITES
+from phosflow.schemas.inputs import FEATURE_SITES, SAMPLES
 from phosflow.schemas.kinds import require_ode_libraries
 from phosflow.schemas.plates import NAMED_BY_FILE
 from phosflow.schemas.study import InputFile, TableFile
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers import (
+    anndata,
     contrasts,
     knowledge,
     measurements,
@@ -78,6 +79,8 @@ def read_file(content: bytes, role: str, file: InputFile, file_name: str = "") -
         return read_model(content, file.encoding)
     if role in NAMED_BY_FILE:
         return plates.read_plate_file(content, role, file, file_name or file.path)
+    if content.startswith(anndata.HDF5_START) and role in ("measurements", "proteins", "samples"):
+        return _read_anndata(anndata.unpack_anndata(content), role, file)
     layouts: dict[Header, Layout] = {layout.header: layout for layout in LAYOUTS[role]}
     if getattr(file, "orientation", None):
         layouts[measurements.ORIENTED.header] = measurements.ORIENTED
@@ -92,6 +95,22 @@ def read_file(content: bytes, role: str, file: InputFile, file_name: str = "") -
     if grid.header.description or layout.name == "wide":
         parsed.results.note_each("columns not used", grid.unused())
     _add_organism(parsed, getattr(file, "organism", None))
+    return parsed
+
+
+def _read_anndata(found: anndata.Annotated, role: str, file: TableFile) -> Parsed:
+    """As measurements, it carries its design."""
+    if role == "samples":
+        if not found.sheet:
+            raise InputError("The AnnData's `obs` has no columns.", "Give a sample sheet as a file of its own.")
+        return read_file(found.sheet, role, file)
+    parsed = read_file(found.measurements, role, file)
+    parsed.layout, parsed.scale = "anndata", parsed.scale or found.scale
+    if found.sheet and role == "measurements":
+        design = read_file(found.sheet, "samples", TableFile(path=file.path))
+        parsed.sheets = [design.sheets[0] if sheet.table == SAMPLES else sheet for sheet in parsed.sheets]
+        parsed.results.tables |= design.results.tables
+        parsed.results.notes += design.results.notes
     return parsed
 
 
