@@ -11,9 +11,9 @@ import yaml
 from harness import PHOSFLOW, show, time_command, time_study
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support.browser import CHROMIUM, chromium, opened
+from support.browser import CHROMIUM, chromium, look_up, opened
 
-SITES, DRUGS, REPLICATES, KINASES = 50_000, 12, 3, 200
+SITES, DRUGS, REPLICATES, KINASES = 50_000, 7, 3, 200
 
 
 def write_study(folder):
@@ -58,12 +58,20 @@ def main():
         with chromium() as browser:
             start = time.perf_counter()
             with opened(browser, report, "td") as page:
-                show("Open, with the text and tables (target: 3 s)", f"{time.perf_counter() - start:.2f} s")
+                show("Open, with the text and tables (target: 2 s)", f"{time.perf_counter() - start:.2f} s")
                 page.wait_for_selector("body[data-drawn]")
                 show(
                     f"Open, with all {page.locator('figure').count()} figures drawn",
                     f"{time.perf_counter() - start:.2f} s",
                 )
+                for name in ("PROTEIN9999_S417", "PROTEIN5000", "KINASE7"):
+                    start = time.perf_counter()
+                    n_figures = look_up(page, name).locator("figure").count()
+                    show(
+                        f"Look up {name}, with {n_figures} figures (target: 0.3 s)",
+                        f"{time.perf_counter() - start:.2f} s",
+                    )
+                show("Tables that were cut", page.locator("summary", has_text=" of ").all_inner_texts())
 
 
 if __name__ == "__main__":

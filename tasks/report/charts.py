@@ -121,9 +121,19 @@ def panels(frame: pl.DataFrame, by: str, layers: list[Spec], columns: int = 4, f
     """A small plot for each value of `by`, in the order of the rows. `free` names the axes that differ."""
     order = {value: index for index, value in enumerate(frame[by].unique(maintain_order=True))}
     width, height = panel_size(len(order), columns)
+    # A long title would widen its panel, so it goes on over further lines.
+    letters = width // 8
+    line = f"regexp('(.{{{letters // 2},{letters}}}[ _]|.{{{letters}}})(?=.)', 'g')"
+    wrapped = f"split(replace('' + datum.value, {line}, '$1\\n'), '\\n')"
+    wrapped = f"length('' + datum.value) <= {letters} ? datum.value : {wrapped}"
     return {
         "data": data(frame.with_columns(at=pl.col(by).replace_strict(order, return_dtype=pl.Int64))),
-        "facet": {"field": by, "type": "nominal", "sort": {"field": "at", "op": "min"}},
+        "facet": {
+            "field": by,
+            "type": "nominal",
+            "sort": {"field": "at", "op": "min"},
+            "header": {"labelExpr": wrapped},
+        },
         "columns": min(columns, len(order)),
         "spec": {"layer": layers, "width": width, "height": height},
         "resolve": {"scale": dict.fromkeys(free, "independent"), "axis": dict.fromkeys("xy", "independent")},

@@ -55,6 +55,7 @@ class Listing:
             for name, kind in zip(self.frame.columns, kinds, strict=True)
         ]
         about = {"name": self.title, "owner": self.owner, "n": self.frame.height, "leftOut": self.n_left_out}
+        about["isMain"] = self.is_open and self.is_ranked
         return about | {"columns": columns, "data": data}
 
 

@@ -16,10 +16,11 @@ from phosflow.schemas.kinds import kinds
 from phosflow.tasks.analyses.changes import differential_report as differential
 from phosflow.tasks.commands.exports import export
 from phosflow.tasks.report import layout, section, tables
+from phosflow.tasks.report.references import REFERENCES
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.study import read_study
 from support import small_study
-from support.browser import CHROMIUM, chromium, opened
+from support.browser import CHROMIUM, chromium, look_up, opened
 from support.phospho_study import baseline, study_of
 from support.report_study import DRUGS, NAME, ODD, every_kind
 
@@ -78,6 +79,8 @@ def test_the_methods_follow_the_parameters(whole):
     assert "sampling 200 models" in methods
     assert "Ritchie et al. 2015, doi:10.1093/nar/gkv007" in methods
     assert "Friedman" not in methods
+    cited = re.findall(r"[A-Z][\w-]+(?: et al\.| and \w+)? (?:19|20)\d\d", methods)
+    assert set(cited) <= REFERENCES.keys() and "Kosmidis et al. 2014, PLoS ONE 9(11):e111612" in methods
 
 
 def test_every_kind_has_figures_that_export_as_svg(module_lab, whole, tmp_path):
@@ -137,12 +140,13 @@ def test_doubts_and_what_was_left_out_are_stated(lab, monkeypatch):
     values = baseline(6)
     values[:700, 5] = np.nan
     lab.run(study_of(lab, values, {"condition": ["ctrl"] * 3 + ["drug"] * 3, "block": list("aaabbb")}))
-    monkeypatch.setattr(tables, "MOST_ROWS", 100)
+    monkeypatch.setattr(tables, "TABLE_BYTES", 0)
+    monkeypatch.setattr(tables, "LEAST_BYTES", 0)
     monkeypatch.setattr(differential, "MOST_POINTS", 300)
     path = report(lab)
     assert "technical variance alone" in part(path, "findings")
     assert "The sample 's05' has values for only 30%" in part(path, "findings")
-    assert "Shown: 100 of 1,000 rows" in part(path, "analysis-1")
+    assert "Shown: 20 of 1,000 rows" in part(path, "analysis-1")
     assert "Simulated data" not in path.read_text(encoding="utf-8")
     volcano = figure_of(lab, "changes", "volcano")
     drawn = len(volcano.spec["data"]["values"])
@@ -210,11 +214,37 @@ def test_every_figure_is_drawn_and_names_stay_text(page):
     assert page.locator("header").inner_text().startswith("Simulated data.")
     assert page.locator("figure").count() == page.locator("figure .plot > :is(svg, canvas)").count() > 35
     page.evaluate("document.querySelectorAll('details').forEach((each) => { each.open = true; })")
-    page.wait_for_function("() => [...document.querySelectorAll('details')].every((each) => each.querySelector('td'))")
+    page.wait_for_function("() => [...document.querySelectorAll('.listing')].every((each) => each.querySelector('td'))")
     assert page.locator("img, main i, main u").count() == 0
     policy = page.locator("meta[http-equiv]").get_attribute("content")
     assert policy.startswith("default-src 'none'; script-src 'sha256-")
     assert "unsafe-eval" not in policy
+
+
+def test_nothing_is_cut_off_and_a_phone_has_a_menu(page):
+    too_wide = (
+        "[...document.querySelectorAll('.plot')].filter((each) => each.scrollWidth > each.clientWidth + 1).length"
+    )
+    assert page.evaluate(too_wide) == 0
+    page.set_viewport_size({"width": 400, "height": 800})
+    expect(page.get_by_role("link", name="Provenance")).to_be_hidden()
+    page.get_by_text("Contents").click()
+    expect(page.get_by_role("link", name="Provenance")).to_be_visible()
+    page.set_viewport_size({"width": 1280, "height": 900})
+
+
+def test_a_lookup_has_curves_and_routes_and_keeps_names_text(page):
+    assert look_up(page, DRUGS[0]).locator("figure .mark-rule line").count() >= 1
+    assert "KINA > SUB3_S1" in look_up(page, "sub3").locator("[data-table=logic_sites]").inner_text()
+    assert look_up(page, ODD[1]).locator("h2").inner_text() == ODD[1]
+    assert page.locator("img").count() == 0
+    page.keyboard.press("Escape")
+
+
+def test_components_take_any_column_of_the_sheet(page):
+    figure = page.locator("#analysis-1 figure[data-name=samples]")
+    figure.get_by_label("Label by").select_option(label="condition")
+    expect(figure.locator("svg")).to_contain_text("<c20>")
 
 
 def test_tables_sort_search_and_page(page, module_lab):
@@ -222,6 +252,7 @@ def test_tables_sort_search_and_page(page, module_lab):
     table.evaluate("(listing) => { listing.open = true; }")
     stored = module_lab.sql("FROM latest.single_predictors WHERE analysis = 'overview' ORDER BY r")["feature"]
     first_column = table.locator("td:first-child")
+    expect(first_column).to_have_count(10)
     for expected in (stored, stored.reverse()):
         table.get_by_role("button", name="r", exact=True).click()
         assert first_column.all_inner_texts() == expected[:10].to_list()
@@ -252,6 +283,7 @@ def test_a_network_filters_searches_pans_and_has_plain_tooltips(browser, lab):
             figure.locator(".mark-symbol.role-mark").last.locator("path"),
         )
         assert lines.count() == len(selected) < edges.height
+        assert figure.locator(".mark-symbol.role-mark").first.locator("path").count() == 0
         figure.get_by_role("checkbox").check()
         expect(lines).to_have_count(edges.height)
         cutoff = round(selected.median() + 0.001, 3)

@@ -97,6 +97,7 @@ def every_kind(lab):
     drugs = {DRUGS[0]: {"inhibits": ["k1"], "ic50": 1}, DRUGS[1]: {"inhibits": ["k2"], "ic50": 1}}
     return {
         "name": NAME,
+        "report": {"simulated": True},
         "datasets": {"screen": _screen(lab), "plate": _plate(lab), "courses": _courses(lab), "matrix": _matrix(lab)},
         "priors": {"kinases": "prior.csv"},
         "gene_sets": {"sets": "sets.gmt"},

@@ -21,7 +21,7 @@ from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, first_groups, left_out, named, naturally
 
 MOST_CONTRASTS, MOST_POINTS = 12, 12_000
-MOST_LABELS, PIXELS_PER_LETTER, LABEL_HEIGHT, LONGEST_LABEL = 8, 6, 11, 18
+MOST_LABELS, PIXELS_PER_LETTER, LABEL_HEIGHT, LONGEST_LABEL = 6, 6, 11, 14
 CHANGED = pl.col("is_changed")
 VARIANCE = {
     "technical": "Only injections are replicated, so the p-values reflect technical variance alone and overstate the "
@@ -30,21 +30,25 @@ VARIANCE = {
 }
 
 
-def _labels(points: pl.DataFrame, x_pixels: float, y_pixels: float) -> list[str | None]:
-    """The strongest points of a panel, as far as their names do not cover each other. A name points to the middle."""
-    labels: list[str | None] = [None] * points.height
+def _labels(points: pl.DataFrame, limit: float, x_pixels: float, y_pixels: float) -> list[tuple[str | None, bool]]:
+    """The strongest points of a panel, as far as their names do not cover each other.
+
+    With each name comes whether it stands to the left of its point. It points outwards where there is room.
+    """
+    labels: list[tuple[str | None, bool]] = [(None, False)] * points.height
     boxes: list[tuple[float, float, float]] = []
     strongest = points.with_row_index().filter(CHANGED).sort("y", descending=True).head(10 * MOST_LABELS)
     for index, name, change, y in strongest["index", "feature", "log2_fc", "y"].rows():
         # PhosR's names start with an accession, and end with a window.
         text = " ".join(name.split(";")[1:3]) if name.count(";") == 3 else name
         text = text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "\N{HORIZONTAL ELLIPSIS}"
-        left = change * x_pixels - len(text) * PIXELS_PER_LETTER * (change > 0)
-        box = left, left + len(text) * PIXELS_PER_LETTER, y * y_pixels
+        length = len(text) * PIXELS_PER_LETTER + 4
+        is_left = (change < 0) == (length < (limit - abs(change)) * x_pixels)
+        box = change * x_pixels - length * is_left, change * x_pixels + length * (not is_left), y * y_pixels
         is_free = all(box[1] < start or end < box[0] or abs(box[2] - at) > LABEL_HEIGHT for start, end, at in boxes)
         if is_free and len(boxes) < MOST_LABELS:
             boxes.append(box)
-            labels[index] = text
+            labels[index] = text, is_left
     return labels
 
 
@@ -68,11 +72,13 @@ def _volcanoes(section: Section, sites: pl.DataFrame, contrasts: pl.DataFrame) -
     change = pl.when(~CHANGED).then(pl.lit("not significant")).when(pl.col("log2_fc") > 0).then(pl.lit("up"))
     limit, top, columns = largest(points["log2_fc"]) * 1.05, largest(points["y"]) * 1.1, 3
     width, height = panel_size(shown.height, columns)
-    labels = [each for own in points.partition_by("contrast") for each in _labels(own, width / 2 / limit, height / top)]
+    labels = [
+        each for own in points.partition_by("contrast") for each in _labels(own, limit, width / 2 / limit, height / top)
+    ]
     points = points.select(
         "contrast", "feature", "log2_fc", "y", "adj_p", "seen", change=change.otherwise(pl.lit("down"))
     )
-    points = points.with_columns(label=pl.Series(labels, dtype=pl.String))
+    points = points.hstack(pl.DataFrame(labels, {"label": pl.String, "left": pl.Boolean}, orient="row"))
     at: Spec = {
         "x": number("log2_fc", "log₂ fold change", domain=[-limit, limit]),
         "y": number("y", "-log₁₀ p", domain=[0, top]),
@@ -83,8 +89,8 @@ def _volcanoes(section: Section, sites: pl.DataFrame, contrasts: pl.DataFrame) -
     text = {
         "type": "text",
         "fontSize": 10,
-        "dy": -8,
-        "align": {"expr": "datum.log2_fc > 0 ? 'right' : 'left'"},
+        "dx": {"expr": "datum.left ? -4 : 4"},
+        "align": {"expr": "datum.left ? 'right' : 'left'"},
     }
     sides = {"domain": ["on both sides", "on one side"], "range": ["circle", "triangle-up"]}
     has_bounds = "on one side" in points["seen"]

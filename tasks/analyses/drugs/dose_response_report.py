@@ -57,7 +57,7 @@ def _curves(section: Section, run: Run, fits: pl.DataFrame, name: str, heading: 
     section.draw(
         name,
         heading,
-        panels(frame, "curve", layers, free="x"),
+        panels(frame, "curve", layers, free="xy" if fits["feature"].count() else "x"),
         "Each point is one measurement, and the dashed line the EC50. Look up any other curve by its name.",
         f"Not drawn: {counted(controls, 'point')} at dose 0, which a log axis cannot hold." * bool(controls),
         left_out(shown.height, fits.height, "curves", f"the {best} strongest, then evenly to the weakest"),

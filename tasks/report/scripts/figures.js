@@ -8,6 +8,8 @@ async function draw(figure, spec, renderer = "svg", logLevel = WARNINGS) {
   try {
     // `ast` interprets expressions, so that the page's policy need not allow eval.
     const { view } = await vegaEmbed(plot, spec, { mode: "vega-lite", actions: false, ast: true, renderer, logLevel });
+    // Only SVG shrinks to fit, and still knows what is under the pointer.
+    if (renderer === "canvas" && plot.scrollWidth > plot.clientWidth && innerWidth > 900) await view.renderer("svg").runAsync();
     view.addEventListener("click", (_, item) => {
       const datum = item?.datum?.datum ?? item?.datum ?? {};
       const column = Object.keys(NAMED).find((name) => typeof datum[name] === "string");

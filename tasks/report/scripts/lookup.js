@@ -108,7 +108,7 @@ async function lookUp(name) {
   add(body, "p", { className: "caption", textContent: remark });
   const drawing = [];
   const isFirst = (table) => table.name === "prepared_measurements";
-  for (const [table, rows] of [...found].sort(([a], [b]) => isFirst(b) - isFirst(a))) {
+  for (const [table, rows] of [...found].sort(([a], [b]) => isFirst(b) - isFirst(a) || b.isMain - a.isMain)) {
     const made = plotOf(table, rows, found, index.tables);
     if (made) {
       const figure = add(body, "figure");
@@ -143,14 +143,16 @@ function startSearch() {
       add(add(add(list, "li"), "button", { textContent: `${name} `, onclick: () => open(name) }), "small", { textContent: kind });
     }
   };
-  input.onkeydown = async ({ key }) => {
+  input.onkeydown = async (event) => {
     const typed = input.value.trim();
-    if (key !== "Enter" || !typed) return;
+    if (event.key !== "Enter" || !typed) return;
+    // The key would otherwise go on to press the sheet's Close button.
+    event.preventDefault();
     // A name that only begins others, such as a protein of the prior, is still looked up as it was typed.
     const [best] = await suggestions(typed);
     const isOwner = best?.score < 3 && namesOf(typed, await searchIndex()).includes(1);
     open(best && !isOwner ? best.name : typed);
   };
   sheet.querySelector("button").onclick = () => sheet.close();
-  sheet.onclick = ({ target }) => target === sheet && sheet.close();
+  sheet.addEventListener("click", ({ target }) => target === sheet && sheet.close());
 }

@@ -26,11 +26,15 @@ async function fill() {
 addEventListener("beforeprint", () => {
   waiting.splice(0).forEach(drawStored);
   for (const table of document.querySelectorAll("table")) {
-    table.style.setProperty("--fit", Math.min(1, PAPER_PIXELS / (table.scrollWidth || 1)));
+    table.style.width = "min-content";
+    table.style.cssText = `--fit: ${Math.min(1, PAPER_PIXELS / (table.scrollWidth || 1))}`;
   }
 });
 const contents = document.querySelector("nav details");
 const narrow = matchMedia("(max-width: 900px)");
-(narrow.onchange = contents.querySelector("div").onclick = () => (contents.open = !narrow.matches))();
+const fold = () => (contents.open = !narrow.matches);
+narrow.addEventListener("change", fold);
+contents.querySelector("div").addEventListener("click", fold);
+fold();
 startSearch();
 fill();
