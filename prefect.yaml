@@ -20,6 +20,7 @@ deployments:
       warehouse: "{{ $PHOSFLOW_WAREHOUSE }}"
       studies: ["{{ $PHOSFLOW_STUDIES }}"]
       settle_seconds: 15
+    concurrency_limit: {limit: 2, collision_strategy: CANCEL_NEW}
     schedules:
       - interval: 300
 

@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from filelock import FileLock
+
+from phosflow.flows.access import bypass_proxy, guarded
 from phosflow.schemas.errors import PhosflowError
 
 NO_TELEMETRY = {
@@ -14,6 +17,7 @@ NO_TELEMETRY = {
 }
 # Set on import, which comes before that of Prefect in every flow, and passed on to the servers that we start.
 os.environ.update(NO_TELEMETRY)
+bypass_proxy()
 
 
 def check_server() -> None:
@@ -62,8 +66,11 @@ def prefect_engine() -> Iterator[None]:
     try:
         for handler in consoles:
             handler.setLevel(logging.CRITICAL)
-        with settings.temporary_settings(updates):
-            with showing("Connecting to Prefect" if url else "Starting Prefect's embedded server (--direct skips it)"):
+        with settings.temporary_settings(updates | ({} if url else guarded())):
+            doing = "Connecting to Prefect" if url else "Starting Prefect's embedded server (--direct skips it)"
+            # Two servers that start at once would both migrate Prefect's database.
+            start = nullcontext() if url else FileLock(settings.get_current_settings().home / "phosflow_start.lock")
+            with showing(doing), start:
                 check_server()
             yield
     finally:

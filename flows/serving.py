@@ -1,5 +1,6 @@
 """`phosflow serve`: the deployments of prefect.yaml, run by this process, with a server of its own if need be."""
 
+import glob
 import os
 import signal
 import socket
@@ -14,9 +15,11 @@ from typing import Any
 import psutil
 from prefect import serve, settings
 from prefect.client.orchestration import get_client
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.events import DeploymentEventTrigger
 from prefect.types.entrypoint import EntrypointType
 
+from phosflow.flows.access import guarded, secret_file
 from phosflow.flows.engine import check_server
 from phosflow.flows.reporting import NEW_VERSION
 from phosflow.flows.study import reanalyse, run_studies
@@ -27,6 +30,14 @@ HOST = "127.0.0.1"
 START_SECONDS = 300
 STOP_SECONDS = 10
 MOST_RUNS_AT_ONCE = 4
+# Ticks that come while others run, or that piled up while nothing served them, are dropped.
+FEW_TICKS = ConcurrencyLimitConfig(limit=2, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
+SERVER_DEFAULTS = {
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    # Every tick leaves a flow run, even with nothing to do. The warehouse keeps the history that matters.
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(14 * 24 * 3600),
+}
 PATHS_OF_EVENT = {
     "__prefect_kind": "json",
     "value": {"__prefect_kind": "jinja", "template": "{{ event.payload.paths | tojson }}"},
@@ -39,11 +50,13 @@ def deployments(
     shared = {"warehouse": warehouse, "dask": dask}
     by_module: dict[str, Any] = {"entrypoint_type": EntrypointType.MODULE_PATH}
     trigger = DeploymentEventTrigger(
-        expect={NEW_VERSION}, match={"phosflow.warehouse": warehouse}, parameters={"paths": PATHS_OF_EVENT}
+        expect={NEW_VERSION}, match={"phosflow.warehouse": glob.escape(warehouse)}, parameters={"paths": PATHS_OF_EVENT}
     )
     scheduled = shared | {"studies": studies, "settle_seconds": settle_seconds}
     return [
-        run_studies.to_deployment("scheduled", parameters=scheduled, **schedule, **by_module),
+        run_studies.to_deployment(
+            "scheduled", parameters=scheduled, concurrency_limit=FEW_TICKS, **schedule, **by_module
+        ),
         reanalyse.to_deployment("on-new-version", parameters=shared, triggers=[trigger], **by_module),
         reanalyse.to_deployment("on-demand", parameters=shared, **by_module),
     ]
@@ -71,10 +84,16 @@ def _own_server(port: int) -> Iterator[None]:
             ) from None
     url = f"http://{HOST}:{port}/api"
     announce(f"Starting Prefect's server; its pages will be at http://{HOST}:{port}")
-    os.environ |= {"PREFECT_API_URL": url, "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false"}
+    if not settings.get_current_settings().server.api.auth_string:
+        announce(
+            f"Sign in with the line in {secret_file()}. For Prefect's commands, put it in PREFECT_API_AUTH_STRING."
+        )
+    updates = guarded(f"http://{HOST}:{port}") | {"api.url": url}
+    os.environ |= {f"PREFECT_{key.replace('.', '_').upper()}": str(value) for key, value in updates.items()}
+    os.environ |= {name: value for name, value in SERVER_DEFAULTS.items() if name not in os.environ}
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", HOST, "--port", str(port)]
     server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, start_new_session=True)
-    with settings.temporary_settings({"api.url": url}):
+    with settings.temporary_settings(updates):
         deadline = time.monotonic() + START_SECONDS
         while True:
             try:

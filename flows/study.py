@@ -8,6 +8,7 @@ from typing import Any
 
 from prefect import flow
 
+from phosflow.flows.notices import notify
 from phosflow.flows.reporting import announce_versions, publish
 from phosflow.flows.steps import TASKS
 from phosflow.schemas.errors import PhosflowError
@@ -59,6 +60,7 @@ def run_studies(
     with _steps_on(dask) as steps:
         summaries = list(update_unattended(patterns, file.resolve(), steps, settle_seconds))
     publish(summaries)
+    notify(file.resolve(), summaries)
     visited = [summary.study for summary in summaries]
     announce_versions(file, summaries, reanalysis.lagging_paths(file.resolve(), visited))
     return succeeded(summaries)

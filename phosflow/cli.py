@@ -217,8 +217,44 @@ def runs(
 ) -> None:
     """List the runs, or trace one back to its files."""
     from phosflow.tasks.commands.history import lineage, list_runs
+    from phosflow.tasks.commands.studies import warn_of_old_results
 
     _print_rows(lineage(locate(warehouse), run) if run else list_runs(locate(warehouse)), style)
+    warn_of_old_results(locate(warehouse))
+
+
+@app.command()
+def status(
+    study: Annotated[str | None, typer.Argument(help="A study file, or a stored study's name. Default: all.")] = None,
+    style: Format = "table",
+    warehouse: Warehouse = None,
+) -> None:
+    """Show what is current, stale, rejected or missing. Exits with 1 unless all is current."""
+    from phosflow.tasks.commands import studies
+
+    names, rows = studies.status(locate(warehouse), study)
+    _print_rows((names, rows), style)
+    raise typer.Exit(any(row[names.index("status")] != "current" for row in rows))
+
+
+@app.command()
+def forget(
+    study: Annotated[str, typer.Argument(help="A stored study's name, or its file.")], warehouse: Warehouse = None
+) -> None:
+    """Withdraw a study from `latest`, and free its name."""
+    from phosflow.tasks.commands import studies
+
+    _notice(f"{studies.forget(locate(warehouse), study)} has left `latest`. Its runs stay until they are pruned.")
+
+
+@app.command()
+def backup(
+    output: Annotated[Path, typer.Argument(help="A new file, or a folder.")], warehouse: Warehouse = None
+) -> None:
+    """Copy the warehouse whole, also while studies are running."""
+    from phosflow.tasks.commands.studies import back_up
+
+    print(text.printable(str(back_up(locate(warehouse), output))))
 
 
 @app.command()
@@ -254,9 +290,11 @@ def export(
 ) -> None:
     """Write results as files for other programs."""
     from phosflow.tasks.commands import exports
+    from phosflow.tasks.commands.studies import warn_of_old_results
 
     for path in exports.export(locate(warehouse), name, output, style, table, selected=selected, exact=exact):
         print(text.printable(str(path)))
+    warn_of_old_results(locate(warehouse))
 
 
 @app.command()

@@ -27,7 +27,7 @@ STUDIES = Table(
         integer("revision", "Rises with every row."),
         text("study", "The study's name."),
         text("path", "The study file that holds the name."),
-        Column("definition", "JSON", "The study, with defaults filled in."),
+        Column("definition", "JSON", "The study, with defaults filled in. NULL: it was forgotten.", optional=True),
         Column("stated", "JSON", "Only what its file states. Reanalysis starts from this.", optional=True),
         CREATED_AT,
     ),
@@ -45,6 +45,21 @@ POINTERS = Table(
         text("role", "The part of an input, such as `samples`; `run` for an analysis."),
         text("target", "A version or run id, or the control's name. NULL withdraws the name.", optional=True),
         Column("sources", "JSON", "The pointers that a run was made from. It is withdrawn when one moves."),
+        CREATED_AT,
+    ),
+    owner=None,
+)
+
+INPUT_STATUS = Table(
+    "input_status",
+    "Each time that an input failed to be taken up, or was taken up again. `latest.input_status` has those that still "
+    "fail, and whose results are therefore of earlier data.",
+    (
+        integer("revision", "Rises with every row."),
+        text("study", "The study's name."),
+        text("name", "The input's name."),
+        text("status", "`rejected`, `missing`, `held back` or `current`."),
+        text("detail", "Why."),
         CREATED_AT,
     ),
     owner=None,
@@ -169,6 +184,7 @@ TABLES = (
     WAREHOUSE_FORMAT,
     STUDIES,
     POINTERS,
+    INPUT_STATUS,
     FILE_SIGHTINGS,
     INPUT_VERSIONS,
     INPUT_READINGS,

@@ -144,6 +144,7 @@ class Study(Settings):
         default_factory=dict
     )
     expectations: dict[Name, LabExpectation] = Field(default_factory=dict)
+    notify: str | None = Field(None, pattern=r"^[a-z0-9-]+/[a-z0-9-]+$")
     report: ReportSettings = Field(default_factory=ReportSettings)
 
     @field_validator("datasets", "priors", "gene_sets", "ode_models", "expectations", "analyses", mode="before")

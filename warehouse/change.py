@@ -37,6 +37,8 @@ class Change:
     """The study's `path`, `definition` and `stated`, if they are new."""
     sightings: list[list[str]] = field(default_factory=list)
     """New rows of `file_sightings`."""
+    problems: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The new status of inputs, and why, by their names."""
     pruned: list[str] = field(default_factory=list)
     """Runs to delete, as far as nothing has come to need them."""
 
@@ -57,6 +59,12 @@ def apply_change(connection: Connection, change: Change) -> None:
         _insert(connection, record)
     for sighting in change.sightings:
         connection.execute("INSERT INTO file_sightings (path, files, seen_at) VALUES (?, ?, ?)", sighting)
+    for name, (status, detail) in change.problems.items():
+        connection.execute(
+            "INSERT INTO input_status (revision, study, name, status, detail, created_at) "
+            "SELECT coalesce(max(revision), 0) + 1, ?, ?, ?, ?, ? FROM input_status",
+            [change.study, name, status, detail, now()],
+        )
     append_moves(connection, change.study, change.moves, now())
     if change.pruned:
         delete_runs(connection, change.pruned)

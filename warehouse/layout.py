@@ -15,7 +15,9 @@ NEWEST = "QUALIFY row_number() OVER (PARTITION BY {} ORDER BY revision DESC) = 1
 LEDGER_VIEWS = {
     "file_sightings": "SELECT * FROM main.file_sightings "
     "QUALIFY row_number() OVER (PARTITION BY path ORDER BY seen_at DESC) = 1",
-    "studies": f"SELECT * FROM main.studies {NEWEST.format('study')}",
+    "studies": f"SELECT * FROM (SELECT * FROM main.studies {NEWEST.format('study')}) WHERE definition IS NOT NULL",
+    "input_status": f"SELECT * FROM (SELECT * FROM main.input_status {NEWEST.format('study, name')}) "
+    "WHERE status <> 'current'",
     "pointers": "SELECT * FROM (SELECT * FROM main.pointers "
     f"{NEWEST.format('study, section, name, role')}) WHERE target IS NOT NULL",
 }

@@ -36,6 +36,8 @@ class State:
     """Run id and error, for each request that succeeded or that would only fail again."""
     sightings: dict[str, list[list[str]]] = field(default_factory=dict)
     """The files and hashes that each path last held."""
+    problems: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The status of each input that the last run could not take up, and why."""
 
 
 def read_state(path: Path, study: str) -> State:
@@ -51,6 +53,9 @@ def read_state(path: Path, study: str) -> State:
             "SELECT request_id, run_id, error FROM runs WHERE is_retryable IS NOT TRUE ORDER BY status"
         ).fetchall()
         sightings = connection.execute("SELECT path, files FROM latest.file_sightings").fetchall()
+        failing = []
+        with suppress(duckdb.CatalogException):
+            failing = as_dicts(connection, "FROM latest.input_status WHERE study = ?", [study])
         return State(
             claim.get("path"),
             claim.get("definition"),
@@ -61,6 +66,7 @@ def read_state(path: Path, study: str) -> State:
             dict(readings),
             {request: (run, error) for request, run, error in runs},
             {stated: json.loads(files) for stated, files in sightings},
+            {row["name"]: (row["status"], row["detail"]) for row in failing},
         )
 
 

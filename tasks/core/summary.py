@@ -10,7 +10,9 @@ from phosflow.tasks.core.text import as_table, printable
 from phosflow.warehouse.connection import reading
 from phosflow.warehouse.reads import read_rows
 
-Status = Literal["ingested", "prepared", "unchanged", "waiting", "rejected", "computed", "reused", "failed", "skipped"]
+Status = Literal[
+    "ingested", "prepared", "unchanged", "waiting", "rejected", "held back", "computed", "reused", "failed", "skipped"
+]
 PLACES_SHOWN = 5
 
 

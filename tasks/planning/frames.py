@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,14 @@ SECTIONS = ("datasets", "priors", "gene_sets", "ode_models")
 
 def _is_frame(value: Any) -> bool:
     return hasattr(value, "__arrow_c_stream__")
+
+
+SCRATCH = "phosflow-"
+
+
+def is_scratch(study_path: Path) -> bool:
+    """Whether a study was given as a mapping, and so has no files that last."""
+    return study_path.name == "study.yaml" and bool(re.fullmatch(SCRATCH + "[a-z0-9_]{8}", study_path.parent.name))
 
 
 def _write_frame(frame: Any, path: Path) -> None:
@@ -39,7 +48,7 @@ def as_study_file(study: Mapping[str, Any]) -> Iterator[Path]:
 
     Frames then take the same way as files: hashed, read, validated. Paths are relative to the working folder.
     """
-    with TemporaryDirectory(prefix="phosflow-") as scratch:
+    with TemporaryDirectory(prefix=SCRATCH) as scratch:
 
         def as_file(role: str, value: Any) -> Any:
             if isinstance(value, Mapping):

@@ -153,6 +153,8 @@ class Plan:
     """Whether this is the study's definition from now on, so that the names it lacks leave `latest`."""
     one_offs: frozenset[str] = frozenset()
     """Analyses whose runs are stored and not made current."""
+    is_unattended: bool = False
+    """Whether no one is there to mean a large loss, so that it is held back."""
     is_forced: bool = False
     """Whether to read and compute again what is already stored."""
 

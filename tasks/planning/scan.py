@@ -58,7 +58,7 @@ def needed_names(study: Study, only: Sequence[str]) -> list[str]:
 
 def scan(study: Study, path: Path, warehouse: Path, only: Sequence[str], settle_seconds: float = 0) -> Plan:
     path, seen_at, needed = path.absolute().parent.resolve() / path.name, now(), needed_names(study, only)
-    bundles = [_bundle(study, name, path, settle_seconds) for name in needed if name not in study.analyses]
+    bundles = [bundle_of(study, name, path, settle_seconds) for name in needed if name not in study.analyses]
     return Plan(study, path, warehouse, bundles, [name for name in needed if name in study.analyses], seen_at)
 
 
@@ -84,12 +84,14 @@ def _sha256(path: Path) -> str:
     return digest
 
 
-def _bundle(study: Study, name: str, study_path: Path, settle_seconds: float) -> Bundle:
+def bundle_of(
+    study: Study, name: str, study_path: Path, settle_seconds: float = 0, *, may_download: bool = True
+) -> Bundle:
     bundle = Bundle(study.section_of(name), name, {}, study.control_of(name))
     for role, file in study.files_of(name).items():
         path = stated_path(study_path, file)
         try:
-            if file.url and not path.exists():
+            if may_download and file.url and not path.exists():
                 from phosflow.tasks.core.download import download
 
                 download(file.url, path, sha256=file.sha256)

@@ -12,10 +12,10 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from phosflow.schemas.errors import AnalysisError, InputError, StudyError
+from phosflow.schemas.errors import AnalysisError, InputError
 from phosflow.tasks.core.summary import Outcome, Summary, findings, input_notes, run_notes
 from phosflow.tasks.planning.plan import Bundle, Plan, Preparation, Request, Source, make_preparation, make_request
-from phosflow.tasks.planning.study_file import load_study
+from phosflow.tasks.running.guards import check_claim, large_loss
 from phosflow.warehouse.change import Change
 from phosflow.warehouse.commit import commit, commit_waiting
 from phosflow.warehouse.connection import reading
@@ -49,21 +49,13 @@ def execute(plan: Plan, steps: Steps) -> Summary:
     if plan.seen_at:
         work.adopt()
     inputs = {bundle.name: work.update_input(bundle) for bundle in plan.bundles}
+    work.record_problems(inputs)
     waiting = {name for name, outcome in inputs.items() if outcome.status == "waiting"}
     for name in plan.study.needed_for([*inputs, *plan.analyses]):
         if name in plan.study.datasets and name not in waiting:
             inputs |= work.update_preparation(name, inputs.get(name))
     analyses = work.update_analyses(waiting)
     return Summary(plan.study.name, [*inputs.values(), *(analyses[name] for name in plan.analyses)])
-
-
-def _still_claims(other: Path, plan: Plan) -> bool:
-    if not other.is_file() or other.samefile(plan.path):
-        return False
-    try:
-        return load_study(other).name == plan.study.name
-    except StudyError:
-        return True
 
 
 @dataclass
@@ -85,11 +77,7 @@ class _Execution:
     def adopt(self) -> None:
         """Claim the study's name, store its definition and withdraw what it no longer has."""
         study, state = self.plan.study, self.state
-        if state.path and _still_claims(Path(state.path), self.plan):
-            raise StudyError(
-                f"The name {study.name!r} belongs to {state.path} in this warehouse. "
-                f"Give {self.plan.path} another name, or use another warehouse."
-            )
+        check_claim(self.plan, state)
         if self.plan.is_whole:
             stated = study.model_dump_json(exclude_unset=True)
             new = {"path": str(self.plan.path), "definition": study.model_dump_json(), "stated": stated}
@@ -97,6 +85,18 @@ class _Execution:
             removed = [Move(key, None) for key in state.pointers if (key.name, key.section) not in entries]
             is_new = list(new.values()) != [state.path, state.definition, state.stated]
             self.point(Change(study.name, [], removed, new if is_new else None))
+
+    def record_problems(self, outcomes: dict[str, Outcome]) -> None:
+        """Keep which inputs could not be taken up, for `status`, the report and SQL."""
+        fine, found = ("current", ""), {}
+        if self.plan.is_whole and self.plan.seen_at:
+            found = dict.fromkeys(self.state.problems.keys() - dict(self.plan.study.entries()).keys(), fine)
+        for bundle in self.plan.bundles:
+            if (outcome := outcomes[bundle.name]).status != "waiting":
+                status = "missing" if bundle.unreadable else outcome.status
+                found[bundle.name] = (status, outcome.errors[0]) if outcome.errors else fine
+        if new := {name: each for name, each in found.items() if each != self.state.problems.get(name, fine)}:
+            commit(self.plan.warehouse, Change(self.plan.study.name, problems=new))
 
     def new_sightings(self, bundle: Bundle) -> list[list[str]]:
         seen = {
@@ -128,6 +128,8 @@ class _Execution:
             has_earlier = any(key[:2] == (bundle.section, bundle.name) for key in before)
             notes = ["The earlier version stays current, and analyses use it."] * has_earlier
             return Outcome(bundle.section, bundle.name, "rejected", None, errors, notes)
+        if self.plan.is_unattended and (loss := large_loss(self.plan, bundle, self.state)):
+            return Outcome(bundle.section, bundle.name, "held back", None, [loss])
         sightings = self.new_sightings(bundle)
         self.point(Change(study, moves=bundle.moves(self.state), sightings=sightings))
         outcome = Outcome(

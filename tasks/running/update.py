@@ -4,15 +4,18 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from phosflow.schemas.errors import PhosflowError
+from phosflow.schemas.errors import PhosflowError, WarehouseError
 from phosflow.tasks.core.summary import Outcome, Summary
 from phosflow.tasks.core.text import printable
 from phosflow.tasks.planning.scan import is_unsettled, matching, scan
 from phosflow.tasks.planning.study_file import load_study
 from phosflow.tasks.running.execute import Steps, execute
+from phosflow.warehouse.connection import beside
+from phosflow.warehouse.query import query_rows
 from phosflow.warehouse.turns import turn_of
 
 Result = TypeVar("Result")
@@ -53,6 +56,14 @@ def _study_files(pattern: Path) -> list[Path]:
     return matching(pattern) or ([] if "*" in str(pattern) else [pattern])
 
 
+def _lost_files(pattern: Path, warehouse: Path) -> list[Path]:
+    """Where a pattern matches nothing, as on a share that is not mounted: the stored studies that it did match."""
+    stored = query_rows(warehouse, "SELECT path FROM latest.studies")[1] if warehouse.exists() else []
+    root = Path(*takewhile(lambda part: "*" not in part, pattern.parts))
+    inside = [Path(path) for (path,) in stored if Path(path).is_relative_to(root.resolve())]
+    return [path for path in inside if path.match(pattern.name) and not path.exists()]
+
+
 def check_studies(patterns: Sequence[Path]) -> None:
     """Refuse now what a schedule would fail on each time."""
     for pattern in patterns:
@@ -64,14 +75,19 @@ def update_unattended(
     patterns: Sequence[str], warehouse: Path, steps: Steps, settle_seconds: float
 ) -> Iterator[Summary]:
     """Update every study file that matches. What is being written, or being updated, is left for the next time."""
+    # The lock file outlasts a warehouse that was moved.
+    if beside(warehouse, "lock").exists() and not warehouse.exists():
+        raise WarehouseError(f"{warehouse} is gone. Put it back. To start an empty one, use `phosflow run` once.")
     for pattern in patterns:
-        for path in _study_files(Path(pattern)):
+        for path in _study_files(Path(pattern)) or _lost_files(Path(pattern), warehouse):
             try:
                 if path.is_file() and is_unsettled(path, settle_seconds):
                     _stop()
                 study = load_study(path)
                 with turn_of(warehouse, study.name, _stop):
-                    summary = execute(scan(study, path, warehouse, (), settle_seconds), steps)
+                    summary = execute(
+                        replace(scan(study, path, warehouse, (), settle_seconds), is_unattended=True), steps
+                    )
             except _WouldWorkError:
                 summary = Summary(str(path), [Outcome("study", path.name, "waiting")])
             except PhosflowError as error:

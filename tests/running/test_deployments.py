@@ -60,8 +60,19 @@ def started(folder, *command, **environment):
         process.wait()
 
 
+SECRETS = {}
+
+
 def listed(url, what):
-    return httpx.post(f"{url}/{what}/filter", json={}, trust_env=False, timeout=60).json()
+    """With the password of a server that phosflow started, and then with a token against forgery too."""
+    secret = SECRETS.get(url)
+    if secret and not secret.exists():
+        return []
+    with httpx.Client(auth=secret and tuple(secret.read_text().split(":")), trust_env=False, timeout=60) as client:
+        if secret:
+            token = client.get(f"{url}/csrf-token", params={"client": "test"}).json()["token"]
+            client.headers.update({"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": "test"})
+        return client.post(f"{url}/{what}/filter", json={}).json()
 
 
 def flow_states(url, deployment):
@@ -153,12 +164,26 @@ def test_prefect_yaml_deploys_to_a_worker(lab, server):
     assert (lab.count("runs WHERE is_one_off"), lab.count("latest.runs WHERE is_one_off")) == (1, 0)
 
 
-def test_serve_does_the_same_and_ctrl_c_stops_all_of_it(lab):
+def test_serve_does_the_same_behind_a_password_and_ctrl_c_stops_all_of_it(lab):
+    lab.folder = lab.folder / "[2025] phospho"
+    lab.folder.mkdir()
     two_studies_and_a_changed_file(lab)
     port = free_port()
+    secret = SECRETS[url := f"http://127.0.0.1:{port}/api"] = lab.folder / "prefect/phosflow_secret"
     arguments = ("serve", "study.yaml", "--port", port, "--interval", 10, "--settle", 1)
-    with started(lab.folder, "phosflow", *arguments, PREFECT_HOME=str(lab.folder / "prefect")) as serving:
-        check_reanalysed(lab, f"http://127.0.0.1:{port}/api")
+    with started(
+        lab.folder,
+        "phosflow",
+        *arguments,
+        PREFECT_HOME=str(lab.folder / "prefect"),
+        HTTP_PROXY=f"http://127.0.0.1:{free_port()}",
+        NO_PROXY="",
+        no_proxy="",
+    ) as serving:
+        check_reanalysed(lab, url)
+        refused = httpx.get(f"{url}/admin/settings", headers={"Origin": "http://other.invalid"}, trust_env=False)
+        assert (refused.status_code, "access-control-allow-origin" in refused.headers) == (401, False)
+        assert secret.stat().st_mode & 0o077 == 0
         assert httpx.get(f"http://127.0.0.1:{port}/", trust_env=False).is_success
         family = serving.children(recursive=True)
         listening = [
