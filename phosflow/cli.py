@@ -198,6 +198,18 @@ def sql(
 
 
 @app.command()
+def tables(
+    name: Annotated[str | None, typer.Argument(help="A table: show its columns.")] = None,
+    style: Format = "table",
+    warehouse: Warehouse = None,
+) -> None:
+    """List the tables that have rows, or explain the columns of one."""
+    from phosflow.tasks.commands.tables import columns_of, tables_with_rows
+
+    _print_rows(columns_of(name) if name else tables_with_rows(locate(warehouse)), style)
+
+
+@app.command()
 def runs(
     run: Annotated[str | None, typer.Argument(help="A run's id, or an analysis: show its lineage.")] = None,
     style: Format = "table",
@@ -205,8 +217,44 @@ def runs(
 ) -> None:
     """List the runs, or trace one back to its files."""
     from phosflow.tasks.commands.history import lineage, list_runs
+    from phosflow.tasks.commands.studies import warn_of_old_results
 
     _print_rows(lineage(locate(warehouse), run) if run else list_runs(locate(warehouse)), style)
+    warn_of_old_results(locate(warehouse))
+
+
+@app.command()
+def status(
+    study: Annotated[str | None, typer.Argument(help="A study file, or a stored study's name. Default: all.")] = None,
+    style: Format = "table",
+    warehouse: Warehouse = None,
+) -> None:
+    """Show what is current, stale, rejected or missing. Exits with 1 unless all is current."""
+    from phosflow.tasks.commands import studies
+
+    names, rows = studies.status(locate(warehouse), study)
+    _print_rows((names, rows), style)
+    raise typer.Exit(any(row[names.index("status")] != "current" for row in rows))
+
+
+@app.command()
+def forget(
+    study: Annotated[str, typer.Argument(help="A stored study's name, or its file.")], warehouse: Warehouse = None
+) -> None:
+    """Withdraw a study from `latest`, and free its name."""
+    from phosflow.tasks.commands import studies
+
+    _notice(f"{studies.forget(locate(warehouse), study)} has left `latest`. Its runs stay until they are pruned.")
+
+
+@app.command()
+def backup(
+    output: Annotated[Path, typer.Argument(help="A new file, or a folder.")], warehouse: Warehouse = None
+) -> None:
+    """Copy the warehouse whole, also while studies are running."""
+    from phosflow.tasks.commands.studies import back_up
+
+    print(text.printable(str(back_up(locate(warehouse), output))))
 
 
 @app.command()
@@ -225,12 +273,14 @@ def report(
 
 @app.command()
 def export(
-    name: Annotated[str, typer.Argument(help="An analysis, a run's id, a table of `latest`, or a query.")],
+    name: Annotated[
+        str, typer.Argument(help="An analysis, a run's id, a table of `latest`, a query; for AnnData, a dataset.")
+    ],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A file; for CSV, Parquet, SVG and PEtab also a folder.")
     ],
     style: Annotated[
-        Literal["csv", "parquet", "xlsx", "excel", "graphml", "cytoscape", "svg", "petab"] | None,
+        Literal["csv", "parquet", "xlsx", "excel", "graphml", "cytoscape", "svg", "h5ad", "petab"] | None,
         typer.Option("--format", help="Default: by the output's ending."),
     ] = None,
     table: Annotated[
@@ -242,9 +292,11 @@ def export(
 ) -> None:
     """Write results as files for other programs."""
     from phosflow.tasks.commands import exports
+    from phosflow.tasks.commands.studies import warn_of_old_results
 
     for path in exports.export(locate(warehouse), name, output, style, table, selected=selected, exact=exact):
         print(text.printable(str(path)))
+    warn_of_old_results(locate(warehouse))
 
 
 @app.command()
@@ -264,7 +316,9 @@ def expectations(
 @app.command()
 def diff(
     first: Annotated[str, typer.Argument(help="A run's id, or a current analysis.")],
-    second: Annotated[str, typer.Argument(help="Another.")],
+    second: Annotated[
+        str | None, typer.Argument(help="Another. Without it, the analysis's run before is taken.")
+    ] = None,
     limit: Annotated[int, typer.Option(min=0, help="Rows to list for each kind of change.")] = 10,
     style: Format = "table",
     warehouse: Warehouse = None,
