@@ -27,7 +27,7 @@ def secret_file() -> Path:
     return path
 
 
-def guarded(origin: str = "http://127.0.0.1") -> dict[str, Any]:
+def guarded(origin: str = "http://127.0.0.1") -> dict[Any, Any]:
     """The settings of a server of our own and of its clients. A password that the user has set stays."""
     from prefect.settings import get_current_settings
 

@@ -66,7 +66,8 @@ def test_files_that_were_cut_short_are_held_back_unattended(lab):
     lab.write("measurements.csv", "\n".join(MEASUREMENTS.splitlines()[:3]))
     assert "may be cut short" in tick(lab)[0]
     assert (statuses(lab)["d"], lab.count("latest.runs")) == ("held back", 1)
-    assert lab.run(given, only="d")["d"].status == "ingested"
+    lab.run(given, only="d")
+    assert (statuses(lab)["d"], lab.count("latest.features")) == ("current", 2)
 
 
 def test_a_lost_folder_or_warehouse_is_a_failure_and_a_backup_is_whole(lab):

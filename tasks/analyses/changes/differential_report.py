@@ -94,7 +94,10 @@ def _volcanoes(section: Section, sites: pl.DataFrame, contrasts: pl.DataFrame) -
     }
     sides = {"domain": ["on both sides", "on one side"], "range": ["circle", "triangle-up"]}
     has_bounds = "on one side" in points["seen"]
-    style = {"color": colour, "shape": names("seen", "Seen", scale=sides, **({} if has_bounds else {"legend": None}))}
+    style: Spec = {
+        "color": colour,
+        "shape": names("seen", "Seen", scale=sides, **({} if has_bounds else {"legend": None})),
+    }
     dots = {"type": "point", "filled": True, "size": 22, "opacity": 0.7}
     layers = [
         layer(dots, tips=("feature", "log2_fc", "adj_p"), **at, **style),

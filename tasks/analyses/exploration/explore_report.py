@@ -6,7 +6,7 @@ from phosflow.schemas.inputs import SAMPLES
 from phosflow.tasks.analyses.exploration.heat_map import draw_heat_map
 from phosflow.tasks.core.text import printable
 from phosflow.tasks.prepare.covariates import sheet_columns
-from phosflow.tasks.report.charts import INK, PALETTE, chart, data, in_order_of, layer, names, number
+from phosflow.tasks.report.charts import INK, PALETTE, Spec, chart, data, in_order_of, layer, names, number
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out, named
 
@@ -42,7 +42,7 @@ def _components(section: Section, run: Run, name: str, title: str, prefix: str, 
         {"name": "label_by", "value": "", "bind": choices | {"name": "Label by "}},
     ]
     legend = {"symbolLimit": MOST_COLOURS}
-    style = {"color": names("colour", scale={"range": MORE_COLOURS}, legend=legend, sort="ascending")}
+    style: Spec = {"color": names("colour", scale={"range": MORE_COLOURS}, legend=legend, sort="ascending")}
     if "far" in points["replicates"]:
         shapes = {"domain": ["not far", "far"], "range": ["circle", "cross"]}
         style["shape"] = names("replicates", "From its replicates", scale=shapes)

@@ -47,11 +47,11 @@ def unpack_anndata(content: bytes) -> Annotated:
         table = pl.DataFrame(values.T, names, orient="row", nan_to_null=True)
         described = pl.DataFrame({"feature": [str(each) for each in features.index]})
         described = described.with_columns(
-            pl.from_pandas(features[each].astype("string")) for each in features if plain(each) in ANNOTATIONS
+            pl.Series(each, features[each].astype("string")) for each in features if plain(each) in ANNOTATIONS
         )
         sheet = pl.DataFrame({"sample": names})
         sheet = sheet.with_columns(
-            pl.from_pandas(samples[each].astype("string")) for each in samples if each != "sample"
+            pl.Series(each, samples[each].astype("string")) for each in samples if each != "sample"
         )
         table = described.hstack(table)
     except (OSError, KeyError, ValueError, pl.exceptions.PolarsError) as error:
