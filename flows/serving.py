@@ -88,7 +88,7 @@ def _own_server(port: int) -> Iterator[None]:
         announce(
             f"Sign in with the line in {secret_file()}. For Prefect's commands, put it in PREFECT_API_AUTH_STRING."
         )
-    updates = guarded(f"http://{HOST}:{port}") | {"api.url": url}
+    updates: dict[Any, Any] = guarded(f"http://{HOST}:{port}") | {"api.url": url}
     os.environ |= {f"PREFECT_{key.replace('.', '_').upper()}": str(value) for key, value in updates.items()}
     os.environ |= {name: value for name, value in SERVER_DEFAULTS.items() if name not in os.environ}
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", HOST, "--port", str(port)]

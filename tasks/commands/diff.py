@@ -86,7 +86,7 @@ def _findings(table: Table, first: pl.DataFrame, second: pl.DataFrame, limit: in
     if not rules or not table.key:
         return
     label = pl.concat_str(table.key, separator=" / ", ignore_nulls=True)
-    order: list[str] = [name for name in ("p", "rank") if name in first.columns][:1] or list(table.key)
+    order = ("p",) if "p" in first.columns else table.key
     before, after = (each.filter(rules[0]).sort(order).select(label).to_series() for each in (first, second))
     lost, gained = before.filter(~before.is_in(after.implode())), after.filter(~after.is_in(before.implode()))
     if len(lost) or len(gained):
