@@ -1,32 +1,19 @@
 """Tell someone when an unattended study starts to fail, and when it works again."""
 
-import json
-from contextlib import suppress
 from pathlib import Path
 
 from prefect import get_run_logger
 from prefect.blocks.core import Block
 from prefect.variables import Variable
 
-from phosflow.schemas.errors import PhosflowError
 from phosflow.tasks.core.summary import Summary
 from phosflow.tasks.planning.plan import content_id
-from phosflow.warehouse.query import query_rows
-
-
-def _addressees(warehouse: Path) -> dict[str, tuple[str, str]]:
-    """Each study's name and block, by its name and by its file, since a broken file gives no name."""
-    found = {}
-    with suppress(PhosflowError):
-        for name, path, stated in query_rows(warehouse, "SELECT study, path, definition FROM latest.studies")[1]:
-            if block := json.loads(stated).get("notify"):
-                found[name] = found[path] = name, block
-    return found
+from phosflow.tasks.running.update import notice_blocks
 
 
 def notify(warehouse: Path, summaries: list[Summary]) -> None:
     """What was last sent is kept on Prefect's server. A notice that cannot be sent is tried again the next time."""
-    addressees = _addressees(warehouse)
+    addressees = notice_blocks(warehouse)
     for summary in summaries:
         if summary.study not in addressees or any(each.status == "waiting" for each in summary.outcomes):
             continue

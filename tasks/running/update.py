@@ -1,5 +1,6 @@
 """Bring the warehouse up to date with study files."""
 
+import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -62,6 +63,16 @@ def _lost_files(pattern: Path, warehouse: Path) -> list[Path]:
     root = Path(*takewhile(lambda part: "*" not in part, pattern.parts))
     inside = [Path(path) for (path,) in stored if Path(path).is_relative_to(root.resolve())]
     return [path for path in inside if path.match(pattern.name) and not path.exists()]
+
+
+def notice_blocks(warehouse: Path) -> dict[str, tuple[str, str]]:
+    """Each study's name and block, by its name and by its file, since a broken file gives no name."""
+    found = {}
+    with suppress(PhosflowError):
+        for name, path, stated in query_rows(warehouse, "SELECT study, path, definition FROM latest.studies")[1]:
+            if block := json.loads(stated).get("notify"):
+                found[name] = found[path] = name, block
+    return found
 
 
 def check_studies(patterns: Sequence[Path]) -> None:
