@@ -147,6 +147,7 @@ PRIOR_EDGES = InputTable(
         integer("position", "The site's position in the substrate.", optional=True),
         integer("sign", "1 phosphorylates or activates, -1 the opposite. NULL: not stated.", optional=True),
         flag("is_predicted", "Whether the record is a prediction and not an observation."),
+        number("confidence", "How sure the record is, where the file says so.", optional=True, minimum=0),
         text("database", "Where the record comes from.", optional=True),
         text("organism", "The organism, where the study or the file tells it.", optional=True),
         text("applies_to", "Another organism whose data the study lets it be used on.", optional=True),

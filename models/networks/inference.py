@@ -1,6 +1,6 @@
 """One way in to every network method, and the stability of what it selects."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from phosflow.models.networks import comparators
 from phosflow.models.networks.blend import infer_blend
 from phosflow.models.networks.extensions import lagged_dionesus
 from phosflow.models.networks.loading import without_loading
-from phosflow.models.networks.observations import Observations, Scores, TimeSteps, best_columns
+from phosflow.models.networks.observations import Findings, Observations, Scores, TimeSteps, best_columns
 from phosflow.models.networks.threshold import elbow
+from phosflow.models.networks.trust import KnownEdges
 
 ALL_EDGES_UP_TO_NODES = 500
 PARENTS_ON_LARGE_PANELS = 50
@@ -37,6 +38,8 @@ class Method:
     max_parents: int | None = None
     top_k: int | None = None
     seed: int = 0
+    fdr: float = 0.2
+    known: KnownEdges | None = None
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class InferredNetwork:
     """What else the method says of each pair."""
     n_left_out: int = 0
     """Edges past a cap on parents, or pairs that were not shortlisted."""
-    same_time_weight: float | None = None
+    findings: Findings = field(default_factory=Findings)
     loading_sd: float = 0.0
 
     def matrix(self, n_features: int) -> Floats:
@@ -64,7 +67,7 @@ class InferredNetwork:
 
 def _scores(experiment: Observations, method: Method, most: int | None) -> Scores:
     if method.name == "blend":
-        return infer_blend(experiment, method.seed)
+        return infer_blend(experiment, method.seed, method.fdr, method.known)
     if method.name == "dionesus":
         return lagged_dionesus(experiment, most, method.components, method.refit)
     if method.name == "spearman":
@@ -84,7 +87,7 @@ def infer_network(experiment: Observations, method: Method) -> InferredNetwork:
     most = method.max_parents or (PARENTS_ON_LARGE_PANELS if n_nodes > ALL_EDGES_UP_TO_NODES else None)
     if n_features * min(most or n_nodes, n_nodes) > MAX_EDGES:
         raise ModelError(f"The network could have over {MAX_EDGES:,} edges. Lower max_parents.")
-    loading_sd, weight = 0.0, None
+    loading_sd, findings = 0.0, Findings()
     if method.corrects_loading:
         experiment, loading_sd = without_loading(experiment, is_log=method.is_log)
     columns: dict[str, Any]
@@ -96,10 +99,10 @@ def infer_network(experiment: Observations, method: Method) -> InferredNetwork:
         n_left_out = columns.pop("n_past_cap")
     else:
         scores = _scores(experiment, method, most)
-        kept, weight = best_columns(scores.confidence, most or n_nodes), scores.same_time_weight
-        columns = {
-            name: np.take_along_axis(each, kept, axis=1).ravel() for name, each in vars(scores).items() if np.ndim(each)
-        }
+        arrays = {"sources": scores.sources, "confidence": scores.confidence, "sign": scores.sign} | scores.details
+        kept = best_columns(scores.confidence + arrays.get("is_selected", 0), most or n_nodes)
+        columns = {name: np.take_along_axis(each, kept, axis=1).ravel() for name, each in arrays.items()}
+        findings = scores.findings
         columns |= {"source": columns.pop("sources"), "target": np.repeat(np.arange(n_features), kept.shape[1])}
         n_left_out = n_features * (n_nodes - 1) - kept.size
     order = np.argsort(-columns["confidence"], kind="stable")
@@ -107,13 +110,13 @@ def infer_network(experiment: Observations, method: Method) -> InferredNetwork:
     source, target, confidence, sign = (columns.pop(name) for name in ("source", "target", "confidence", "sign"))
     if not confidence[0] > 0:
         raise ModelError("No variable is correlated with any feature, so there is no edge.")
-    is_selected = columns.pop("is_supported", None)
+    is_selected = columns.pop("is_selected", None)
     if method.top_k:
         is_selected = np.arange(len(order)) < method.top_k
     elif is_selected is None:
         is_selected = confidence >= elbow(confidence[confidence > 0])
     return InferredNetwork(
-        source, target, confidence, sign, is_selected & (confidence > 0), columns, n_left_out, weight, loading_sd
+        source, target, confidence, sign, is_selected & (confidence > 0), columns, n_left_out, findings, loading_sd
     )
 
 
@@ -122,6 +125,7 @@ def selected_in(experiment: Observations, is_kept: Bools, method: Method) -> tup
     part = experiment.only(is_kept)
     features, cues = ~is_constant(part.values), ~is_constant(part.cues)
     steps = TimeSteps(part.steps.before, part.steps.after, part.steps.minutes, part.steps.cues[cues])
+    method = replace(method, known=method.known.among(features) if method.known else None)
     network = infer_network(Observations(part.values[features], part.cues[cues], part.conditions, steps), method)
     nodes = np.flatnonzero(np.concatenate([features, cues]))
     return nodes[network.source[network.is_selected]], nodes[network.target[network.is_selected]]

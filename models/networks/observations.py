@@ -1,9 +1,11 @@
 """What a network method is given, and what it returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.errors import ModelError
@@ -70,16 +72,26 @@ def time_series(values: Floats, times: Floats, cues: Floats | None = None) -> Ob
 
 
 @dataclass(frozen=True)
+class Findings:
+    """What the default method says of the network as a whole."""
+
+    same_time_weight: float | None = None
+    modules: Ints | None = None
+    """(features,): each one's module from 1, or 0."""
+    prior_weight: float | None = None
+    prior_p: float | None = None
+
+
+@dataclass(frozen=True)
 class Scores:
     """For each feature, its candidate parents. The arrays are (features, candidates), and a pair left out has 0."""
 
     sources: Ints
     confidence: Floats
-    sign: Floats | None = None
-    is_supported: Bools | None = None
-    """Where the method can tell an edge from chance."""
-    is_directed: Bools | None = None
-    same_time_weight: float | None = None
+    sign: Floats
+    details: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """What else the method says of each pair. `is_selected` is there if it can tell an edge from chance."""
+    findings: Findings = field(default_factory=Findings)
 
 
 def score_each_target(

@@ -133,7 +133,7 @@ def _nested(
     return nested, by_candidate
 
 
-def _on_all_rows(x: Floats, y: Floats, structure: Structure, max_predictors: int) -> tuple[Floats, Floats, Ints]:
+def on_all_rows(x: Floats, y: Floats, structure: Structure, max_predictors: int) -> tuple[Floats, Floats, Ints]:
     z, [response] = (scaled(each, np.ones(len(y), bool), structure) for each in (x, y[None]))
     kept = np.arange(len(z))[_screened(z, response, max_predictors)]
     return z[kept], response, kept
@@ -169,7 +169,7 @@ def fit_response(
     totals = _total_squares(responses, structure, folds)
     q2, tuning_q2 = _q2(responses, nested, totals), _q2(y, by_candidate, totals[0])
 
-    z, response, kept = _on_all_rows(x, y, structure, max_predictors)
+    z, response, kept = on_all_rows(x, y, structure, max_predictors)
     chosen, settings = int(_best(1 - tuning_q2)), method.settings(len(z))
     coefficients, vip = np.zeros(len(x)), np.full(len(x), np.nan)
     path = method.path(z, response)
@@ -205,7 +205,7 @@ def unnested_q2(
 ) -> float:
     """The paper's Q2: eliminate on all rows, cross-validate each set of survivors, and take the highest."""
     structure = structure or Structure.plain(len(y))
-    z, response, kept = _on_all_rows(x, y, structure, max_predictors)
+    z, response, kept = on_all_rows(x, y, structure, max_predictors)
     survivors = [np.flatnonzero(coefficients) for coefficients in method.path(z, response)]
     components = method.settings(len(z))["components"]
     folds, predicted = structure.folds(n_folds, seed), np.empty((len(survivors), len(y)))

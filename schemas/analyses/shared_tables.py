@@ -8,7 +8,11 @@ EDGE_CONFIDENCES = Table(
     (
         text("source", "The node that acts."),
         text("target", "The node that is acted on."),
-        number("confidence", "Higher is surer. DIONESUS: the VIP. The default method and logic: in 0..1."),
+        number(
+            "confidence",
+            "Higher is surer. The default method: the probability that the source acts on the target. "
+            "DIONESUS: the VIP. Logic: in 0..1.",
+        ),
         integer("sign", "1 activates, -1 inhibits. NULL where the method gives none.", optional=True),
         flag("is_selected", "Whether the method includes the edge in its network."),
         text("source_type", "What the source is, such as `cue` or `feature`.", optional=True),
@@ -16,7 +20,11 @@ EDGE_CONFIDENCES = Table(
         number("coefficient", "The regression coefficient, on z-scores.", optional=True),
         number("vip_first", "DIONESUS: the VIP before weak predictors were removed.", optional=True),
         number("target_q2", "The target's cross-validated Q2. At 0 or below, distrust the edge.", optional=True),
-        flag("is_directed", "The default method: whether the data support the direction.", optional=True),
+        flag("is_directed", "The default method: whether the direction is likely right.", optional=True),
+        number("probability", "The default method: that the two are directly linked, either way round.", optional=True),
+        text(
+            "support", "The default method: `data`, `prior` or `both`. NULL where neither speaks for it.", optional=True
+        ),
         number("stability", "With `resamples`: the share of them that select the edge.", optional=True),
         text("cell_line", "With `by_cell_line`: whose network the edge is in.", optional=True),
     ),

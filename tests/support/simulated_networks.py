@@ -18,13 +18,8 @@ def wiring(n, generator, feedback=0.15):
     return weights
 
 
-def signalling(seed, n=30, pace=0.1, times=(0, 5, 15, 30, 60, 120), n_series=24, wander=0.0, noise=0.08, loading=0.0):
-    """Phosphorylated fractions under stimuli and inhibitors. Returns an experiment of intensities, and the weights.
-
-    `pace` is the rate of relaxation per minute, `wander` the noise that the dynamics pass on, `noise` that of each
-    measurement, and `loading` the error that all values of a sample share. With one time there is no time axis.
-    """
-    generator = np.random.default_rng(seed)
+def signalling_with_cues(generator, n, pace, times, n_series, wander):
+    """Phosphorylated fractions of (nodes, series, times), the times, the cues, and the weights of nodes and cues."""
     weights, rates = wiring(n, generator), pace * generator.lognormal(0, 0.5, (n, 1))
     n_cues = max(4, min(10, n_series // 3))
     reach = (generator.random((n, n_cues)) < max(1.5 / n, 0.1)) * generator.choice([2.5, -2.5], (n, n_cues))
@@ -40,9 +35,21 @@ def signalling(seed, n=30, pace=0.1, times=(0, 5, 15, 30, 60, 120), n_series=24,
             state = np.abs(state + wander * np.sqrt(rates * step * state) * generator.normal(size=state.shape))
         kept.append(state.copy())
         now = time
-    values = (np.stack(kept, axis=2) + 0.03) * generator.lognormal(8, 1, (n, 1, 1))
+    cues = np.repeat(cues[:, :, None], len(times), axis=2)
+    return np.stack(kept, axis=2) + 0.03, np.array(times), cues, np.vstack([weights, reach.T])
+
+
+def signalling(seed, n=30, pace=0.1, times=(0, 5, 15, 30, 60, 120), n_series=24, wander=0.0, noise=0.08, loading=0.0):
+    """Phosphorylated fractions under stimuli and inhibitors. Returns an experiment of intensities, and the weights.
+
+    `pace` is the rate of relaxation per minute, `wander` the noise that the dynamics pass on, `noise` that of each
+    measurement, and `loading` the error that all values of a sample share. With one time there is no time axis.
+    """
+    generator = np.random.default_rng(seed)
+    values, times, cues, weights = signalling_with_cues(generator, n, pace, times, n_series, wander)
+    values *= generator.lognormal(8, 1, (n, 1, 1))
     values *= generator.lognormal(0, noise, values.shape) * generator.lognormal(0, loading, values.shape[1:])
-    return time_series(values, np.array(times), np.repeat(cues[:, :, None], len(times), axis=2)), weights
+    return time_series(values, times, cues), weights[:n]
 
 
 REGIMES = {
@@ -73,7 +80,7 @@ def mapk_under_inhibitors(seed):
     """Six readouts of the built-in EGF/MAPK model, under three doses of EGF and with a tenth of some protein left."""
     from phosflow.models.dynamics.model import builtin_model
     from phosflow.models.dynamics.runs import Runs
-    from phosflow.models.dynamics.simulation import Observations, simulate
+    from phosflow.models.dynamics.simulation import Experiment, simulate
 
     generator, times = np.random.default_rng(seed), np.array([0, 1, 2, 4, 7, 12, 20, 35])
     proteins = ("EGFR", "Shc", "Ras_GDP", "Raf", "MEK", "ERK")
@@ -82,10 +89,26 @@ def mapk_under_inhibitors(seed):
     factors = dict(
         zip(proteins, np.where(is_inhibited, 0.1, 1) * generator.lognormal(0, 0.2, is_inhibited.shape), strict=True)
     )
-    runs = simulate(Observations(builtin_model("egf_mapk"), 35, 36), MAPK_READOUTS, Runs({"EGF": doses}, factors))
+    runs = simulate(Experiment(builtin_model("egf_mapk"), 35, 36), MAPK_READOUTS, Runs({"EGF": doses}, factors))
     values = runs.values[:, times].transpose(2, 0, 1)
     values = (values + 0.01 * values.max(axis=(1, 2), keepdims=True)) * generator.lognormal(0, 0.08, values.shape)
     weights = np.zeros((6, 6))
     weights[tuple(np.transpose(MAPK_EDGES))] = 1
     cues = np.vstack([is_inhibited, doses > 20, doses > 200])
     return time_series(values, times, np.repeat(cues[:, :, None], len(times), axis=2)), weights
+
+
+def demo_screen(seed):
+    """The demo's screen, roughly as a study prepares it, and its true edges."""
+    from phosflow.models.dynamics.simulated_screen import KINASES, TIMES, simulate_screen, true_records
+
+    screen = simulate_screen(seed)
+    logs = np.log(screen.intensities)
+    logs -= np.nanmean(logs, axis=(1, 2), keepdims=True)
+    logs = np.ma.masked_invalid(logs - np.nanmedian(logs[24:], axis=0))
+    values = np.exp(logs / 2).mean(axis=3).filled(1)
+    given = np.array([[kinase.inhibitor in each for each in screen.conditions] for kinase in KINASES.values()])
+    weights = np.zeros((len(values), len(values)))
+    for kinase, site in true_records():
+        weights[screen.features.index(KINASES[kinase].site), screen.features.index(site)] = site != KINASES[kinase].site
+    return time_series(values, np.array(TIMES), np.repeat(given[:, :, None], len(TIMES), axis=2)), weights

@@ -103,6 +103,11 @@ NETWORK_ACCURACY = Table(
         number("p", "The exact hypergeometric chance of that many."),
         number("auroc", "The area under the ROC curve of the confidences, with the prior as truth.", optional=True),
         number("aupr", "Their average precision. Chance gives n_known_pairs / n_pairs.", optional=True),
+        integer(
+            "n_given",
+            "Known pairs that the network was given as its own `prior`. Above 0, these figures are no test of it.",
+            optional=True,
+        ),
     ),
     key=("network",),
 )

@@ -57,6 +57,26 @@ RESPONSE_PREDICTORS = Table(
     key=("method", "feature", "time_min"),
 )
 
+CANDIDATE = (
+    integer("candidate", "Features that the data cannot tell apart share a number. The best is 1.", optional=True),
+    number("r", "The feature's own correlation with the phenotype, at its best time or over all.", optional=True),
+    number("adj_p", "That the candidate adds nothing to the better ones, times the features tried.", optional=True),
+    number("stability", "The share of resamples in which PLS-VIP keeps some feature of the candidate.", optional=True),
+    flag("is_consistent", "Whether its correlations, alone and beside better candidates, agree with the model's sign."),
+)
+
+RESPONSE_CANDIDATES = Table(
+    "response_candidates",
+    "PLS-VIP's predictors and the features that could stand in for them. Empty unless it beats chance.",
+    (
+        FEATURE,
+        TIME,
+        *CANDIDATE,
+        integer("direction", "1 goes with more of the phenotype, -1 with less. NULL where in doubt.", optional=True),
+    ),
+    key=("feature",),
+)
+
 RESPONSE_PREDICTIONS = Table(
     "response_predictions",
     "Observed against predicted.",
@@ -114,6 +134,7 @@ class Response(PhenotypeAnalysis):
     tables = (
         RESPONSE_FITS,
         RESPONSE_PREDICTORS,
+        RESPONSE_CANDIDATES,
         RESPONSE_PREDICTIONS,
         RESPONSE_TUNING,
         SINGLE_PREDICTORS,

@@ -5,17 +5,18 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from phosflow.schemas.analyses.shared_tables import SITE_MATCHES
+from phosflow.schemas.analyses.response.response import CANDIDATE
 from phosflow.schemas.analysis import Analysis, Name, Use
 from phosflow.schemas.inputs import FEATURE, SITE_ROLES
-from phosflow.schemas.table import Table, flag, integer, number, path_nodes, text
+from phosflow.schemas.table import Column, Table, flag, integer, number, path_nodes, text
 
 _EVIDENCE = (
-    text("action", "`activate` or `inhibit`: raise or lower the feature, to reach the `goal`."),
-    integer("rank", "By falling VIP, from 1."),
-    number("vip", "In the PLS-VIP response model, at the feature's most important time."),
-    number("coefficient", "In that model, on z-scores."),
+    text("action", "`activate` or `inhibit` the feature, to reach the `goal`. NULL where in doubt.", optional=True),
+    integer("rank", "Of its candidate within this table, from 1. Features that cannot be told apart share a rank."),
+    number("vip", "In PLS-VIP, at its most important time. NULL if it only resembles a predictor.", optional=True),
+    number("coefficient", "In that model, on z-scores.", optional=True),
     number("time_min", "That time.", optional=True),
-    flag("is_consistent", "Whether its own correlation, and its coefficients at other times, have the same sign."),
+    *CANDIDATE,
     flag("is_shared", "Whether the other selecting methods keep it too.", optional=True),
 )
 
@@ -41,6 +42,23 @@ GENERAL_TARGETS = Table(
     "Features that predict the phenotype and are not downstream of the driver, or are the driver.",
     (FEATURE, *_EVIDENCE, flag("is_driver", "Whether it is one of the driver's own features.")),
     key=("feature",),
+)
+
+KINASE_TARGETS = Table(
+    "kinase_targets",
+    "With a `prior`: the enzymes that act on the predictors of the phenotype.",
+    (
+        text("kinase", "The kinase or phosphatase."),
+        integer("rank", "Those with an action first, and then by falling score, from 1."),
+        text("action", "`activate` or `inhibit` the enzyme. NULL unless its substrates agree.", optional=True),
+        number("score", "Its predictors' summed stability times r squared, times the size of `substrate_r`."),
+        Column("predictors", "VARCHAR[]", "Its substrates in `drug_targets` and `general_targets`, best first."),
+        integer("n_predictors", "How many those are."),
+        integer("n_substrates", "Its measured substrates."),
+        number("substrate_r", "Their mean correlation with the phenotype, reversed for a phosphatase."),
+        Column("drugs", "VARCHAR[]", "The study's agents that have it among their `targets`."),
+    ),
+    key=("kinase",),
 )
 
 NEGATIVE_CONTROLS = Table(
@@ -92,7 +110,15 @@ DRUG_TARGET_SUMMARIES = Table(
 
 class Targets(Analysis):
     is_random = False
-    tables = (DRUG_TARGETS, GENERAL_TARGETS, NEGATIVE_CONTROLS, CUE_TARGETS, DRUG_TARGET_SUMMARIES, SITE_MATCHES)
+    tables = (
+        DRUG_TARGETS,
+        GENERAL_TARGETS,
+        KINASE_TARGETS,
+        NEGATIVE_CONTROLS,
+        CUE_TARGETS,
+        DRUG_TARGET_SUMMARIES,
+        SITE_MATCHES,
+    )
 
     network: Name
     response: Name

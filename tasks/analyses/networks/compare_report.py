@@ -21,6 +21,12 @@ def fill(section: Section, run: Run) -> None:
     for row in accuracy.head(MOST_SENTENCES).iter_rows(named=True):
         section.findings.append(
             "The prior holds {n_known:,} of {n_selected:,} edges of {network} (p = {p:.2g}).".format(**row)
+            + " That network was given part or all of this prior." * bool(row["n_given"])
+        )
+    if (circular := accuracy.filter(pl.col("n_given") > 0)).height:
+        section.doubts.append(
+            f"The prior is no fair test of {named(circular['network'])}: its edges were an input to the inference. "
+            "To judge the data alone, compare a network that has no `prior`."
         )
     if (weak := accuracy.filter(pl.col("p") > ALPHA)).height:
         section.doubts.append(f"No more edges are known than chance would give in {named(weak['network'])}.")

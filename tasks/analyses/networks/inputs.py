@@ -10,6 +10,7 @@ from phosflow.models.core.preprocessing import LOG2_PER_UNIT
 from phosflow.models.core.scaling import is_constant
 from phosflow.models.networks.inference import Method
 from phosflow.models.networks.observations import Observations, TimeSteps
+from phosflow.models.networks.trust import KnownEdges
 from phosflow.schemas.analyses.networks.network import Network
 from phosflow.schemas.errors import AnalysisError, suggest
 from phosflow.tasks.core.arrays import codes
@@ -36,6 +37,15 @@ class Prepared:
     @property
     def nodes(self) -> list[str]:
         return self.panel.features + self.cues
+
+    def knowing(self, links: pl.DataFrame) -> "Prepared":
+        """The same with a prior, from rows of `network_prior_edges`."""
+        places = {feature: place for place, feature in enumerate(self.panel.features)}
+        links = links.with_columns(
+            pl.col("source", "target").replace_strict(places, default=None, return_dtype=pl.Int64)
+        )
+        columns = links.drop_nulls().sort("source", "target").select("source", "target", "confidence")
+        return replace(self, method=replace(self.method, known=KnownEdges(*(each.to_numpy() for each in columns))))
 
 
 def _treatments(parameters: Network, inputs: Inputs) -> pl.DataFrame:
@@ -69,7 +79,8 @@ def _prepare(
     corrects = parameters.correct_loading
     if corrects is None:
         corrects = parameters.method == "blend" and measured.choice.leaves_loading
-    settings = parameters.model_dump(include={"components", "refit", "lags", "trees", "max_parents", "top_k", "seed"})
+    names = {"components", "refit", "lags", "trees", "max_parents", "top_k", "seed", "fdr"}
+    settings = parameters.model_dump(include=names)
     method = Method(parameters.method, corrects, scale in LOG2_PER_UNIT, **settings)
     per_unit = LOG2_PER_UNIT[scale] * np.log(2) if method.is_log else {"sqrt": 2.0, "linear": 1.0}[scale]
     cues = [f"{agent} (cue)" if agent in shared else agent for agent in agents]

@@ -5,7 +5,7 @@ import polars as pl
 from phosflow.models.networks.accuracy import ranking_accuracy
 from phosflow.models.networks.overlap import overlap_p
 from phosflow.schemas.analyses.networks.compare import EDGE_LABELS, NETWORK_ACCURACY
-from phosflow.schemas.analyses.networks.network import NETWORK_NODES
+from phosflow.schemas.analyses.networks.network import NETWORK_NODES, NETWORK_PRIOR_EDGES
 from phosflow.schemas.errors import AnalysisError
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
@@ -37,6 +37,8 @@ def check_against_prior(
         return pairs if directed else pl.concat([pairs, pairs.select(enzyme="substrate", substrate="enzyme")]).unique()
 
     truth = links(trusted(prior, results))
+    given = inputs.table(f"networks.{place}", NETWORK_PRIOR_EDGES, ENDS)
+    given = pl.concat([given, given.select(source="target", target="source")])
     for name, edges in networks.items():
         features = nodes.filter(pl.col("cell_line").eq_missing(edges["cell_line"][0]))["node"]
         proteins, every = (
@@ -72,9 +74,11 @@ def check_against_prior(
             between = between.with_columns(pl.col(flag).fill_null(False))
         results.add(EDGE_LABELS, between.filter("is_selected").select(*ENDS, label=label, network=pl.lit(name)))
         scored = between.filter(~pl.col("is_within"))
-        results.add(
-            NETWORK_ACCURACY, [{"network": name} | _accuracy(scored, known.height, len(features) ** 2 - within.height)]
+        row = {"network": name, "n_given": known.join(given, ENDS, how="semi").height}
+        results.note(
+            f"known pairs that {name} was given as its prior, so that its accuracy is no fair test", row["n_given"]
         )
+        results.add(NETWORK_ACCURACY, [row | _accuracy(scored, known.height, len(features) ** 2 - within.height)])
 
 
 def _accuracy(scored: pl.DataFrame, n_known_pairs: int, n_pairs: int) -> dict[str, float | None]:

@@ -19,7 +19,7 @@ from phosflow.models.networks.prediction import (
     steady_states,
     step_forward,
 )
-from phosflow.schemas.analyses.networks.network import Network
+from phosflow.schemas.analyses.networks.network import NETWORK_PRIOR_EDGES, Network
 from phosflow.schemas.analyses.networks.predict import PREDICTED_EFFECTS, PREDICTION_ACCURACY, Predict
 from phosflow.schemas.errors import AnalysisError, suggest
 from phosflow.tasks.analyses.networks.inputs import Prepared, prepare_networks
@@ -71,6 +71,7 @@ def _read(parameters: Predict, inputs: Inputs, results: Results) -> _Data:
     if network.by_cell_line or not network.cues:
         raise AnalysisError("Prediction needs one network with cues. Use `cell_line` there, and leave `cues` on.")
     [prepared] = prepare_networks(network, inputs, Results())
+    prepared = prepared.knowing(inputs.table("network", NETWORK_PRIOR_EDGES))
     logs, rows = prepared.dosed, prepared.panel.observations
     if len(logs.values) > MAX_FEATURES or not prepared.cues or rows["condition"].n_unique() < FEWEST_CONDITIONS:
         raise AnalysisError(

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from phosflow.models.response.candidates import find_candidates
 from phosflow.models.response.cross_validation import Method, ResponseFit, fit_response, unnested_q2
 from phosflow.models.response.folds import Structure
 from phosflow.models.response.regressions import BestSingle, LeastSquares, Penalised
 from phosflow.models.response.stepwise import Stepwise
 from phosflow.schemas.analyses.response.response import (
+    RESPONSE_CANDIDATES,
     RESPONSE_FITS,
     RESPONSE_PREDICTIONS,
     RESPONSE_PREDICTORS,
@@ -77,6 +79,11 @@ def run(parameters: Response, inputs: Inputs) -> Results:
         row = {"phenotype": parameters.phenotype, "scale": scale} | _add_fit(name, fit, columns, units, results)
         if name == "pls_vip":
             row |= _judged(fit, parameters, columns, results) | {"q2_unnested": unnested_q2(x, y, stepwise, **options)}
+            if row["is_predictive"]:
+                features = codes(panel.columns, "feature")
+                found = find_candidates(x, y, features, fit, structure, parameters.max_predictors, parameters.seed)
+                rows = panel.columns[found.column].drop("name").hstack(pl.DataFrame(vars(found)).drop("column"))
+                results.add(RESPONSE_CANDIDATES, rows.with_columns(pl.col("direction").replace(0, None)))
         results.add(RESPONSE_FITS, [row])
     add_single_predictors(panel.columns, panel.values, panel.units, results)
     return results

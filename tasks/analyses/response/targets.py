@@ -7,7 +7,12 @@ import polars as pl
 
 from phosflow.models.response.paths import Route, downstream
 from phosflow.schemas.analyses.networks.network import NETWORK_NODES
-from phosflow.schemas.analyses.response.response import RESPONSE_FITS, RESPONSE_PREDICTORS, SINGLE_PREDICTORS
+from phosflow.schemas.analyses.response.response import (
+    RESPONSE_CANDIDATES,
+    RESPONSE_FITS,
+    RESPONSE_PREDICTORS,
+    SINGLE_PREDICTORS,
+)
 from phosflow.schemas.analyses.response.targets import (
     CUE_TARGETS,
     DRUG_TARGET_SUMMARIES,
@@ -18,16 +23,18 @@ from phosflow.schemas.analyses.response.targets import (
 )
 from phosflow.schemas.analyses.shared_tables import EDGE_CONFIDENCES
 from phosflow.schemas.errors import AnalysisError
+from phosflow.tasks.analyses.response.kinase_targets import action_for, add_kinase_targets
 from phosflow.tasks.analyses.response.response import SELECTING
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.design import read_treatments
+from phosflow.tasks.prepare.feature_links import feature_enzymes
 from phosflow.tasks.prepare.matching import match_proteins, match_sites
 from phosflow.tasks.prepare.prior import as_enzymes, read_prior, trusted
 from phosflow.tasks.prepare.sites import features_named, measured_sites
 
 ARROWS = {1: "->", -1: "-|"}
-RANK = pl.int_range(1, pl.len() + 1)
+RANK, SHARED_RANK = pl.int_range(1, pl.len() + 1), pl.col("candidate").rank("dense")
 
 
 def run(parameters: Targets, inputs: Inputs) -> Results:
@@ -50,15 +57,19 @@ def run(parameters: Targets, inputs: Inputs) -> Results:
     edges = _trusted_edges(parameters.min_confidence, nodes, inputs, results)
     paths = downstream(edges.iter_rows(), drivers, parameters.depth)
     cues = nodes.filter(node_type="cue")["node"]
-    _add_cue_targets(edges.filter(pl.col("source").is_in(cues.implode())), sites, inputs, results)
+    prior = trusted(read_prior(inputs, "prior"), results) if parameters.prior else None
+    declared = _declared_targets(inputs, prior)
+    _add_cue_targets(edges.filter(pl.col("source").is_in(cues.implode())), sites, prior, declared, results)
 
     n_targets = 0
     if fit["is_predictive"]:
         predictors = inputs.table("response", RESPONSE_PREDICTORS)
-        n_targets = _add_targets(
-            _ranked(predictors, singles, parameters.goal), paths, drivers, fit["phenotype"], results
-        )
-        _add_controls(predictors, singles, list(paths), results)
+        ranked = _ranked(inputs.table("response", RESPONSE_CANDIDATES), predictors, parameters.goal)
+        n_targets = _add_targets(ranked.drop("direction", "n_alike"), paths, drivers, fit["phenotype"], results)
+        if prior is not None:
+            enzymes = feature_enzymes(singles["feature"].unique(), sites, prior)
+            add_kinase_targets(ranked, singles, enzymes, declared, parameters.goal, results)
+        _add_controls(predictors, singles.join(ranked, "feature", how="anti"), list(paths), results)
         if not n_targets:
             results.note(
                 f"none of the driver's {len(paths)} downstream features predicts {fit['phenotype']}. "
@@ -101,21 +112,19 @@ def _trusted_edges(min_confidence: float | None, nodes: pl.DataFrame, inputs: In
     return edges.filter(pl.col("is_selected") | is_best, ~is_noise).select(columns)
 
 
-def _ranked(predictors: pl.DataFrame, singles: pl.DataFrame, goal: str) -> pl.DataFrame:
-    """PLS-VIP's features, best first, each at its most important time."""
-    key, sign = ["feature", "time_min"], pl.col("coefficient").sign()
-    rows = predictors.filter(method="pls_vip").join(singles.select(*key, "r"), key, how="left", nulls_equal=True)
-    is_consistent = (sign.n_unique().over("feature") == 1) & sign.eq_missing(pl.col("r").sign())
-    action = pl.when((sign > 0) == (goal == "lower")).then(pl.lit("inhibit")).otherwise(pl.lit("activate"))
+def _ranked(candidates: pl.DataFrame, predictors: pl.DataFrame, goal: str) -> pl.DataFrame:
+    """The candidates' features, best first, each at its most important time."""
+    kept = predictors.filter(method="pls_vip").drop("method")
     return (
-        rows.select(*key, "vip", "coefficient", "is_shared", is_consistent=is_consistent, action=action)
-        .sort(-pl.col("vip"), *key)
-        .unique("feature", keep="first", maintain_order=True)
+        candidates.join(kept, ["feature", "time_min"], how="left", nulls_equal=True)
+        .with_columns(action=action_for(pl.col("direction"), goal), n_alike=pl.len().over("candidate"))
+        .sort("candidate", -pl.col("r").abs(), "feature")
     )
 
 
-def _described(path: Route, phenotype: str, coefficient: float) -> dict[str, Any]:
-    steps = zip((*path.signs, 1 if coefficient > 0 else -1), (*path.nodes[1:], phenotype), strict=True)
+def _described(path: Route, phenotype: str, row: dict[str, Any]) -> dict[str, Any]:
+    last = row["action"] and (1 if row["r"] > 0 else -1)
+    steps = zip((*path.signs, last), (*path.nodes[1:], phenotype), strict=True)
     return {
         "path": path.nodes[0] + "".join(f" {ARROWS.get(sign or 0, '--')} {node}" for sign, node in steps),
         "path_nodes": [*path.nodes, phenotype],
@@ -129,14 +138,14 @@ def _add_targets(
     ranked: pl.DataFrame, paths: dict[str, Route], drivers: list[str], phenotype: str, results: Results
 ) -> int:
     is_downstream = pl.col("feature").is_in(list(paths))
-    specific = ranked.filter(is_downstream).with_columns(rank=RANK).to_dicts()
-    results.add(
-        DRUG_TARGETS, [row | _described(paths[row["feature"]], phenotype, row["coefficient"]) for row in specific]
-    )
-    general = ranked.filter(~is_downstream).with_columns(rank=RANK, is_driver=pl.col("feature").is_in(drivers))
+    specific = ranked.filter(is_downstream).with_columns(rank=SHARED_RANK).to_dicts()
+    results.add(DRUG_TARGETS, [row | _described(paths[row["feature"]], phenotype, row) for row in specific])
+    general = ranked.filter(~is_downstream).with_columns(rank=SHARED_RANK, is_driver=pl.col("feature").is_in(drivers))
     results.add(GENERAL_TARGETS, general)
-    doubtful = [row["feature"] for row in specific if not row["is_consistent"]]
-    results.note_each("targets whose direction is in doubt (is_consistent)", doubtful)
+    doubtful = [row["feature"] for row in specific if not row["action"]]
+    results.note_each(
+        "targets with no action, as they add nothing to better ones or their evidence disagrees", doubtful
+    )
     return len(specific)
 
 
@@ -154,15 +163,26 @@ def _add_controls(predictors: pl.DataFrame, singles: pl.DataFrame, below: list[s
     )
 
 
-def _add_cue_targets(edges: pl.DataFrame, sites: pl.DataFrame, inputs: Inputs, results: Results) -> None:
+def _declared_targets(inputs: Inputs, prior: pl.DataFrame | None) -> dict[str, set[str]]:
+    """Each agent's targets, as the study names them and as the prior does."""
     declared: dict[str, set[str]] = {}
     for agent, targets in read_treatments(inputs, "dataset").select("agent", "targets").drop_nulls().rows():
         declared.setdefault(agent, set()).update(targets)
+    if prior is None:
+        return declared
+    return {agent: {*targets, *as_enzymes(prior, targets)} for agent, targets in declared.items()}
+
+
+def _add_cue_targets(
+    edges: pl.DataFrame,
+    sites: pl.DataFrame,
+    prior: pl.DataFrame | None,
+    declared: dict[str, set[str]],
+    results: Results,
+) -> None:
     proteins = _names_by_feature(sites, "protein", "accession")
     enzymes: dict[str, set[str]] = {}
-    if inputs.has("prior", "prior"):
-        prior = trusted(read_prior(inputs, "prior"), results)
-        declared = {agent: {*targets, *as_enzymes(prior, targets)} for agent, targets in declared.items()}
+    if prior is not None:
         enzymes = _names_by_feature(match_sites(sites, prior, results).join(prior, "site"), "enzyme")
         for feature, protein in match_proteins(sites, prior).iter_rows():
             proteins[feature].add(protein.upper())

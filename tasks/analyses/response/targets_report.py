@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from phosflow.tasks.report.charts import BLUE, RED, bars, colours
+from phosflow.tasks.report.charts import BLUE, GREY, RED, bars, colours
 from phosflow.tasks.report.graph import LEGEND, by_role, graph_figure, nodes_of, surest
 from phosflow.tasks.report.layout import in_columns
 from phosflow.tasks.report.run import Run
@@ -31,7 +31,7 @@ def _paths(section: Section, run: Run, drivers: list[str]) -> None:
     outcome = ranked.select(
         source="feature",
         target=pl.lit(run.only("drug_target_summaries")["phenotype"]),
-        sign=pl.col("coefficient").sign().cast(pl.Int64),
+        sign=pl.when(pl.col("action").is_not_null()).then(pl.coalesce("r", "coefficient").sign().cast(pl.Int64)),
         source_type=pl.lit("feature"),
         target_type=pl.lit("phenotype"),
     )
@@ -57,43 +57,84 @@ def _paths(section: Section, run: Run, drivers: list[str]) -> None:
     )
 
 
+def _moves(targets: pl.DataFrame) -> list[str]:
+    """Each candidate that has an action, as `inhibit A or B (stability 0.95)`."""
+    moves = []
+    for members in targets.drop_nulls("action").partition_by("rank"):
+        parts = members.group_by("action", maintain_order=True).agg("feature").rows()
+        move = " or ".join(f"{action} {named(features, 3).replace(' and ', ' or ')}" for action, features in parts)
+        remarks = ["the data cannot tell them apart"] * (members.height > 1)
+        remarks += [f"stability {share:.2f}" for share in members["stability"].drop_nulls().head(1)]
+        moves.append(move + f" ({'; '.join(remarks)})" * bool(remarks))
+    return moves
+
+
+def _kinases(section: Section, kinases: pl.DataFrame, aim: str) -> None:
+    section.ranked["kinase_targets"] = kinases
+    section.methods.append("Kinases were ranked by their known substrates among the predictors.")
+    moves = [
+        f"{action} {kinase} ({f'hit by {named(drugs, 3)}' if drugs else 'no drug of the study hits it'})"
+        for action, kinase, drugs in kinases.drop_nulls("action")["action", "kinase", "drugs"].rows()
+    ]
+    section.findings.append(
+        f"Among the kinases that act on the predictors, the data suggest: {named(moves, 3)}."
+        if moves
+        else f"The evidence names no action for the kinases that act on the predictors: {named(kinases['kinase'])}."
+    )
+    _ranking(section, "kinases", "Kinases that act on the predictors", kinases, "kinase", "score", "Score", aim)
+
+
+def _ranking(
+    section: Section, name: str, title: str, rows: pl.DataFrame, item: str, size: str, axis: str, aim: str
+) -> None:
+    shown = rows.head(MOST_TARGETS).select(item, size, "rank", pl.col("action").fill_null("no action"))
+    colour = colours("action", f"To {aim}", {"inhibit": BLUE, "activate": RED, "no action": GREY})
+    cut = left_out(shown.height, rows.height, f"{item}s", "the best")
+    section.draw(name, title, bars(shown, item, size, axis, color=colour), "The best is at the top.", cut)
+
+
 def fill(section: Section, run: Run) -> None:
     section.title = "Drug targets"
-    summary, targets = run.only("drug_target_summaries"), run["drug_targets"].sort("rank")
-    general, drivers = run["general_targets"].sort("rank"), summary["drivers"].split(";")
+    summary, targets = run.only("drug_target_summaries"), run["drug_targets"].sort("rank", maintain_order=True)
+    general, drivers = run["general_targets"].sort("rank", maintain_order=True), summary["drivers"].split(";")
     aim, below = f"{summary['goal']} {summary['phenotype']}", f"downstream of {named(drivers, 3)}"
     section.ranked |= {"drug_targets": targets, "general_targets": general}
     section.methods.append(
         f"Targets are the predictors of {summary['phenotype']} within "
-        f"{counted(run.parameters['depth'], 'network edge')} {below}, ranked by VIP (Ciaccio et al. 2015)."
+        f"{counted(run.parameters['depth'], 'network edge')} {below} (Ciaccio et al. 2015)."
+        + " Those that the data cannot tell apart are one candidate, and an action is named only for a candidate that "
+        "adds to the better ones and is stable under resampling."
+        * bool(targets["candidate"].count() + general["candidate"].count())
     )
     if not summary["is_predictive"]:
         section.findings.append(
             f"No target is ranked, because the model of {summary['phenotype']} is no better than chance."
         )
         return
-    steps = [f"({rank}) {action} {feature}" for rank, action, feature in targets["rank", "action", "feature"].rows()]
-    section.findings.append(
-        f"To {aim} {below}, the ranked targets are: {named(steps)}."
-        if steps
-        else f"No feature {below} predicts {summary['phenotype']}; the network has {summary['n_downstream']:,} there."
-    )
-    if (others := general.filter(~pl.col("is_driver"))).height:
-        moves = (f"{action} {feature}" for action, feature in others["action", "feature"].rows())
-        section.findings.append(f"Elsewhere in the network, the model suggests: {named(moves, 3)}.")
-    if steps:
+    if moves := _moves(targets):
+        section.findings.append(f"To {aim} {below}, the data suggest, best first: {named(moves)}.")
         section.doubts.append("Targets are hypotheses from association. Confirm each by perturbing it.")
+    elif targets.height:
+        section.findings.append(f"No feature {below} has evidence enough of its own to name an action.")
+    else:
+        section.findings.append(
+            f"No feature {below} predicts {summary['phenotype']}; the network has {summary['n_downstream']:,} there."
+        )
+    if others := _moves(general):
+        section.findings.append(f"At the driver or elsewhere in the network, they suggest: {named(others, 3)}.")
+    if (passive := targets.filter(pl.col("action").is_null(), "is_consistent")).height:
+        section.doubts.append(
+            f"No action is named for {named(passive['feature'])}: what they predict, better candidates explain "
+            "or resampling does not confirm."
+        )
     if (mixed := targets.filter(~pl.col("is_consistent"))).height:
         section.doubts.append(f"The evidence disagrees on whether to inhibit or activate {named(mixed['feature'])}.")
-    ranked = targets if steps else general
-    if ranked.height:
-        shown = ranked.head(MOST_TARGETS).select("feature", "action", "vip", "coefficient")
-        colour = colours("action", f"To {aim}", {"inhibit": BLUE, "activate": RED})
-        section.draw(
-            "ranking",
-            "Ranked targets" if steps else "Predictors that are not downstream of the driver",
-            bars(shown, "feature", "vip", "Importance (VIP)", color=colour),
-            f"From a response model with Q² = {summary['q2']:.2f}.",
-            left_out(shown.height, ranked.height, "features", "the most important"),
+    if (ranked := targets if targets.height else general).height:
+        title = "Ranked targets" if targets.height else "Predictors that are not downstream of the driver"
+        size = (
+            ("stability", "Stability under resampling") if ranked["stability"].count() else ("vip", "Importance (VIP)")
         )
+        _ranking(section, "ranking", title, ranked, "feature", *size, aim)
+    if (kinases := run["kinase_targets"].sort("rank")).height:
+        _kinases(section, kinases, aim)
     _paths(section, run, drivers)

@@ -4,7 +4,7 @@ import polars as pl
 
 from phosflow.schemas.errors import InputError, suggest
 from phosflow.schemas.inputs import ORTHOLOGUE_EDGES, PRIOR_EDGES
-from phosflow.tasks.core.cells import as_text, loose_numbers, whole_number
+from phosflow.tasks.core.cells import as_numbers, as_text, loose_numbers, whole_number
 from phosflow.tasks.core.identifiers import is_date, organism_in, organism_names
 from phosflow.tasks.core.sequences import as_window, site_name
 from phosflow.tasks.ingest.readers.grid import WINDOWS, Grid, Header, having
@@ -69,6 +69,15 @@ def _signs(grid: Grid, parsed: Parsed) -> pl.Series:
     return signs
 
 
+def _confidences(grid: Grid, parsed: Parsed) -> pl.Series:
+    """Some databases grade their records with words or letters, which are no amounts."""
+    read = as_numbers(grid.cells["row"], [grid.text("confidence")], ["confidence"], grid.file.decimal)
+    parsed.results.note_each(
+        "words under `confidence`, not read", read["text"].drop_nulls().unique(maintain_order=True)
+    )
+    return read["value"]
+
+
 def columns(grid: Grid, **names: tuple[str, ...]) -> pl.DataFrame:
     """`row`, and as text each named column under the first heading that the file has for it."""
     return grid.cells.select("row", **{name: grid.text(*headings) for name, headings in names.items()})
@@ -125,7 +134,9 @@ def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site
         applies_to=pl.lit(getattr(grid.file, "apply_to", None), pl.String),
     ).drop("signed")
     windows = grid.cells.select("row", window=grid.text(*WINDOWS, "sequence"))
-    records = records.join(windows, "row", how="left", maintain_order="left")
+    records = records.join(
+        windows.with_columns(confidence=_confidences(grid, parsed)), "row", how="left", maintain_order="left"
+    )
     records = records.with_columns(window=as_window(pl.col("window"), pl.col("residue")))
     is_main = pl.col("organism").eq_missing(organism)
     parsed.sheets.append(Sheet(PRIOR_EDGES, records.filter(is_main)))
