@@ -19,7 +19,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from support.selections import described, tally
 from support.training_networks import SIMULATORS, training_case
 
-CASES = {"switches": 260, "genes": 160, "kinases": 300, "linear": 140, "unlinked": 140}
+CASES = {"switches": 420, "genes": 240, "kinases": 480, "cascades": 400, "linear": 180, "unlinked": 140}
 WEAK_PAIRS, HIDDEN, PASSES = 120, (32, 16), 60
 HEADER = '''"""The fitted numbers behind edge probabilities, as written by benchmarks/train_edge_model.py.
 

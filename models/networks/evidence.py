@@ -112,7 +112,7 @@ def gather_evidence(experiment: Observations, seed: int) -> Evidence:
     at_once = Regression(same_time.plain[:n_features], same_time.plain, None)
     in_time = {name: across_time(experiment, *shares) for name, shares in LAGS.items() if experiment.has_time}
     sources, correlation = shortlist(in_time.get("lag", at_once), same_time, n_features)
-    rank, is_feature = np.abs(correlation), sources < n_features
+    rank, is_feature, reverse = np.abs(correlation), sources < n_features, _reverse_places(sources)
     direct = inclusions(at_once, sources, seed)
     partial, least, alike = _beside_others(at_once, sources)
     best = (rank * is_feature).max(axis=1)
@@ -130,8 +130,19 @@ def gather_evidence(experiment: Observations, seed: int) -> Evidence:
         "least_over_chance": _over_chance(np.maximum(least, 0), n, n_nodes),
         "alike": alike,
     }
-    of_node = {"best_rank": best, "crowd": np.log1p((one_way["rank_share"] > 0.8).sum(axis=1))}
-    overall = {"log_observations": np.log(n), "log_features": np.log(n_features), "mean_best_rank": best.mean()}
+    is_close = (one_way["rank_share"] > 0.8) & is_feature
+
+    def as_source(values: Floats) -> Floats:
+        return np.log1p(np.bincount(sources.ravel(), values.ravel(), n_nodes)[:n_features])
+
+    of_node = {
+        "best_rank": best,
+        "best_least": (least * is_feature).max(axis=1),
+        "crowd": np.log1p(is_close.sum(axis=1)),
+        "neighbours": as_source(direct.probability),
+        "best_of": as_source((rank == best[:, None]) * best[:, None] ** 2),
+    }
+    overall = {"log_observations": np.log(n), "log_features": np.log(n_features)}
     overall["mean_best_direct"] = (one_way["direct"] * is_feature).max(axis=1).mean()
     lagged, weight = None, 1.0
     if in_time:
@@ -149,9 +160,18 @@ def gather_evidence(experiment: Observations, seed: int) -> Evidence:
         one_way["lag_of_hub"] = _log_odds(lagged.probability)
         one_way["lag_least"] = _beside_others(in_time["lag"], sources)[1]
         earlier, later = (unit_rows(experiment.values[:, columns]) for columns in (steps.before, steps.after))
-        children = np.bincount(sources.ravel(), lagged.probability.ravel(), n_nodes)[:n_features]
-        of_node |= {"memory": (earlier * later).sum(axis=1), "children": np.log1p(children)}
-        of_node["parents"] = np.log1p((lagged.probability * is_feature).sum(axis=1))
-        overall |= {"weight": weight, "mean_memory": of_node["memory"].mean()}
-        overall["mean_best_lag"] = (one_way["strict"] * is_feature).max(axis=1).mean()
-    return Evidence(sources, _reverse_places(sources), correlation, lagged, weight, one_way, of_pair, of_node, overall)
+        # How much better a feature predicts the change of those that resemble it than they predict its own.
+        strict = one_way["strict_alone"]
+        ahead = (strict.ravel()[reverse] - strict) * (reverse >= 0) * is_close * rank
+        of_node |= {
+            "memory": (earlier * later).sum(axis=1),
+            "lead": ahead.sum(axis=1) / np.maximum(is_close.sum(axis=1), 1),
+            "children": as_source(lagged.probability),
+            "middle_children": as_source(found["middle"].probability),
+            "parents": np.log1p((lagged.probability * is_feature).sum(axis=1)),
+        }
+        overall |= {"weight": weight, "mean_best_lag": (one_way["strict"] * is_feature).max(axis=1).mean()}
+    # Features that follow nothing say little about what kind of experiment this is.
+    for name in [name for name in ("best_rank", "best_least", "crowd", "memory") if name in of_node]:
+        overall[f"mean_{name}"] = np.average(of_node[name], weights=best**4 + 1e-12)
+    return Evidence(sources, reverse, correlation, lagged, weight, one_way, of_pair, of_node, overall)

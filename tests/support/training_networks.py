@@ -69,10 +69,10 @@ def genes(generator, n, has_time):
     return values, times, cues, np.vstack([weights, (np.abs(push) > 0.3).T[:n_cues]])
 
 
-def kinases(generator, n, has_time):
+def kinases(generator, n, has_time, sites_per_kinase=(4, 20), feedback=0.0):
     """Mass action: a few kinases with many substrates each, under a stimulus and inhibitors. Some are unmeasured."""
     times, n_series = _design(generator, has_time)
-    n_kinases, pace = int(np.clip(n / between(generator, 4, 20), 3, 25)), between(generator, 0.02, 0.4)
+    n_kinases, pace = int(np.clip(n / between(generator, *sites_per_kinase), 3, 40)), between(generator, 0.02, 0.4)
     weights = np.zeros((n, n))
     for target in range(1, n):
         if target >= n_kinases or generator.random() < 0.75:
@@ -90,22 +90,30 @@ def kinases(generator, n, has_time):
     fading, saturation = between(generator, 15, 500, (n, 1)), generator.uniform(0, 1)
     # An inhibitor shows at the kinase's substrates, and only sometimes at its own site.
     shows = generator.random((n, 1)) < 0.3
-    clock = [0.0]
+    clock, brakes = [0.0], np.zeros((n, n))
+    if feedback:
+        brakes = np.tril(generator.random((n, n)) < feedback / n, -1) * generator.uniform(1, 6, (n, n))
+        gain **= 0.5
 
     def change(state, time, step):
         clock[0] += step * (time > 0)
         drive = weights.T @ (state * np.where(shows, 1, left)) + is_root * (
             0.02 + (time > 0) * np.exp(-clock[0] / fading)
         )
-        drive = drive * gain * np.where(shows, left, 1)
+        drive = drive * gain * np.where(shows, left, 1) / (1 + brakes.T @ state)
         return state + (1 - np.exp(-rates * step)) * (drive / (1 + saturation * drive) - state)
 
     values = _integrated(change, np.zeros((n, n_series)), times, pace)
     values = values / values.mean(axis=(1, 2), keepdims=True) + between(generator, 0.05, 1)
-    hit = reach * shows.T + (reach * ~shows.T) @ weights
-    is_shown = np.append(generator.random(n_kinases) < generator.choice([0, 0.5, 1, 1]), np.ones(n - n_kinases, bool))
+    hit = reach * shows.T + (reach * ~shows.T) @ (weights + brakes)
+    is_shown = np.append(generator.random(n_kinases) < (1 if feedback else generator.choice([0, 0.5, 1, 1])), np.ones(n - n_kinases, bool))
     cues = np.repeat(given[:, :, None], len(times), axis=2)
-    return _hidden(values, times, cues, np.vstack([weights, hit]), is_shown)
+    return _hidden(values, times, cues, np.vstack([weights + brakes, hit]), is_shown)
+
+
+def cascades(generator, n, has_time):
+    """The same mass action, in a small pathway of kinases with negative feedback."""
+    return kinases(generator, max(5, n // 3), has_time, (1, 2), generator.uniform(0.05, 0.8))
 
 
 def linear(generator, n, has_time):
@@ -146,7 +154,7 @@ def unlinked(generator, n, has_time):
     return values, times, np.repeat(given, len(times), axis=2), np.zeros((n + len(given), n))
 
 
-SIMULATORS = (switches, genes, kinases, linear, unlinked)
+SIMULATORS = (switches, genes, kinases, cascades, linear, unlinked)
 
 
 def _hidden(values, times, cues, weights, is_shown):
