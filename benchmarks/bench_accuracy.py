@@ -13,8 +13,9 @@ from phosflow.models.networks.accuracy import ranking_accuracy
 from phosflow.models.networks.inference import Method, infer_network
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support.public_networks import bt20_auroc, datasets, dream4, truth_accuracy, with_loading
-from support.simulated_networks import REGIMES, mapk_under_inhibitors, signalling
+from support.public_networks import CELL_LINES, datasets, descendants_auroc, dream4, hpn_prior, truth_accuracy, with_loading
+from support.selections import described, tally_of
+from support.simulated_networks import REGIMES, demo_screen, mapk_under_inhibitors, signalling
 
 AS_PUBLISHED = {"cues": False}
 METHODS = {
@@ -32,20 +33,39 @@ DEFAULT = Method(corrects_loading=True)
 
 
 def simulated():
-    """AUROC / AUPR on the networks that the default method was developed on."""
+    """AUROC / AUPR, and how many selected edges are true, on simulations that had no part in training."""
     methods = {"default": DEFAULT, "dionesus": Method("dionesus"), "spearman": Method("spearman")}
     makers = {name: lambda seed, settings=settings: signalling(seed, **settings) for name, settings in REGIMES.items()}
-    for name, make in (makers | {"EGF/MAPK": mapk_under_inhibitors}).items():
-        scores = []
-        for experiment, truth in map(make, range(100, 105)):
+    for name, make in (makers | {"EGF/MAPK": mapk_under_inhibitors, "demo": demo_screen}).items():
+        scores, tallies = [], []
+        for experiment, truth in map(make, range(300, 320)):
             roots, others = experiment.with_values(np.sqrt(experiment.values)), ~np.eye(len(truth), dtype=bool)
-            found = [infer_network(roots, method).matrix(len(truth)) for method in methods.values()]
-            scores.append([ranking_accuracy(each[others], truth[others] != 0) for each in found])
+            found = [infer_network(roots, method) for method in methods.values()]
+            scores.append([ranking_accuracy(each.matrix(len(truth))[others], truth[others] != 0) for each in found])
+            tallies.append(tally_of(found[0], truth))
         cells = (
             f"{method} {auroc:.2f}/{aupr:.2f}"
             for method, (auroc, aupr) in zip(methods, np.mean(scores, axis=0), strict=True)
         )
         show(f"simulated: {name}", "  ".join(cells))
+        show("  the default's edges", described(tallies))
+
+
+def with_priors(folder):
+    """HPN-DREAM's cell lines, with their prior and with five shuffles of it."""
+    warehouse, sets = folder / "warehouse.duckdb", datasets(SHARED)
+    for line in CELL_LINES:
+        priors = {f"p{shuffle}": hpn_prior(SHARED, line, shuffle) for shuffle in (None, *range(5))}
+        analyses = {f"with_{name}": {"kind": "network", "dataset": "d", "prior": name} for name in priors}
+        study = {"name": "b", "datasets": {"d": sets[line][0]}, "priors": priors, "analyses": analyses}
+        phosflow.run(study, warehouse=warehouse, direct=True)
+        query = "SELECT source, target, confidence FROM latest.edge_confidences WHERE analysis = ?"
+        true, *shuffled = (
+            descendants_auroc(phosflow.sql(query, [name], warehouse=warehouse), SHARED, line) for name in analyses
+        )
+        fit = phosflow.sql("SELECT prior_weight, prior_p FROM latest.network_fits WHERE analysis = 'with_pNone'", warehouse=warehouse)
+        show(f"{line} with its prior", "{:.3f} (weight {:.2f}, p {:.3f})".format(true, *fit.row(0)))
+        show("  with shuffled ones", f"{np.mean(shuffled):.3f}")
 
 
 def public(folder, names):
@@ -68,7 +88,7 @@ def public(folder, names):
             cells.append(
                 f"{label} "
                 + (
-                    f"{bt20_auroc(edges, SHARED):.3f}"
+                    f"{descendants_auroc(edges, SHARED, label):.3f}"
                     if truth is None
                     else "{:.3f}/{:.3f}".format(*truth_accuracy(edges, truth))
                 )
@@ -80,6 +100,8 @@ def public(folder, names):
 
 def loading_and_speed():
     networks = [dream4(SHARED, number) for number in (1, 2, 3)]
+    tallies = [tally_of(infer_network(with_loading(each, 0, 0), DEFAULT), truth) for each, truth in networks]
+    show("DREAM4, the default's edges", described(tallies))
     for sd in (0, 0.05, 0.1):
         for method in (DEFAULT, Method()):
             scores = []
@@ -114,5 +136,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         simulated()
         public(Path(scratch), sys.argv[1:] or METHODS)
+        with_priors(Path(scratch))
         loading_and_speed()
         large(Path(scratch))

@@ -11,9 +11,11 @@ from harness import SHARED, one_core, show, time_call, time_study
 from sklearn.cross_decomposition import PLSRegression
 
 import phosflow
+from phosflow.models.dynamics.simulated_screen import KINASES, MEDIATOR
 from phosflow.models.response.cross_validation import INNER_FOLDS, fit_response, unnested_q2
 from phosflow.models.response.folds import Structure
 from phosflow.models.response.stepwise import Stepwise
+from phosflow.tasks.commands.demo.files import write_demo
 
 COMPONENTS = (1, 2, 3, 4, 5)
 
@@ -86,8 +88,31 @@ def whole_studies(folder):
     )
 
 
+def demo_targets(folder):
+    """The demo's screen under 20 seeds. Only the mediator and the kinases above it move viability."""
+    warehouse, counts, causes = folder / "demo.duckdb", [], {MEDIATOR, *KINASES, *(each.site for each in KINASES.values())}
+    for seed in range(20):
+        path = write_demo(folder / f"seed{seed}", seed)
+        study = yaml.safe_load(path.read_text())
+        study["analyses"] = {name: study["analyses"][name] for name in ("signalling", "survival", "candidates")}
+        study["analyses"]["survival"] |= {"methods": "pls_vip", "permutations": 19}
+        path.write_text(yaml.safe_dump(study))
+        phosflow.run(path, warehouse=warehouse, direct=True)
+        sites, others, kinases = (
+            phosflow.sql(f"SELECT {name} AS name, rank, action FROM latest.{table}_targets", warehouse=warehouse)
+            for name, table in (("feature", "drug"), ("feature", "general"), ("kinase", "kinase"))
+        )
+        actions = pl.concat([sites, others, kinases]).drop_nulls("action")
+        n_right = actions.filter(pl.col("name").is_in(causes), action="inhibit").height
+        is_first = (MEDIATOR in sites.filter(rank=1)["name"], "MAPK1" in kinases.filter(rank=1)["name"])
+        counts.append((*is_first, n_right, actions.height - n_right))
+    text = "mediator first {}, its kinase first {}; actions right {}, wrong {}"
+    show("targets in 20 screens", text.format(*np.sum(counts, axis=0)))
+
+
 if __name__ == "__main__":
     with one_core(), tempfile.TemporaryDirectory() as scratch:
         against_scikit_learn()
         on_noise()
         whole_studies(Path(scratch))
+        demo_targets(Path(scratch))

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import phosflow
 from phosflow.tasks.prepare.design import time_steps
-from support.public_networks import bt20_auroc, datasets, truth_accuracy
+from support.public_networks import datasets, descendants_auroc, truth_accuracy
 from support.simulated_networks import cascade
 from support.small_study import wide
 
@@ -202,4 +202,4 @@ def test_the_default_on_public_signalling_data(lab, shared, name, least):
         direct=True,
     )
     edges = lab.sql("SELECT source, target, confidence FROM latest.edge_confidences")
-    assert (bt20_auroc(edges, shared) if truth is None else truth_accuracy(edges, truth)[0]) >= least
+    assert (descendants_auroc(edges, shared, name) if truth is None else truth_accuracy(edges, truth)[0]) >= least

@@ -6,6 +6,7 @@ import polars as pl
 from phosflow.models.networks.accuracy import ranking_accuracy
 from phosflow.models.networks.observations import time_series
 
+CELL_LINES = ("BT20", "BT549")
 UNSCORED_ANTIBODIES = ("TAZ_pS89", "FOXO3a_pS318_S321")
 
 
@@ -20,7 +21,7 @@ def _every_pair(names, edges):
 
 
 def datasets(shared):
-    """Each set's entry in a study, and its true edges. BT20 is scored in its own way."""
+    """Each set's entry in a study, and its true edges. The cell lines are scored in their own way."""
     data, sets = shared / "data", {}
     for number in (1, 2, 3):
         files = {
@@ -36,16 +37,10 @@ def datasets(shared):
     truth = _every_pair(names, {(names[source], names[target]) for source, target in np.argwhere(graph == 1)})
     sets["HPN"] = {"measurements": {"path": data / "hpn_dream/MD_insilico.csv", "scale": "linear"}}, truth
     ignored = [f"DV:{name}" for name in UNSCORED_ANTIBODIES]
-    sets["BT20"] = (
-        {
-            "measurements": {
-                "path": data / "hpn_dream/BT20/MD-BT20_main.csv",
-                "scale": "linear",
-                "ignore_columns": ignored,
-            }
-        },
-        None,
-    )
+    for line in CELL_LINES:
+        path = data / f"hpn_dream/{line}/MD-{line}_main.csv"
+        present = [name for name in ignored if name in path.read_text()]
+        sets[line] = {"measurements": {"path": path, "scale": "linear", "ignore_columns": present}}, None
     cells = pl.read_csv(data / "sachs/sachs_cells.tsv", separator="\t").with_columns(
         sample=pl.format("c{}", pl.int_range(pl.len()))
     )
@@ -66,9 +61,17 @@ def truth_accuracy(edges, truth):
     return ranking_accuracy(scored["confidence"].to_numpy(), scored["is_true"].cast(bool).to_numpy())
 
 
-def bt20_auroc(edges, shared):
+def hpn_prior(shared, line, shuffle=None):
+    """With a seed to `shuffle` by, the antibodies swap their names."""
+    prior = pl.read_csv(shared / f"data/hpn_dream/{line}/prior.csv")
+    names = sorted({*prior["source"], *prior["target"]})
+    others = names if shuffle is None else np.random.default_rng(shuffle).permutation(names).tolist()
+    return prior.with_columns(pl.col("source", "target").replace(names, others))
+
+
+def descendants_auroc(edges, shared, line):
     """Rank antibodies by the weakest edge on their strongest path from mTOR; the mean AUROC over the stimuli."""
-    responded = pl.read_csv(shared / "data/hpn_dream/BT20/mtor_descendants.csv", null_values="NaN")
+    responded = pl.read_csv(shared / f"data/hpn_dream/{line}/mtor_descendants.csv", null_values="NaN")
     responded = responded.filter(~pl.col("antibody").is_in(UNSCORED_ANTIBODIES))
     index = {name: place for place, name in enumerate(responded["antibody"])}
     widest = np.zeros((len(index), len(index)))

@@ -106,7 +106,7 @@ def demo_screen(seed):
     logs = np.log(screen.intensities)
     logs -= np.nanmean(logs, axis=(1, 2), keepdims=True)
     logs = np.ma.masked_invalid(logs - np.nanmedian(logs[24:], axis=0))
-    values = np.exp(logs / 2).mean(axis=3).filled(1)
+    values = np.exp(logs).mean(axis=3).filled(1)
     given = np.array([[kinase.inhibitor in each for each in screen.conditions] for kinase in KINASES.values()])
     weights = np.zeros((len(values), len(values)))
     for kinase, site in true_records():

@@ -1,14 +1,16 @@
 """A network inferred from the data, and where its threshold lies."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
-from phosflow.tasks.report.charts import BLUE, GREY, Spec, colours, data, guide, layer, number
+from phosflow.tasks.report.charts import BLUE, GREY, Spec, bars, colours, data, guide, layer, number
 from phosflow.tasks.report.graph import LEGEND, by_role, graph_figure, nodes_of, surest
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out, named
 
-MOST_NETWORKS, MOST_WEAKER, CURVE_POINTS = 6, 400, 250
+MOST_NETWORKS, MOST_WEAKER, MOST_MODULES, CURVE_POINTS = 6, 400, 25, 250
 METHODS = {
     "blend": "phosflow's default, time-aware method",
     "dionesus": "DIONESUS (Ciaccio et al. 2015), with {components} PLS components",
@@ -40,7 +42,7 @@ def _curve(section: Section, edges: pl.DataFrame, suffix: str, where: str, measu
     }
     layers = [layer({"type": "circle", "size": 18, "opacity": 1}, tips=points.columns, **at, color=colour)]
     is_threshold = n_selected > 0 and edges["is_selected"].head(n_selected).all()
-    rule = "Edges are selected by a test of their own, so no one confidence divides them from the rest." * bool(
+    rule = "Edges are selected by the probability of a link either way round, so no one confidence divides them." * bool(
         n_selected
     )
     if is_threshold:
@@ -76,10 +78,45 @@ def _graph(section: Section, edges: pl.DataFrame, suffix: str, where: str) -> No
     )
 
 
+def _modules(section: Section, modules: pl.DataFrame, suffix: str, where: str) -> None:
+    if modules.is_empty():
+        return
+    kinases = [f"{kinase} (module {module})" for module, kinase in modules.drop_nulls("kinase")["module", "kinase"].rows()]
+    section.findings.append(
+        f"{modules['n_features'].sum():,} features{where} move together in {counted(modules.height, 'module')} "
+        "with no measured cause, as the substrates of an unmeasured kinase do."
+        + f" The likely kinases: {named(kinases)}." * bool(kinases)
+    )
+    label = pl.format("{}: {}", "module", pl.coalesce("kinase", pl.col("features").list.head(2).list.join(", ") + ", …"))
+    shown = modules.head(MOST_MODULES).select("n_features", "mean_r", module=label)
+    section.draw(
+        f"modules{suffix}",
+        f"Modules{where}",
+        bars(shown, "module", "n_features", "Features"),
+        "A module is named by its likely kinase, or by its first members. Within it, only edges with a direction are selected.",
+        left_out(shown.height, modules.height, "modules", "the largest"),
+    )
+
+
+def _prior(section: Section, edges: pl.DataFrame, fit: dict[str, Any], where: str) -> None:
+    if fit["prior_weight"] == 0:
+        section.doubts.append(
+            f"The prior agrees with the data{where} no better than chance (p = {fit['prior_p']:.2g}), so it moved no edge."
+        )
+    elif fit["prior_weight"]:
+        both, data_only, prior_only = (edges.filter("is_selected", support=each).height for each in ("both", "data", "prior"))
+        section.findings.append(
+            f"The prior agrees with the data{where} (p = {fit['prior_p']:.2g}) and got the weight {fit['prior_weight']:.2f}. "
+            f"Of the selected edges, {both:,} have the support of both, {data_only:,} of the data alone, "
+            f"and {prior_only:,} need the prior."
+        )
+
+
 def fill(section: Section, run: Run) -> None:
     edges, fits = run["edge_confidences"], run["network_fits"].sort("cell_line")
     section.ranked["edge_confidences"] = edges.sort("is_selected", "confidence", descending=True, maintain_order=True)
-    method = run.parameters["method"]
+    method, modules = run.parameters["method"], run["network_modules"].sort("cell_line", "module")
+    section.ranked["network_modules"] = modules
     for index, fit in enumerate(fits.head(MOST_NETWORKS).iter_rows(named=True), 1):
         own = section.ranked["edge_confidences"].filter(pl.col("cell_line").eq_missing(fit["cell_line"]))
         suffix, where = (f"_{index}", f" in {fit['cell_line']}") if fit["cell_line"] else ("", "")
@@ -90,9 +127,12 @@ def fill(section: Section, run: Run) -> None:
             f"The network{where} has {counted(fit['n_selected'], 'selected edge')} among "
             + counted(fit["n_features"], "feature")
             + (f" and {counted(fit['n_cues'], 'cue')}" if fit["n_cues"] else "")
+            + ("" if fit["expected_fdr"] is None else f", of which about {fit['expected_fdr']:.0%} are expected to be false")
             + (f". The features with the most outgoing edges: {named(sources)}." if sources else ".")
         )
+        _prior(section, own, fit, where)
         _graph(section, own, suffix, where)
+        _modules(section, modules.filter(pl.col("cell_line").eq_missing(fit["cell_line"])), suffix, where)
         if own.height:
             _curve(section, own, suffix, where, "Confidence (VIP)" if method == "dionesus" else "Confidence")
     if cut := left_out(MOST_NETWORKS, fits.height, "cell lines' networks", "the first by name"):
@@ -108,7 +148,12 @@ def fill(section: Section, run: Run) -> None:
             f"The data do not support the direction of {undirected:,} of the {between.height:,} "
             "selected edges between features."
         )
-    if between.height and method == "blend":
+    if between["probability"].count():
+        section.doubts.append(
+            "The probabilities were calibrated on simulated experiments. An edge may also pass through nodes that "
+            "were not measured, so confirm those that matter."
+        )
+    elif between.height and method == "blend":
         section.doubts.append("Measurement noise and unmeasured nodes also cause edges, so expect many to be indirect.")
     if poor := edges.filter("is_selected", pl.col("target_q2") <= 0).height:
         section.doubts.append(
@@ -117,10 +162,13 @@ def fill(section: Section, run: Run) -> None:
     rule = (
         f"keeping the best {run.parameters['top_k']} edges"
         if run.parameters["top_k"]
+        else f"selecting edges at a false discovery rate of {run.parameters['fdr']:.0%}"
+        if edges["probability"].count()
         else "selecting edges automatically"
     )
     transform = fits["transform"][0]
     section.methods.append(
         f"A network was inferred from {'the' if transform == 'none' else f'{transform}-transformed'} measurements "
         f"by {METHODS.get(method, method).format(**run.parameters)}, {rule}."
+        + " Known edges served as a prior, with a weight fitted to the data." * bool(fits["prior_weight"].count())
     )

@@ -34,7 +34,7 @@ analyses:
   overview: {{kind: explore, dataset: simulated}}
   signalling: {{kind: network, dataset: simulated}}
   survival: {{kind: response, dataset: simulated, max_predictors: 100}}
-  candidates: {{kind: targets, network: signalling, response: survival, driver: MAPK1}}
+  candidates: {{kind: targets, network: signalling, response: survival, driver: MAPK1, prior: kinases}}
   # With prior knowledge: which kinases carry each drug's effect.
   changes: {{kind: differential, dataset: simulated}}
   activity: {{kind: kinase_activity, contrasts: changes, prior: kinases}}
@@ -47,8 +47,8 @@ analyses:
 """
 
 
-def _files() -> dict[str, str]:
-    screen, targets = simulate_screen(), {kinase.inhibitor: name for name, kinase in KINASES.items()}
+def _files(seed: int) -> dict[str, str]:
+    screen, targets = simulate_screen(seed), {kinase.inhibitor: name for name, kinase in KINASES.items()}
     names = ["+".join(f"{agent}_{dose:g}" for agent, dose in each.items()) or "DMSO" for each in screen.conditions]
     samples = [
         (f"{name}_t{time}_r{run}", name, time, f"day{run}")
@@ -83,9 +83,9 @@ def _files() -> dict[str, str]:
     }
 
 
-def write_demo(folder: Path) -> Path:
+def write_demo(folder: Path, seed: int = 0) -> Path:
     """Write the study's files, and return the study file. A file with other content is never overwritten."""
-    files = {folder / name: content.encode() for name, content in _files().items()}
+    files = {folder / name: content.encode() for name, content in _files(seed).items()}
     if changed := [path.name for path, content in files.items() if path.exists() and path.read_bytes() != content]:
         raise PhosflowError(f"{folder} already has other files named {listing(changed)}. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from phosflow.models.dynamics.simulated_screen import BYSTANDERS, KINASES, MEDIATOR, true_records
+from phosflow.models.dynamics.simulated_screen import BYSTANDERS, KINASES, MEDIATOR, SUBSTRATES, true_records
 from phosflow.tasks.commands.demo.files import NAME
 from phosflow.tasks.core.text import as_table
 from phosflow.warehouse.query import query_rows
@@ -31,12 +31,16 @@ def _from_data(warehouse: Path) -> list[Finding]:
     n_right = sum(edge in planted or edge[::-1] in planted for edge in selected)
     idle = [edge for edge in selected if set(edge) & set(BYSTANDERS)]
     ranked = _rows(warehouse, "feature, action", "drug_targets", "candidates", "rank = 1")
-    best = "{1} {0}".format(*ranked[0]) if ranked else "none"
+    kinases = _rows(warehouse, "kinase, action", "kinase_targets", "candidates", "rank = 1")
+    best, best_kinase = (
+        " or ".join(f"{action or 'no action for'} {name}" for name, action in rows) or "none" for rows in (ranked, kinases)
+    )
     return [
         ("Network", "planted edges that are selected", _share(len(planted & selected), len(planted))),
         ("", "selected edges that are planted, either way round", _share(n_right, len(selected))),
         ("", "selected edges that touch an unconnected site", _share(len(idle), len(selected))),
         ("", f"best target (planted: inhibit {MEDIATOR})", best),
+        ("", f"best kinase (planted: inhibit {SUBSTRATES[MEDIATOR]})", best_kinase),
     ]
 
 
