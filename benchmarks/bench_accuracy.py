@@ -13,7 +13,15 @@ from phosflow.models.networks.accuracy import ranking_accuracy
 from phosflow.models.networks.inference import Method, infer_network
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support.public_networks import CELL_LINES, datasets, descendants_auroc, dream4, hpn_prior, truth_accuracy, with_loading
+from support.public_networks import (
+    CELL_LINES,
+    datasets,
+    descendants_auroc,
+    dream4,
+    hpn_prior,
+    truth_accuracy,
+    with_loading,
+)
 from support.selections import described, tally_of
 from support.simulated_networks import REGIMES, demo_screen, mapk_under_inhibitors, signalling
 
@@ -63,7 +71,9 @@ def with_priors(folder):
         true, *shuffled = (
             descendants_auroc(phosflow.sql(query, [name], warehouse=warehouse), SHARED, line) for name in analyses
         )
-        fit = phosflow.sql("SELECT prior_weight, prior_p FROM latest.network_fits WHERE analysis = 'with_pNone'", warehouse=warehouse)
+        fit = phosflow.sql(
+            "SELECT prior_weight, prior_p FROM latest.network_fits WHERE analysis = 'with_pNone'", warehouse=warehouse
+        )
         show(f"{line} with its prior", "{:.3f} (weight {:.2f}, p {:.3f})".format(true, *fit.row(0)))
         show("  with shuffled ones", f"{np.mean(shuffled):.3f}")
 

@@ -90,7 +90,11 @@ def whole_studies(folder):
 
 def demo_targets(folder):
     """The demo's screen under 20 seeds. Only the mediator and the kinases above it move viability."""
-    warehouse, counts, causes = folder / "demo.duckdb", [], {MEDIATOR, *KINASES, *(each.site for each in KINASES.values())}
+    warehouse, counts, causes = (
+        folder / "demo.duckdb",
+        [],
+        {MEDIATOR, *KINASES, *(each.site for each in KINASES.values())},
+    )
     for seed in range(20):
         path = write_demo(folder / f"seed{seed}", seed)
         study = yaml.safe_load(path.read_text())

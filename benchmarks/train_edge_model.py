@@ -10,12 +10,12 @@ import numpy as np
 from harness import show
 from sklearn.neural_network import MLPClassifier
 
+from phosflow.models.networks import fitted
 from phosflow.models.networks.blend import infer_blend
 from phosflow.models.networks.evidence import gather_evidence
 from phosflow.models.networks.probability import Classifier
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.selections import described, tally
 from support.training_networks import SIMULATORS, training_case
 
@@ -89,7 +89,7 @@ def write(classifiers):
     texts = (
         f'{name} = """\n{as_text(classifiers[key])}\n"""\n' for name, key in (("IN_TIME", True), ("AT_ONCE", False))
     )
-    (ROOT / "models/networks/fitted.py").write_text("\n".join([HEADER, *texts]))
+    Path(fitted.__file__).write_text("\n".join([HEADER, *texts]))
 
 
 def leave_out(by_simulator):

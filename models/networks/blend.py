@@ -56,7 +56,7 @@ def infer_blend(
         between, from_cues = (at_false_discovery_rate(probability, is_open & kind, fdr) for kind in (~is_cue, is_cue))
         return between | from_cues
 
-    modules = _modules(experiment, sources, (select(is_open) & ~is_cue).any(axis=1))
+    modules = _modules(experiment, sources, np.asarray((select(is_open) & ~is_cue).any(axis=1)))
     is_within = (modules[sources] > 0) & (modules[sources] == modules[: len(sources), None])
     is_selected = select(is_open & (is_directed | ~is_within))
 

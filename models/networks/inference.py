@@ -99,7 +99,11 @@ def infer_network(experiment: Observations, method: Method) -> InferredNetwork:
         n_left_out = columns.pop("n_past_cap")
     else:
         scores = _scores(experiment, method, most)
-        arrays = {"sources": scores.sources, "confidence": scores.confidence, "sign": scores.sign} | scores.details
+        arrays: dict[str, Any] = {
+            "sources": scores.sources,
+            "confidence": scores.confidence,
+            "sign": scores.sign,
+        } | scores.details
         kept = best_columns(scores.confidence + arrays.get("is_selected", 0), most or n_nodes)
         columns = {name: np.take_along_axis(each, kept, axis=1).ravel() for name, each in arrays.items()}
         findings = scores.findings

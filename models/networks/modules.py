@@ -44,7 +44,8 @@ def moving_together(values: Floats, sources: Ints) -> list[Ints]:
     partners = [row[row < n_features] for row in sources]
     partners = [row[unit[row] @ own >= least] for own, row in zip(unit, partners, strict=True)]
     closeness = np.array([(unit[row] @ own).sum() for own, row in zip(unit, partners, strict=True)])
-    is_free, groups = np.ones(n_features, dtype=bool), []
+    is_free = np.ones(n_features, dtype=bool)
+    groups: list[Ints] = []
     for seed in np.argsort(-closeness, kind="stable"):
         near = partners[seed][is_free[partners[seed]]]
         if not is_free[seed] or len(near) < FEWEST_MEMBERS - 1:

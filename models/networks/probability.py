@@ -24,7 +24,7 @@ LIKELY = 0.5
 class Classifier:
     names: tuple[str, ...]
     scales: Floats
-    """(4, measures): lowest, highest, mean and deviation in training. A value outside that range is moved to its end."""
+    """(4, measures): lowest, highest, mean and deviation in training. Values are clipped to that range."""
     layers: tuple[Floats, ...]
     """Each is (inputs + 1, outputs), with the biases last."""
 

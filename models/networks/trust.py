@@ -70,7 +70,8 @@ def _fitted(probability: Floats, strength: Floats, every: Floats, counts: Floats
         # Each pair is there both ways round. The penalty settles what weak data leave open.
         return float((expected - found) / 2 + guess @ guess / 2)
 
-    return tuple(minimize(cost, np.zeros(2), bounds=[(-8, 0), (0, MOST_TRUST)]).x)
+    offset, weight = minimize(cost, np.zeros(2), bounds=[(-8, 0), (0, MOST_TRUST)]).x
+    return float(offset), float(weight)
 
 
 def with_prior(states: Floats, sources: Ints, known: KnownEdges, seed: int) -> Trust:
@@ -105,4 +106,4 @@ def with_prior(states: Floats, sources: Ints, known: KnownEdges, seed: int) -> T
     odds = probability * np.exp(offset + weight * strength)
     updated[..., FORWARD:] *= (odds / np.maximum(updated[..., FORWARD:].sum(axis=-1), 1e-300))[..., None]
     updated /= updated.sum(axis=-1, keepdims=True)
-    return Trust(np.where(is_covered[..., None], updated, states), is_known, float(weight), p)
+    return Trust(np.where(is_covered[..., None], updated, states), is_known, weight, p)

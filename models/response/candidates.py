@@ -7,6 +7,7 @@ candidate. A direction is named only for a candidate that adds beyond chance and
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from phosflow.models.response.regressions import correlation_p
 from phosflow.models.response.stepwise import Stepwise
 
 ALPHA, RESAMPLES, STABLE = 0.05, 100, 0.5
-ALIKE, TOLD_APART = 0.7, 2.5
+ALIKE, TOLD_APART = 0.7, 2.0
 
 
 @dataclass(frozen=True)
@@ -58,24 +59,39 @@ def williams_t(better: float, other: Floats, between: Floats, n: int) -> Floats:
     return np.asarray((better - other) * np.sqrt((n - 1) * (1 + between) / (spread + 1e-12)))
 
 
+def _given(profiles: Floats, y: Floats, leaders: list[int], n: int) -> tuple[Floats, Floats, Floats]:
+    """What the leaders leave of each profile, its partial correlation with y, and that one's adjusted p."""
+    rest = unit_rows(unexplained_by(np.vstack([profiles, y]), profiles[leaders]))
+    r = np.clip(rest[:-1] @ rest[-1], -1, 1)
+    p = np.nan_to_num(correlation_p(r, np.array(n - len(leaders))), nan=1)
+    return rest[:-1], r, np.minimum(p * len(profiles), 1)
+
+
+def _stand_ins(rows: Floats, r: Floats, leader: int, n: int) -> Bools:
+    between = np.clip(rows @ rows[leader], -1, 1)
+    t = williams_t(abs(r[leader]), r * np.sign(between * r[leader]), np.abs(between), n)
+    return np.asarray(((np.abs(between) >= ALIKE) & (t < TOLD_APART)) | (np.arange(len(rows)) == leader))
+
+
 def _grouped(profiles: Floats, y: Floats, importance: Floats, n: int) -> tuple[Ints, Floats, Floats]:
-    """Each feature's candidate or 0, its partial correlation given those before, and its candidate's adjusted p."""
-    candidate, partial, adj_p = np.zeros(len(profiles), np.int64), np.zeros(len(profiles)), np.ones(len(profiles))
+    """Each feature's candidate or 0, its partial correlation given the other leaders, and its leader's adjusted p."""
     leaders: list[int] = []
-    while (is_open := (importance > 0) & (candidate == 0)).any():
-        if len(leaders) == candidate.max():
-            rest = unit_rows(unexplained_by(np.vstack([profiles, y]), profiles[leaders]))
-            r, n_left = np.clip(rest[:-1] @ rest[-1], -1, 1), n - len(leaders)
-            p = np.minimum(np.nan_to_num(correlation_p(r, np.array(n_left)), nan=1) * len(profiles), 1)
-        adds = len(leaders) == candidate.max() and p[is_open].min() <= ALPHA
-        leader = int(np.where(is_open, np.abs(r) if adds else importance, -1).argmax())
-        rows, fit = (rest[:-1], r) if adds else (profiles, profiles @ y)
-        between = np.clip(rows @ rows[leader], -1, 1)
-        t = williams_t(abs(fit[leader]), fit * np.sign(between * fit[leader]), np.abs(between), n_left)
-        joins = (candidate == 0 if adds else is_open) & (np.abs(between) >= ALIKE) & (t < TOLD_APART)
-        joins[leader] = True
+    is_open = importance > 0
+    rest, partial, adj_p = _given(profiles, y, leaders, n)
+    while (is_open & (adj_p <= ALPHA)).any():
+        leaders.append(int(np.where(is_open, np.abs(partial), -1).argmax()))
+        is_open &= ~_stand_ins(rest, partial, leaders[-1], n - len(leaders) + 1)
+        rest, partial, adj_p = _given(profiles, y, leaders, n)
+
+    candidate = np.zeros(len(profiles), np.int64)
+    for leader in leaders:
+        rest, r, p = _given(profiles, y, [each for each in leaders if each != leader], n)
+        joins = (candidate == 0) & _stand_ins(rest, r, leader, n - len(leaders) + 1)
         candidate[joins], partial[joins], adj_p[joins] = candidate.max() + 1, r[joins], p[leader]
-        leaders += [leader] * bool(adds)
+    while (is_open := (importance > 0) & (candidate == 0)).any():
+        leader = int(np.where(is_open, importance, -1).argmax())
+        joins = is_open & _stand_ins(profiles, profiles @ y, leader, n)
+        candidate[joins], adj_p[joins] = candidate.max() + 1, adj_p[leader]
     return candidate, partial, adj_p
 
 
@@ -122,5 +138,5 @@ def find_candidates(
     is_consistent = (r * np.bincount(features, fit.coefficients) >= 0) & (np.bincount(features, opposes) == 0)
     is_consistent &= (r * fit.coefficients[column] >= 0) & ((r * partial > 0) | (adj_p > ALPHA))
     direction = np.sign(r).astype(np.int64) * (is_consistent & (adj_p <= ALPHA) & (shares[candidate] >= STABLE))
-    columns = (column, candidate, r, adj_p, shares[candidate], is_consistent, direction)
+    columns: tuple[Any, ...] = (column, candidate, r, adj_p, shares[candidate], is_consistent, direction)
     return Candidates(*(each[candidate > 0] for each in columns))

@@ -106,7 +106,10 @@ def kinases(generator, n, has_time, sites_per_kinase=(4, 20), feedback=0.0):
     values = _integrated(change, np.zeros((n, n_series)), times, pace)
     values = values / values.mean(axis=(1, 2), keepdims=True) + between(generator, 0.05, 1)
     hit = reach * shows.T + (reach * ~shows.T) @ (weights + brakes)
-    is_shown = np.append(generator.random(n_kinases) < (1 if feedback else generator.choice([0, 0.5, 1, 1])), np.ones(n - n_kinases, bool))
+    is_shown = np.append(
+        generator.random(n_kinases) < (1 if feedback else generator.choice([0, 0.5, 1, 1])),
+        np.ones(n - n_kinases, bool),
+    )
     cues = np.repeat(given[:, :, None], len(times), axis=2)
     return _hidden(values, times, cues, np.vstack([weights + brakes, hit]), is_shown)
 

@@ -60,9 +60,9 @@ RESPONSE_PREDICTORS = Table(
 CANDIDATE = (
     integer("candidate", "Features that the data cannot tell apart share a number. The best is 1.", optional=True),
     number("r", "The feature's own correlation with the phenotype, at its best time or over all.", optional=True),
-    number("adj_p", "That the candidate adds nothing to the better ones, times the features tried.", optional=True),
+    number("adj_p", "Of what the candidate adds to the others, times the number of features.", optional=True),
     number("stability", "The share of resamples in which PLS-VIP keeps some feature of the candidate.", optional=True),
-    flag("is_consistent", "Whether its correlations, alone and beside better candidates, agree with the model's sign."),
+    flag("is_consistent", "Whether its correlations, alone and beside other candidates, agree with the model's sign."),
 )
 
 RESPONSE_CANDIDATES = Table(

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from phosflow.schemas.analyses.shared_tables import SITE_MATCHES
 from phosflow.schemas.analyses.response.response import CANDIDATE
+from phosflow.schemas.analyses.shared_tables import SITE_MATCHES
 from phosflow.schemas.analysis import Analysis, Name, Use
 from phosflow.schemas.inputs import FEATURE, SITE_ROLES
 from phosflow.schemas.table import Column, Table, flag, integer, number, path_nodes, text

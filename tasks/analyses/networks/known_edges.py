@@ -74,10 +74,9 @@ def check_against_prior(
             between = between.with_columns(pl.col(flag).fill_null(False))
         results.add(EDGE_LABELS, between.filter("is_selected").select(*ENDS, label=label, network=pl.lit(name)))
         scored = between.filter(~pl.col("is_within"))
-        row = {"network": name, "n_given": known.join(given, ENDS, how="semi").height}
-        results.note(
-            f"known pairs that {name} was given as its prior, so that its accuracy is no fair test", row["n_given"]
-        )
+        n_given = known.join(given, ENDS, how="semi").height
+        results.note(f"known pairs that {name} was given as its prior, so that its accuracy is no fair test", n_given)
+        row = {"network": name, "n_given": n_given}
         results.add(NETWORK_ACCURACY, [row | _accuracy(scored, known.height, len(features) ** 2 - within.height)])
 
 

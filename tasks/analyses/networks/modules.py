@@ -24,7 +24,7 @@ def _likely_kinases(members: pl.DataFrame, enzymes: pl.DataFrame) -> pl.DataFram
         .group_by("module", "size", "known", kinase="enzyme")
         .len("n_substrates")
     )
-    p = [overlap_p(*row, members.height) for row in pairs.select("n_substrates", "size", "known").rows()]
+    p = [overlap_p(n, size, known, members.height) for n, size, known in pairs["n_substrates", "size", "known"].rows()]
     n_untested = members["module"].to_numpy().max() * enzymes["enzyme"].n_unique() - len(p)
     adjusted = benjamini_hochberg(np.append(p, np.ones(n_untested))[:, None])[: len(p), 0]
     pairs = pairs.with_columns(p=np.array(p), adj_p=adjusted)

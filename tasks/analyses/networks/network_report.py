@@ -42,8 +42,9 @@ def _curve(section: Section, edges: pl.DataFrame, suffix: str, where: str, measu
     }
     layers = [layer({"type": "circle", "size": 18, "opacity": 1}, tips=points.columns, **at, color=colour)]
     is_threshold = n_selected > 0 and edges["is_selected"].head(n_selected).all()
-    rule = "Edges are selected by the probability of a link either way round, so no one confidence divides them." * bool(
-        n_selected
+    rule = (
+        "Edges are selected by the probability of a link either way round, so no one confidence divides them."
+        * bool(n_selected)
     )
     if is_threshold:
         threshold = edges["confidence"][n_selected - 1]
@@ -81,19 +82,25 @@ def _graph(section: Section, edges: pl.DataFrame, suffix: str, where: str) -> No
 def _modules(section: Section, modules: pl.DataFrame, suffix: str, where: str) -> None:
     if modules.is_empty():
         return
-    kinases = [f"{kinase} (module {module})" for module, kinase in modules.drop_nulls("kinase")["module", "kinase"].rows()]
+    kinases = [
+        f"{kinase} (module {module})" for module, kinase in modules.drop_nulls("kinase")["module", "kinase"].rows()
+    ]
     section.findings.append(
         f"{modules['n_features'].sum():,} features{where} move together in {counted(modules.height, 'module')} "
         "with no measured cause, as the substrates of an unmeasured kinase do."
-        + f" The likely kinases: {named(kinases)}." * bool(kinases)
+        + f" The likely kinases: {named(kinases)}."
+        * bool(kinases)
     )
-    label = pl.format("{}: {}", "module", pl.coalesce("kinase", pl.col("features").list.head(2).list.join(", ") + ", …"))
+    label = pl.format(
+        "{}: {}", "module", pl.coalesce("kinase", pl.col("features").list.head(2).list.join(", ") + ", …")
+    )
     shown = modules.head(MOST_MODULES).select("n_features", "mean_r", module=label)
     section.draw(
         f"modules{suffix}",
         f"Modules{where}",
         bars(shown, "module", "n_features", "Features"),
-        "A module is named by its likely kinase, or by its first members. Within it, only edges with a direction are selected.",
+        "A module is named by its likely kinase, or by its first members.",
+        "Within it, only edges with a direction are selected.",
         left_out(shown.height, modules.height, "modules", "the largest"),
     )
 
@@ -101,12 +108,16 @@ def _modules(section: Section, modules: pl.DataFrame, suffix: str, where: str) -
 def _prior(section: Section, edges: pl.DataFrame, fit: dict[str, Any], where: str) -> None:
     if fit["prior_weight"] == 0:
         section.doubts.append(
-            f"The prior agrees with the data{where} no better than chance (p = {fit['prior_p']:.2g}), so it moved no edge."
+            f"The prior agrees with the data{where} no better than chance (p = {fit['prior_p']:.2g}), "
+            "so it moved no edge."
         )
     elif fit["prior_weight"]:
-        both, data_only, prior_only = (edges.filter("is_selected", support=each).height for each in ("both", "data", "prior"))
+        both, data_only, prior_only = (
+            edges.filter("is_selected", support=each).height for each in ("both", "data", "prior")
+        )
         section.findings.append(
-            f"The prior agrees with the data{where} (p = {fit['prior_p']:.2g}) and got the weight {fit['prior_weight']:.2f}. "
+            f"The prior agrees with the data{where} (p = {fit['prior_p']:.2g}) "
+            f"and got the weight {fit['prior_weight']:.2f}. "
             f"Of the selected edges, {both:,} have the support of both, {data_only:,} of the data alone, "
             f"and {prior_only:,} need the prior."
         )
@@ -127,7 +138,11 @@ def fill(section: Section, run: Run) -> None:
             f"The network{where} has {counted(fit['n_selected'], 'selected edge')} among "
             + counted(fit["n_features"], "feature")
             + (f" and {counted(fit['n_cues'], 'cue')}" if fit["n_cues"] else "")
-            + ("" if fit["expected_fdr"] is None else f", of which about {fit['expected_fdr']:.0%} are expected to be false")
+            + (
+                ""
+                if fit["expected_fdr"] is None
+                else f", of which about {fit['expected_fdr']:.0%} are expected to be false"
+            )
             + (f". The features with the most outgoing edges: {named(sources)}." if sources else ".")
         )
         _prior(section, own, fit, where)
@@ -170,5 +185,6 @@ def fill(section: Section, run: Run) -> None:
     section.methods.append(
         f"A network was inferred from {'the' if transform == 'none' else f'{transform}-transformed'} measurements "
         f"by {METHODS.get(method, method).format(**run.parameters)}, {rule}."
-        + " Known edges served as a prior, with a weight fitted to the data." * bool(fits["prior_weight"].count())
+        + " Known edges served as a prior, with a weight fitted to the data."
+        * bool(fits["prior_weight"].count())
     )

@@ -33,7 +33,8 @@ def _from_data(warehouse: Path) -> list[Finding]:
     ranked = _rows(warehouse, "feature, action", "drug_targets", "candidates", "rank = 1")
     kinases = _rows(warehouse, "kinase, action", "kinase_targets", "candidates", "rank = 1")
     best, best_kinase = (
-        " or ".join(f"{action or 'no action for'} {name}" for name, action in rows) or "none" for rows in (ranked, kinases)
+        " or ".join(f"{action or 'no action for'} {name}" for name, action in rows) or "none"
+        for rows in (ranked, kinases)
     )
     return [
         ("Network", "planted edges that are selected", _share(len(planted & selected), len(planted))),
