@@ -19,8 +19,17 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.selections import described, tally
 from support.training_networks import SIMULATORS, training_case
 
-CASES = {"switches": 420, "genes": 240, "kinases": 480, "cascades": 400, "linear": 180, "unlinked": 140}
-WEAK_PAIRS, HIDDEN, PASSES = 120, (32, 16), 60
+CASES = {
+    "switches": 420,
+    "genes": 240,
+    "kinases": 480,
+    "cascades": 400,
+    "linear": 180,
+    "unlinked": 140,
+    "slow_switches": 130,
+    "screens": 300,
+}
+WEAK_PAIRS, HIDDEN, PASSES = 120, (48, 16), 40
 HEADER = '''"""The fitted numbers behind edge probabilities, as written by benchmarks/train_edge_model.py.
 
 There is one text for time courses, and one for data with no time axis. Its first table has the lowest, highest and mean

@@ -130,20 +130,12 @@ def gather_evidence(experiment: Observations, seed: int) -> Evidence:
         "least_over_chance": _over_chance(np.maximum(least, 0), n, n_nodes),
         "alike": alike,
     }
-    is_close = (one_way["rank_share"] > 0.8) & is_feature
 
     def as_source(values: Floats) -> Floats:
         return np.log1p(np.bincount(sources.ravel(), values.ravel(), n_nodes)[:n_features])
 
-    of_node = {
-        "best_rank": best,
-        "best_least": (least * is_feature).max(axis=1),
-        "crowd": np.log1p(is_close.sum(axis=1)),
-        "neighbours": as_source(direct.probability),
-        "best_of": as_source((rank == best[:, None]) * best[:, None] ** 2),
-    }
+    of_node: dict[str, Floats] = {}
     overall = {"log_observations": np.log(n), "log_features": np.log(n_features)}
-    overall["mean_best_direct"] = (one_way["direct"] * is_feature).max(axis=1).mean()
     lagged, weight = None, 1.0
     if in_time:
         found = {name: inclusions(regression, sources, seed) for name, regression in in_time.items()}
@@ -154,24 +146,19 @@ def gather_evidence(experiment: Observations, seed: int) -> Evidence:
         for name, each in found.items():
             one_way[name] = _log_odds(each.probability)
             one_way[f"{name}_alone"] = each.correlation * np.sign(correlation)
-        fit = np.abs(found["lag"].correlation)
-        one_way["lag_share"] = np.minimum(fit / ((fit * is_feature).max(axis=1, keepdims=True) + 1e-9), 1.5)
-        one_way["lag_over_chance"] = _over_chance(fit, len(steps.after), n_nodes)
+            one_way[f"{name}_effect"] = np.tanh(each.probability * each.coefficient * np.sign(correlation))
+        for name in ("lag", "middle"):
+            fit = np.abs(found[name].correlation)
+            one_way[f"{name}_share"] = np.minimum(fit / ((fit * is_feature).max(axis=1, keepdims=True) + 1e-9), 1.5)
+        one_way["lag_over_chance"] = _over_chance(found["lag"].correlation, len(steps.after), n_nodes)
         one_way["lag_of_hub"] = _log_odds(lagged.probability)
-        one_way["lag_least"] = _beside_others(in_time["lag"], sources)[1]
+        one_way["lag_partial"], one_way["lag_least"], _ = _beside_others(in_time["lag"], sources)
         earlier, later = (unit_rows(experiment.values[:, columns]) for columns in (steps.before, steps.after))
-        # How much better a feature predicts the change of those that resemble it than they predict its own.
-        strict = one_way["strict_alone"]
-        ahead = (strict.ravel()[reverse] - strict) * (reverse >= 0) * is_close * rank
-        of_node |= {
+        of_node = {
             "memory": (earlier * later).sum(axis=1),
-            "lead": ahead.sum(axis=1) / np.maximum(is_close.sum(axis=1), 1),
             "children": as_source(lagged.probability),
             "middle_children": as_source(found["middle"].probability),
             "parents": np.log1p((lagged.probability * is_feature).sum(axis=1)),
         }
-        overall |= {"weight": weight, "mean_best_lag": (one_way["strict"] * is_feature).max(axis=1).mean()}
-    # Features that follow nothing say little about what kind of experiment this is.
-    for name in [name for name in ("best_rank", "best_least", "crowd", "memory") if name in of_node]:
-        overall[f"mean_{name}"] = np.average(of_node[name], weights=best**4 + 1e-12)
+        overall["weight"] = weight
     return Evidence(sources, reverse, correlation, lagged, weight, one_way, of_pair, of_node, overall)

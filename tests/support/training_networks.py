@@ -69,25 +69,33 @@ def genes(generator, n, has_time):
     return values, times, cues, np.vstack([weights, (np.abs(push) > 0.3).T[:n_cues]])
 
 
-def kinases(generator, n, has_time, sites_per_kinase=(4, 20), feedback=0.0):
+def kinases(generator, n, has_time, sites_per_kinase=(4, 20), feedback=0.0, is_screen=False):
     """Mass action: a few kinases with many substrates each, under a stimulus and inhibitors. Some are unmeasured."""
     times, n_series = _design(generator, has_time)
-    n_kinases, pace = int(np.clip(n / between(generator, *sites_per_kinase), 3, 40)), between(generator, 0.02, 0.4)
+    n_kinases, pace = (
+        int(np.clip(n / between(generator, *sites_per_kinase), 3, 40)),
+        between(generator, 0.015, 0.4 if feedback else 0.15),
+    )
     weights = np.zeros((n, n))
     for target in range(1, n):
         if target >= n_kinases or generator.random() < 0.75:
             parents = generator.choice(min(target, n_kinases), 1 + (generator.random() < 0.15))
             weights[parents, target] = generator.uniform(0.5, 2)
+    if is_screen:
+        weights[:, :n_kinases] = np.eye(n, n_kinases, 1) * generator.uniform(0.7, 2, n_kinases)
+        n_series = int(between(generator, 15, 45)) if has_time else n_series
     n_drugs = min(n_kinases, generator.integers(2, 9))
     reach = np.eye(n_kinases, n)[generator.choice(n_kinases, n_drugs, replace=False)]
-    given, is_root = generator.random((n_drugs, n_series)) < 0.3, ~weights.any(axis=0)[:, None]
-    left = np.exp(-reach.T @ (given * generator.uniform(0.7, 3, given.shape)))
-    rates = pace * generator.lognormal(0, 0.4, (n, 1))
-    rates[:n_kinases] *= between(generator, 1, 4)
+    given, is_root = generator.random((n_drugs, n_series)) < 0.3 + 0.1 * is_screen, ~weights.any(axis=0)[:, None]
+    left = np.exp(-reach.T @ (given * generator.uniform(0.7, 3 + is_screen, given.shape)))
+    rates = pace * generator.lognormal(0, 0.4 if feedback else generator.uniform(0.05, 0.4), (n, 1))
+    rates[:n_kinases] *= between(generator, 1, 4) if feedback else between(generator, 1.5, 12)
     gain = generator.lognormal(0, generator.uniform(0.02, 0.45), (n, n_series))
     gain[:n_kinases] **= generator.uniform(0.2, 1)
     gain[:n_kinases] *= np.where(is_root[:n_kinases], generator.lognormal(0, 0.5, (n_kinases, n_series)), 1)
-    fading, saturation = between(generator, 15, 500, (n, 1)), generator.uniform(0, 1)
+    if is_screen:
+        gain[:n_kinases] **= generator.uniform(0, 0.7)
+    fading, saturation = between(generator, 8, 500, (n, 1)), generator.uniform(0, 1)
     # An inhibitor shows at the kinase's substrates, and only sometimes at its own site.
     shows = generator.random((n, 1)) < 0.3
     clock, brakes = [0.0], np.zeros((n, n))
@@ -107,7 +115,7 @@ def kinases(generator, n, has_time, sites_per_kinase=(4, 20), feedback=0.0):
     values = values / values.mean(axis=(1, 2), keepdims=True) + between(generator, 0.05, 1)
     hit = reach * shows.T + (reach * ~shows.T) @ (weights + brakes)
     is_shown = np.append(
-        generator.random(n_kinases) < (1 if feedback else generator.choice([0, 0.5, 1, 1])),
+        generator.random(n_kinases) < (1 if feedback else generator.choice([0, 0.5, 1, 1, 1])),
         np.ones(n - n_kinases, bool),
     )
     cues = np.repeat(given[:, :, None], len(times), axis=2)
@@ -117,6 +125,18 @@ def kinases(generator, n, has_time, sites_per_kinase=(4, 20), feedback=0.0):
 def cascades(generator, n, has_time):
     """The same mass action, in a small pathway of kinases with negative feedback."""
     return kinases(generator, max(5, n // 3), has_time, (1, 2), generator.uniform(0.05, 0.8))
+
+
+def screens(generator, n, has_time):
+    """The same mass action, down one chain of kinases that strong inhibitors switch off in most conditions."""
+    return kinases(generator, max(10, n // 2), has_time, (4, 12), is_screen=True)
+
+
+def slow_switches(generator, n, has_time):
+    """The switches again, on larger panels that are sampled often and for long."""
+    times = np.arange(generator.integers(10, 26)) * 10
+    pace, wander = between(generator, 0.02, 0.12), generator.uniform(0.04, 0.15)
+    return signalling_with_cues(generator, n, pace, times, generator.integers(6, 16), wander)
 
 
 def linear(generator, n, has_time):
@@ -157,7 +177,7 @@ def unlinked(generator, n, has_time):
     return values, times, np.repeat(given, len(times), axis=2), np.zeros((n + len(given), n))
 
 
-SIMULATORS = (switches, genes, kinases, cascades, linear, unlinked)
+SIMULATORS = (switches, genes, kinases, cascades, linear, unlinked, slow_switches, screens)
 
 
 def _hidden(values, times, cues, weights, is_shown):
@@ -171,7 +191,7 @@ def _hidden(values, times, cues, weights, is_shown):
 def training_case(simulator, seed):
     """An experiment as the method gets it, and its true edges. It may have hidden and idle nodes, gaps and loading."""
     generator = np.random.default_rng([seed, SIMULATORS.index(simulator)])
-    n = int(between(generator, 30 if simulator is genes else 8, 130))
+    n = int(between(generator, 30 if simulator in (genes, slow_switches) else 8, 130))
     values, times, cues, links = simulator(generator, n, has_time=generator.random() < 0.65)
     is_shown = generator.random(len(values)) >= generator.choice([0, 0, 0.1, 0.25])
     is_shown[-3:] = True
