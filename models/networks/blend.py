@@ -1,4 +1,12 @@
-"""The default network method: evidence from the data, turned into probabilities, with a prior if there is one."""
+"""The default network method: evidence from the data, turned into probabilities, with a prior if there is one.
+
+With P the probability that the source acts on the target, S their rank correlation and w the same-time weight,
+
+    confidence = P^(1 - w) S^(4 w)  in a time course,    P  without one.
+
+Where signalling outruns the sampling, few links can be proved direct, and moving together is the better guide to
+what lies downstream of what.
+"""
 
 import numpy as np
 
@@ -44,12 +52,15 @@ def infer_blend(
     sources, is_cue = evidence.sources, evidence.sources >= len(evidence.sources)
     states = pair_states(evidence, classifier or shipped_classifier(experiment.has_time))
     by_data = linked(states) >= LIKELY
-    trust = with_prior(states, sources, known, seed) if known else None
-    states, is_known = (trust.states, trust.is_known) if trust else (states, np.zeros_like(is_cue))
+    weight = evidence.weight * experiment.has_time
+    confidence = acting(states) ** (1 - weight) * evidence.of_pair["rank_plain"] ** (4 * weight)
+    trust, is_known = with_prior(states, confidence, sources, known, seed) if known else None, np.zeros_like(is_cue)
+    if trust:
+        states, confidence, is_known = trust.states, trust.confidence, trust.is_known
 
-    probability, confidence = linked(states), acting(states)
+    probability = linked(states)
     can_direct = is_cue | experiment.has_time | (is_known & bool(trust and trust.weight))
-    is_directed = can_direct & (confidence >= DIRECTED_SHARE * probability)
+    is_directed = can_direct & (acting(states) >= DIRECTED_SHARE * probability)
     is_open = is_directed | ~(can_direct & (acting(states, BACKWARD) >= DIRECTED_SHARE * probability))
 
     def select(is_open: Bools) -> Bools:

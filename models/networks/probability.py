@@ -65,7 +65,7 @@ def linked(states: Floats) -> Floats:
 
 
 def acting(states: Floats, way: int = FORWARD) -> Floats:
-    return np.asarray(states[..., way] + states[..., BOTH])
+    return np.asarray(np.minimum(states[..., way] + states[..., BOTH], 1))
 
 
 def at_false_discovery_rate(probability: Floats, is_open: Bools, fdr: float) -> Bools:

@@ -1,8 +1,8 @@
 """Known edges as a prior, trusted as far as the data bear them out.
 
 The odds of a link between two covered nodes are multiplied by exp(a + b x), where x is the log of the prior's
-confidence in it. a and the trust b are fitted by maximum likelihood, with the data's own probabilities as the
-evidence. b is 0 unless the prior agrees with the data better than it does with its nodes' names shuffled.
+confidence in it. a and the trust b are fitted by maximum likelihood, with the mean of a pair's probability and
+confidence as the evidence. b is 0 unless the prior agrees with the data better than it does with its nodes' names shuffled.
 """
 
 from dataclasses import dataclass
@@ -38,6 +38,7 @@ class KnownEdges:
 @dataclass(frozen=True)
 class Trust:
     states: Floats
+    confidence: Floats
     is_known: Bools
     """Whether the prior favours the pair, either way round, over an average one."""
     weight: float
@@ -74,9 +75,10 @@ def _fitted(probability: Floats, strength: Floats, every: Floats, counts: Floats
     return float(offset), float(weight)
 
 
-def with_prior(states: Floats, sources: Ints, known: KnownEdges, seed: int) -> Trust:
+def with_prior(states: Floats, confidence: Floats, sources: Ints, known: KnownEdges, seed: int) -> Trust:
     """`states` is (features, candidates, 4), and `sources` names the candidates."""
     targets, probability = np.broadcast_to(np.arange(len(sources))[:, None], sources.shape), linked(states)
+    evidence = (probability + confidence) / 2
     covered = np.union1d(known.source, known.target)
     is_covered = np.isin(sources, covered) & np.isin(targets, covered)
     stated = _Sparse(known.source, known.target, np.log1p(known.confidence / UNLISTED))
@@ -86,7 +88,7 @@ def with_prior(states: Floats, sources: Ints, known: KnownEdges, seed: int) -> T
     first, second = np.unique(np.hstack([[known.source, known.target], [known.target, known.source]]), axis=1)
     listed, n_pairs = np.maximum(stated.at(first, second), stated.at(second, first)), len(covered) * (len(covered) - 1)
     found, generator = (
-        _Sparse(sources[is_covered], targets[is_covered], probability[is_covered]),
+        _Sparse(sources[is_covered], targets[is_covered], evidence[is_covered]),
         np.random.default_rng(seed),
     )
     ends = covered.searchsorted([first, second])
@@ -95,10 +97,10 @@ def with_prior(states: Floats, sources: Ints, known: KnownEdges, seed: int) -> T
     p = float((agreement >= agreement[0] * (1 - 1e-9)).mean())
     is_known = (strength > 0) & (strength >= listed.sum() / max(n_pairs, 1) - 1e-9)
     if p > ALPHA:
-        return Trust(states, is_known, 0.0, p)
+        return Trust(states, confidence, is_known, 0.0, p)
 
     counts = np.append(np.ones(len(listed)), n_pairs - len(listed))
-    offset, weight = _fitted(probability[is_covered], strength[is_covered], np.append(listed, 0), counts)
+    offset, weight = _fitted(evidence[is_covered], strength[is_covered], np.append(listed, 0), counts)
     ways = np.exp(weight * np.array([forward, backward, (forward + backward) / 2]))
     updated = states.copy()
     updated[..., [FORWARD, BACKWARD, BOTH]] *= np.moveaxis(ways, 0, -1)
@@ -106,4 +108,5 @@ def with_prior(states: Floats, sources: Ints, known: KnownEdges, seed: int) -> T
     odds = probability * np.exp(offset + weight * strength)
     updated[..., FORWARD:] *= (odds / np.maximum(updated[..., FORWARD:].sum(axis=-1), 1e-300))[..., None]
     updated /= updated.sum(axis=-1, keepdims=True)
-    return Trust(np.where(is_covered[..., None], updated, states), is_known, weight, p)
+    odds = confidence * np.exp(is_covered * (offset + weight * forward))
+    return Trust(np.where(is_covered[..., None], updated, states), odds / (odds + np.maximum(1 - confidence, 0)), is_known, weight, p)

@@ -10,8 +10,7 @@ EDGE_CONFIDENCES = Table(
         text("target", "The node that is acted on."),
         number(
             "confidence",
-            "Higher is surer. The default method: the probability that the source acts on the target. "
-            "DIONESUS: the VIP. Logic: in 0..1.",
+            "Higher is surer. DIONESUS: the VIP. The default method and logic: in 0..1.",
         ),
         integer("sign", "1 activates, -1 inhibits. NULL where the method gives none.", optional=True),
         flag("is_selected", "Whether the method includes the edge in its network."),

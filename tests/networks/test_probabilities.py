@@ -96,11 +96,11 @@ def test_the_fitted_numbers_are_for_the_measures_of_today(simulator):
 
 def test_a_pair_has_one_probability_whichever_way_round():
     network = infer_network(simulated(1, "medium")[0], DEFAULT)
-    forward, between = network.matrix(30), network.source < 30
+    between = network.source < 30
     linked = np.zeros((30, 30))
     linked[network.source[between], network.target[between]] = network.details["probability"][between]
     np.testing.assert_allclose(linked, linked.T)
-    assert ((forward <= linked + 1e-12) & (linked <= forward + forward.T + 1e-12)).all()
+    assert 0 <= linked.min() < 0.9 < linked.max() <= 1
 
 
 def test_a_true_prior_helps_and_a_shuffled_one_does_nothing():
