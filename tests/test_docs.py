@@ -35,7 +35,7 @@ def test_the_demo_recovers_its_truth(demo):
         shares.pop("decoy records in the network"),
         shares.pop("selected edges that touch an unconnected site"),
     )
-    assert (decoys < 0.35, idle < 0.05, shares.pop("selected edges that are planted, either way round") > 0.2) == (
+    assert (decoys < 0.35, idle < 0.05, shares.pop("selected edges that are planted, either way round") >= 0.7) == (
         True,
     ) * 3
     assert (len(shares), min(shares.values()) > 0.7) == (7, True), demo

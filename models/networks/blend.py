@@ -27,6 +27,9 @@ from phosflow.models.networks.probability import (
 )
 from phosflow.models.networks.trust import KnownEdges, with_prior
 
+# A prior of direct links says less about what moves with what. This share was chosen on two cell lines of HPN-DREAM.
+PRIOR_ON_CORRELATION = 0.25
+
 
 def _modules(experiment: Observations, sources: Ints, is_explained: Bools) -> Ints:
     """Each node's module from 1, or 0: the groups in which most members have no measured cause."""
@@ -52,11 +55,15 @@ def infer_blend(
     sources, is_cue = evidence.sources, evidence.sources >= len(evidence.sources)
     states = pair_states(evidence, classifier or shipped_classifier(experiment.has_time))
     by_data = linked(states) >= LIKELY
-    weight = evidence.weight * experiment.has_time
-    confidence = acting(states) ** (1 - weight) * evidence.of_pair["rank_plain"] ** (4 * weight)
+    weight, together = evidence.weight * experiment.has_time, np.minimum(evidence.of_pair["rank_plain"], 1) ** 4
+    confidence = acting(states) ** (1 - weight) * together**weight
     trust, is_known = with_prior(states, confidence, sources, known, seed) if known else None, np.zeros_like(is_cue)
     if trust:
-        states, confidence, is_known = trust.states, trust.confidence, trust.is_known
+        is_known = trust.is_known
+    if trust and trust.weight:
+        states = trust.states
+        together = together / (together + (1 - together) / trust.factor**PRIOR_ON_CORRELATION)
+        confidence = acting(states) ** (1 - weight) * together**weight
 
     probability = linked(states)
     can_direct = is_cue | experiment.has_time | (is_known & bool(trust and trust.weight))

@@ -38,7 +38,8 @@ class KnownEdges:
 @dataclass(frozen=True)
 class Trust:
     states: Floats
-    confidence: Floats
+    factor: Floats
+    """What the prior multiplies the odds of each pair by, in its own direction."""
     is_known: Bools
     """Whether the prior favours the pair, either way round, over an average one."""
     weight: float
@@ -97,7 +98,7 @@ def with_prior(states: Floats, confidence: Floats, sources: Ints, known: KnownEd
     p = float((agreement >= agreement[0] * (1 - 1e-9)).mean())
     is_known = (strength > 0) & (strength >= listed.sum() / max(n_pairs, 1) - 1e-9)
     if p > ALPHA:
-        return Trust(states, confidence, is_known, 0.0, p)
+        return Trust(states, np.ones_like(confidence), is_known, 0.0, p)
 
     counts = np.append(np.ones(len(listed)), n_pairs - len(listed))
     offset, weight = _fitted(evidence[is_covered], strength[is_covered], np.append(listed, 0), counts)
@@ -108,5 +109,5 @@ def with_prior(states: Floats, confidence: Floats, sources: Ints, known: KnownEd
     odds = probability * np.exp(offset + weight * strength)
     updated[..., FORWARD:] *= (odds / np.maximum(updated[..., FORWARD:].sum(axis=-1), 1e-300))[..., None]
     updated /= updated.sum(axis=-1, keepdims=True)
-    odds = confidence * np.exp(is_covered * (offset + weight * forward))
-    return Trust(np.where(is_covered[..., None], updated, states), odds / (odds + np.maximum(1 - confidence, 0)), is_known, weight, p)
+    factor = np.exp(is_covered * (offset + weight * forward))
+    return Trust(np.where(is_covered[..., None], updated, states), factor, is_known, weight, p)

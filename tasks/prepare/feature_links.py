@@ -36,12 +36,10 @@ def feature_links(features: pl.Series, sites: pl.DataFrame, prior: pl.DataFrame,
     prior = prior.with_columns(confidence=_confidence(prior, results)).filter(pl.col("confidence") > 0)
     nodes = match_proteins(named_nodes(features, sites), prior)
     from_sources = prior.join(nodes.select(source="feature", enzyme="protein"), "enzyme")
-    on_sites = pl.concat(
-        [
-            same_sites(sites, prior_sites(prior)).select("site", target="feature"),
-            features.to_frame("site").with_columns(target="site"),
-        ]
-    ).filter(pl.col("target").is_in(features.implode()))
+    # A prior that was written for these very features names them, and its reader has dropped the p of a last `_pS473`.
+    by_name = features.to_frame("target").select("target", site=pl.col("target").str.replace(r"_p([A-Z]\d+)$", "_${1}"))
+    by_site = same_sites(sites, prior_sites(prior)).select(target="feature", site="site")
+    on_sites = pl.concat([by_name, by_site.join(by_name, "target", how="semi")])
     parts = (
         from_sources.join(on_sites, "site"),
         from_sources.filter(pl.col("site").is_null()).join(

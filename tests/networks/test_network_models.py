@@ -93,7 +93,7 @@ def test_direction_is_claimed_only_where_time_supports_it():
         truth[a[claimed], b[claimed]] != 0
         for a, b in ((network.source, network.target), (network.target, network.source))
     )
-    assert network.same_time_weight < 0.2
+    assert network.findings.same_time_weight < 0.2
     assert right.sum() > 4 * (backwards & ~right).sum()
     assert (np.sign(truth[network.source[claimed], network.target[claimed]]) == network.sign[claimed])[
         right

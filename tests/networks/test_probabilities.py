@@ -199,5 +199,11 @@ def test_hpn_dream_with_its_prior_and_without(lab, shared):
         lab.run_frames({"name": "s", "datasets": {"d": sets[line][0]}, "priors": priors, "analyses": analyses})
         query = "SELECT source, target, confidence FROM latest.edge_confidences WHERE analysis = ?"
         scores.append([descendants_auroc(lab.sql(query, [name]), shared, line) for name in analyses])
+        given = lab.sql("SELECT source, target FROM latest.network_prior_edges WHERE analysis = 'with_true'").rows()
+        assert set(given) >= set(
+            priors["true"]
+            .filter(pl.col("confidence") > 0, pl.col("source") != pl.col("target"))["source", "target"]
+            .rows()
+        )
     plain, true, shuffled = np.mean(scores, axis=0)
     assert (plain >= 0.72, true >= 0.76, shuffled > plain - 0.02) == (True,) * 3, scores
