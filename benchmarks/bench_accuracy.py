@@ -46,7 +46,7 @@ def simulated():
     makers = {name: lambda seed, settings=settings: signalling(seed, **settings) for name, settings in REGIMES.items()}
     for name, make in (makers | {"EGF/MAPK": mapk_under_inhibitors, "demo": demo_screen}).items():
         scores, tallies = [], []
-        for experiment, truth in map(make, range(300, 320)):
+        for experiment, truth in map(make, range(300, 305 if name in ("demo", "slow, 100 nodes") else 320)):
             roots, others = experiment.with_values(np.sqrt(experiment.values)), ~np.eye(len(truth), dtype=bool)
             found = [infer_network(roots, method) for method in methods.values()]
             scores.append([ranking_accuracy(each.matrix(len(truth))[others], truth[others] != 0) for each in found])

@@ -1,22 +1,19 @@
 """Fit the weights that turn evidence into edge probabilities, and write them to models/networks/fitted.py.
 
-With `--leave-out`, write nothing: fit without each simulator in turn, and judge on that one.
+bench_accuracy.py judges them on other experiments.
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
-from harness import show
 from sklearn.neural_network import MLPClassifier
 
 from phosflow.models.networks import fitted
-from phosflow.models.networks.blend import infer_blend
 from phosflow.models.networks.evidence import gather_evidence
 from phosflow.models.networks.probability import Classifier
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support.selections import described, tally
 from support.training_networks import SIMULATORS, training_case
 
 CASES = {
@@ -101,20 +98,5 @@ def write(classifiers):
     Path(fitted.__file__).write_text("\n".join([HEADER, *texts]))
 
 
-def leave_out(by_simulator):
-    for simulator in SIMULATORS:
-        classifiers = fit_both([case for other, cases in by_simulator.items() if other != simulator for case in cases])
-        counts = []
-        for experiment, links in (training_case(simulator, seed) for seed in range(10_000, 10_040)):
-            found = infer_blend(experiment, classifier=classifiers[experiment.has_time])
-            targets = np.indices(found.sources.shape)[0]
-            counts.append(tally(found.sources, targets, found.details, links[: len(experiment.values)]))
-        show(f"fitted without {simulator.__name__}, and judged on it", described(counts))
-
-
 if __name__ == "__main__":
-    by_simulator = {each: [examples(each, seed) for seed in range(CASES[each.__name__])] for each in SIMULATORS}
-    if "--leave-out" in sys.argv:
-        leave_out(by_simulator)
-    else:
-        write(fit_both([case for cases in by_simulator.values() for case in cases]))
+    write(fit_both([examples(each, seed) for each in SIMULATORS for seed in range(CASES[each.__name__])]))

@@ -18,7 +18,6 @@ from phosflow.models.networks.probability import (
     BACKWARD,
     DIRECTED_SHARE,
     LIKELY,
-    Classifier,
     acting,
     at_false_discovery_rate,
     linked,
@@ -45,7 +44,6 @@ def infer_blend(
     seed: int = 0,
     fdr: float = 0.2,
     known: KnownEdges | None = None,
-    classifier: Classifier | None = None,
 ) -> Scores:
     """Score each feature's candidate parents. Values are best given as square roots of intensities.
 
@@ -53,7 +51,7 @@ def infer_blend(
     """
     evidence = gather_evidence(experiment, seed)
     sources, is_cue = evidence.sources, evidence.sources >= len(evidence.sources)
-    states = pair_states(evidence, classifier or shipped_classifier(experiment.has_time))
+    states = pair_states(evidence, shipped_classifier(experiment.has_time))
     by_data = linked(states) >= LIKELY
     weight, together = evidence.weight * experiment.has_time, np.minimum(evidence.of_pair["rank_plain"], 1) ** 4
     confidence = acting(states) ** (1 - weight) * together**weight

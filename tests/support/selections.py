@@ -3,17 +3,14 @@
 import numpy as np
 
 
-def tally(source, target, details, truth):
+def tally_of(network, truth):
     """Counts of: selected, true either way round, expected to be, directed, and rightly directed."""
-    is_chosen = details["is_selected"] & (source < len(truth))
+    source, target, details = network.source, network.target, network.details
+    is_chosen = network.is_selected & (source < len(truth))
     source, target, is_directed = source[is_chosen], target[is_chosen], details["is_directed"][is_chosen]
     forward, backward = truth[source, target] != 0, truth[target, source] != 0
     expected = details["probability"][is_chosen].sum()
     return np.array([len(source), (forward | backward).sum(), expected, is_directed.sum(), forward[is_directed].sum()])
-
-
-def tally_of(network, truth):
-    return tally(network.source, network.target, network.details | {"is_selected": network.is_selected}, truth)
 
 
 def described(tallies):
