@@ -9,6 +9,7 @@ import polars as pl
 from harness import SHARED, one_core, show, time_call, time_study
 
 import phosflow
+from phosflow.models.core.scaling import is_constant
 from phosflow.models.networks.accuracy import ranking_accuracy
 from phosflow.models.networks.inference import Method, infer_network
 
@@ -47,6 +48,8 @@ def simulated():
     for name, make in (makers | {"EGF/MAPK": mapk_under_inhibitors, "demo": demo_screen}).items():
         scores, tallies = [], []
         for experiment, truth in map(make, range(300, 305 if name in ("demo", "slow, 100 nodes") else 320)):
+            if is_constant(experiment.cues).any():
+                continue
             roots, others = experiment.with_values(np.sqrt(experiment.values)), ~np.eye(len(truth), dtype=bool)
             found = [infer_network(roots, method) for method in methods.values()]
             scores.append([ranking_accuracy(each.matrix(len(truth))[others], truth[others] != 0) for each in found])

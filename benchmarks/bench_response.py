@@ -90,12 +90,9 @@ def whole_studies(folder):
 
 def demo_targets(folder):
     """The demo's screen under 20 seeds. Only the mediator and the kinases above it move viability."""
-    warehouse, counts, causes = (
-        folder / "demo.duckdb",
-        [],
-        {MEDIATOR, *KINASES, *(each.site for each in KINASES.values())},
-    )
+    counts, causes = [], {MEDIATOR, *KINASES, *(each.site for each in KINASES.values())}
     for seed in range(20):
+        warehouse = folder / f"demo{seed}.duckdb"
         path = write_demo(folder / f"seed{seed}", seed)
         study = yaml.safe_load(path.read_text())
         study["analyses"] = {name: study["analyses"][name] for name in ("signalling", "survival", "candidates")}

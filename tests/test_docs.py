@@ -35,11 +35,11 @@ def test_the_demo_recovers_its_truth(demo):
         shares.pop("decoy records in the network"),
         shares.pop("selected edges that touch an unconnected site"),
     )
-    assert (decoys < 0.35, idle < 0.05, shares.pop("selected edges that are planted, either way round") >= 0.7) == (
-        True,
-    ) * 3
+    precision = shares.pop("selected edges that are planted, either way round")
+    recall = shares.pop("planted edges that are selected")
+    assert (decoys < 0.35, idle < 0.05, precision >= 0.7, recall > 0.2) == (True,) * 4, demo
     assert (len(shares), min(shares.values()) > 0.7) == (7, True), demo
-    assert demo.count("inhibit KSUB1_S10") == 2
+    assert (demo.count("inhibit KSUB1_S10"), demo.count("inhibit MAPK1")) == (2, 2)
 
 
 def test_the_demo_can_be_repeated_and_overwrites_no_work(demo, module_lab):

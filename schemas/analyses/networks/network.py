@@ -51,7 +51,7 @@ NETWORK_FITS = Table(
 
 NETWORK_MODULES = Table(
     "network_modules",
-    "Features that move together with no measured cause, as the substrates of an unmeasured kinase do.",
+    "Features that move together with no clear measured cause, as the substrates of an unmeasured kinase do.",
     (
         integer("module", "From 1, by falling size."),
         integer("n_features", "Its members."),

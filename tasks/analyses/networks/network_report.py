@@ -87,7 +87,7 @@ def _modules(section: Section, modules: pl.DataFrame, suffix: str, where: str) -
     ]
     section.findings.append(
         f"{modules['n_features'].sum():,} features{where} move together in {counted(modules.height, 'module')} "
-        "with no measured cause, as the substrates of an unmeasured kinase do."
+        "that no measured feature clearly drives, as the substrates of an unmeasured kinase do."
         + f" The likely kinases: {named(kinases)}."
         * bool(kinases)
     )

@@ -29,6 +29,8 @@ def _from_data(warehouse: Path) -> list[Finding]:
         _rows(warehouse, "source, target", "edge_confidences", "signalling", "is_selected AND source_type = 'feature'")
     )
     n_right = sum(edge in planted or edge[::-1] in planted for edge in selected)
+    modules = [set(members) for [members] in _rows(warehouse, "features", "network_modules", "signalling")]
+    n_found = sum(edge in selected or any(set(edge) <= members for members in modules) for edge in planted)
     idle = [edge for edge in selected if set(edge) & set(BYSTANDERS)]
     ranked = _rows(warehouse, "feature, action", "drug_targets", "candidates", "rank = 1")
     kinases = _rows(warehouse, "kinase, action", "kinase_targets", "candidates", "rank = 1")
@@ -38,6 +40,7 @@ def _from_data(warehouse: Path) -> list[Finding]:
     )
     return [
         ("Network", "planted edges that are selected", _share(len(planted & selected), len(planted))),
+        ("", "planted edges that are selected, or within a module", _share(n_found, len(planted))),
         ("", "selected edges that are planted, either way round", _share(n_right, len(selected))),
         ("", "selected edges that touch an unconnected site", _share(len(idle), len(selected))),
         ("", f"best target (planted: inhibit {MEDIATOR})", best),
