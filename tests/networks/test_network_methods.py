@@ -35,7 +35,7 @@ def test_the_default_handles_replicates_gaps_and_pooled_cell_lines(lab):
     best = lab.sql(SELECTED + " AND stability = 1 ORDER BY confidence DESC LIMIT 2").rows()
     assert sorted(best) == [("A_S1", "B_S1", 1), ("B_S1", "C_S1", -1)]
     assert "filled from their own series" in " ".join(summary.notes)
-    assert "cell lines that were pooled" in " ".join(summary.notes)
+    assert "each moved to the common mean" in " ".join(summary.notes)
 
 
 def test_cell_lines_get_a_network_each_and_compare_names_what_differs(lab):

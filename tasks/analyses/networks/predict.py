@@ -1,6 +1,6 @@
 """`kind: predict`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -32,6 +32,8 @@ MAX_FEATURES = 3000
 MAX_ROWS = 20_000_000
 INHIBIT_EACH_UP_TO = 500
 FEWEST_CONDITIONS = 8
+# A missing edge costs a prediction more than a false one does, whose coefficient comes out small.
+LOOSE_FDR = 0.7
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,8 @@ def _read(parameters: Predict, inputs: Inputs, results: Results) -> _Data:
 
 def _fit(data: _Data, is_used: Bools) -> _Fitted:
     """Infer the network, its coefficients and the model of viability from these observations alone."""
-    model = fit_model(data.logs.only(is_used), *selected_in(data.prepared.experiment, is_used, data.prepared.method))
+    method = replace(data.prepared.method, fdr=max(data.prepared.method.fdr, LOOSE_FDR))
+    model = fit_model(data.logs.only(is_used), *selected_in(data.prepared.experiment, is_used, method))
     is_known = is_used & ~np.isnan(data.viability)
     if is_known.sum() < FEWEST_CONDITIONS - 2:
         return _Fitted(model, None)
