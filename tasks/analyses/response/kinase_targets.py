@@ -30,26 +30,28 @@ def add_kinase_targets(
     of_substrates = substrates.group_by("enzyme").agg(
         n_substrates=pl.len(), substrate_r=effect.mean(), raising=(effect > 0).mean(), lowering=(effect < 0).mean()
     )
-    predictors = ranked.join(enzymes, "feature").sort("candidate", "feature")
-    ways = (pl.col("direction") * pl.col("sign")).drop_nulls()
     # A candidate counts once, and for less where the enzyme acts on only some of its members.
     weight = pl.col("stability") * pl.col("r") ** 2 / pl.col("n_alike")
-    rows = predictors.group_by("enzyme").agg(
-        predictors=pl.col("feature"),
-        n_predictors=pl.len(),
-        weight=weight.sum(),
-        direction=pl.when(ways.n_unique() == 1).then(ways.first()),
+    predictors = ranked.join(enzymes, "feature").join(of_substrates, "enzyme").sort("candidate", "feature")
+    predictors = predictors.with_columns(score=weight.sum().over("enzyme") * pl.col("substrate_r").abs())
+    # Priors list many enzymes for a site. Its action passes only to the likeliest kinase and phosphatase.
+    is_likeliest = (pl.col("score") == pl.col("score").max().over("feature", "sign")) & pl.col(
+        "direction"
+    ).is_not_null()
+    ways = (pl.col("direction") * pl.col("sign")).drop_nulls()
+    rows = (
+        predictors.with_columns(is_likeliest=is_likeliest)
+        .group_by(kinase="enzyme")
+        .agg(
+            pl.col("score", "n_substrates", "substrate_r", "raising", "lowering").first(),
+            predictors=pl.col("feature"),
+            n_predictors=pl.len(),
+            direction=pl.when(ways.n_unique() == 1, pl.col("is_likeliest").any()).then(ways.first()),
+        )
     )
     share = pl.when(pl.col("direction") > 0).then("raising").otherwise("lowering")
-    rows = rows.join(of_substrates, "enzyme").select(
-        "predictors",
-        "n_predictors",
-        "n_substrates",
-        "substrate_r",
-        kinase="enzyme",
-        score=pl.col("weight") * pl.col("substrate_r").abs(),
-        action=action_for(pl.when(share >= AGREEING).then("direction"), goal),
-    )
+    rows = rows.with_columns(action=action_for(pl.when(share >= AGREEING).then("direction"), goal))
+    rows = rows.drop("direction", "raising", "lowering")
     rows = rows.sort(pl.col("action").is_null(), -pl.col("score"), "kinase").with_row_index("rank", 1)
     drugs = [sorted(agent for agent, targets in declared.items() if kinase in targets) for kinase in rows["kinase"]]
     results.add(KINASE_TARGETS, rows.with_columns(drugs=pl.Series(drugs, dtype=pl.List(pl.String))))
