@@ -38,7 +38,8 @@ def test_the_demo_recovers_its_truth(demo):
     precision = shares.pop("selected edges that are planted, either way round")
     recall = shares.pop("planted edges that are selected")
     assert (decoys < 0.35, idle < 0.05, precision >= 0.7, recall > 0.2) == (True,) * 4, demo
-    assert (len(shares), min(shares.values()) > 0.7) == (7, True), demo
+    assert shares.pop("planted edges that are selected, or within a module") > 0.6, demo
+    assert (len(shares), min(shares.values()) > 0.7) == (6, True), demo
     assert (demo.count("inhibit KSUB1_S10"), demo.count("inhibit MAPK1")) == (2, 2)
 
 

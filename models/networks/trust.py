@@ -2,7 +2,7 @@
 
 The odds of a link between two covered nodes are multiplied by exp(a + b x), where x is the log of the prior's
 confidence in it. a and the trust b are fitted by maximum likelihood, with the mean of a pair's probability and
-confidence as the evidence. b is 0 unless the prior agrees with the data better than it does with its nodes' names shuffled.
+confidence as the evidence. b is 0 unless the prior agrees with the data better than copies with shuffled names do.
 """
 
 from dataclasses import dataclass

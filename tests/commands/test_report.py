@@ -65,7 +65,7 @@ def page(browser, whole):
 
 def test_the_findings_give_what_was_planted(whole):
     findings = part(whole, "findings")
-    assert re.search(r"downstream of SUB0_S1, the ranked targets are: \(1\) inhibit", findings)
+    assert re.search(r"downstream of SUB0_S1, the data suggest, best first: inhibit", findings)
     assert re.search(r"Activity falls for KIN[AB] .* and KIN[AB]", findings)
     assert "Routes from KINA explain 6 of" in findings
     assert f"best candidate target for <c20> is {ODD[4]}. These are the declared" in findings
