@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import phosflow
 from phosflow.tasks.prepare.design import time_steps
-from support.public_networks import bt20_auroc, datasets, truth_accuracy
+from support.public_networks import datasets, descendants_auroc, truth_accuracy
 from support.simulated_networks import cascade
 from support.small_study import wide
 
@@ -35,7 +35,7 @@ def test_the_default_handles_replicates_gaps_and_pooled_cell_lines(lab):
     best = lab.sql(SELECTED + " AND stability = 1 ORDER BY confidence DESC LIMIT 2").rows()
     assert sorted(best) == [("A_S1", "B_S1", 1), ("B_S1", "C_S1", -1)]
     assert "filled from their own series" in " ".join(summary.notes)
-    assert "cell lines that were pooled" in " ".join(summary.notes)
+    assert "each moved to the common mean" in " ".join(summary.notes)
 
 
 def test_cell_lines_get_a_network_each_and_compare_names_what_differs(lab):
@@ -202,4 +202,4 @@ def test_the_default_on_public_signalling_data(lab, shared, name, least):
         direct=True,
     )
     edges = lab.sql("SELECT source, target, confidence FROM latest.edge_confidences")
-    assert (bt20_auroc(edges, shared) if truth is None else truth_accuracy(edges, truth)[0]) >= least
+    assert (descendants_auroc(edges, shared, name) if truth is None else truth_accuracy(edges, truth)[0]) >= least
