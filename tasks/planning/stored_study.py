@@ -15,7 +15,12 @@ Overrides = Mapping[str, Mapping[str, Any]]
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
     "differential": {"normalize": "median_ratio", "block_correlation": "auto"},
     "kinase_activity": {"center": False, "min_substrates": 5},
-    "dynamic_clusters": {"setting": "converged"},
+    "dynamic_clusters": {
+        "setting": "converged",
+        "shuffles": 1000,
+        "level_shuffles": 100,
+        "representatives": "mean_profile",
+    },
     "logic": {"solver": "sampler"},
 }
 

@@ -77,6 +77,7 @@ def render_page(stored: StoredStudy) -> str:
         version=version("phosflow"),
         gaps=[stored.without_folders(gap) for gap in stored.gaps],
         sections=sections,
+        runs=stored.runs,
         headlines=telling[:MOST_HEADLINES],
         others=telling[MOST_HEADLINES:],
         listings=listings,

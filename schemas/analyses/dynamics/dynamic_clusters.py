@@ -187,7 +187,8 @@ class DynamicClusters(Simulating, Grouping):
         """
         if not (isinstance(given, dict) and given.get("dataset")):
             return given
-        has_rule = any(given.get(name) is not None for name in Grouping.model_fields.keys() - {"species"})
+        rules = {*Grouping.model_fields, "shuffles", "level_shuffles", "representatives"} - {"species"}
+        has_rule = any(given.get(name) is not None for name in rules)
         return {"setting": "converged", "method": "dominant_sets" if has_rule else "shapes"} | given
 
     @model_validator(mode="after")
