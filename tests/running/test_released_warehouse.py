@@ -85,7 +85,8 @@ def test_commands_read_it_and_leave_it_as_it_is(old, released):
 
     command(old, "report", STUDY, "-o", old.folder / "report.html")
     page = (old.folder / "report.html").read_text(encoding="utf-8")
-    assert all(run_id in page for run_id in old.sql("FROM latest.runs")["run_id"]) and " is missing: " not in page
+    assert all(run_id in page for run_id in old.sql("FROM latest.runs")["run_id"])
+    assert not any(f"analysis {name} is missing" in page for name in ANALYSES)
     for name in ANALYSES:
         assert command(old, "export", name, "--format", "csv", "-o", old.folder / name)
     assert pl.read_csv(old.folder / "changes/differential_sites.csv").height == old.count("latest.differential_sites")

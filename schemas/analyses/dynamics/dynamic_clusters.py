@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from phosflow.schemas.analyses.dynamics.simulating import (
     GROUPING_RULES,
+    MODELS,
     SIMULATION_FAILURES,
     SIMULATION_JOBS,
     Grouping,
@@ -222,4 +223,4 @@ class DynamicClusters(Simulating, Grouping):
                     ("control", "treatments", *FOR_NORMALIZING * bool(self.normalize)),
                 )
             ]
-        return [Use("model", str(self.model), ("ode_model",))]
+        return [Use("model", str(self.model), MODELS)]
