@@ -156,7 +156,7 @@ def fill(section: Section, run: Run) -> None:
     if between.height and between["is_directed"].is_null().all():
         section.doubts.append(
             f"The method {method} does not test direction: an edge between two features is an association, "
-            "whichever way its arrow points."
+            "and has no arrow."
         )
     elif undirected := between.filter(~pl.col("is_directed")).height:
         section.doubts.append(
