@@ -182,9 +182,11 @@ def test_sites_match_by_accession_where_both_have_one_and_else_by_gene(lab):
     assert lab.sql("SELECT feature FROM latest.kinase_substrates ORDER BY 1")["feature"].to_list() == ["f0", "f1"]
 
 
-def test_data_and_prior_of_different_organisms_are_refused_unless_asked_for(lab):
+def test_positions_match_across_organisms_only_when_asked_for(lab):
     sites = ["Akt1_S473,P31750", "X_S1,"]
-    assert "The data are from mouse, and the prior is for human" in lab.fail(activity(lab, sites, "Mus musculus"))
+    human_only = activity(lab, sites, "Mus musculus")
+    human_only["priors"]["p"]["organism"] = "human"
+    assert "The data are from mouse and the prior is for human" in lab.fail(human_only)
     lab.run(activity(lab, sites, "mouse", apply_to="mouse"))
     assert lab.sql("SELECT kinase FROM latest.kinase_activities").item() == "MTOR"
     definition = activity(lab, sites, "mouse")

@@ -96,4 +96,8 @@ def test_out_of_time_it_returns_a_real_model_and_a_gap_that_covers_the_optimum()
 def test_a_problem_past_the_limit_is_refused():
     problem = problem_of(planted(0))
     with pytest.raises(ModelError, match="Use the sampler"):
-        solve(replace(problem, is_target=np.repeat(problem.is_target, 2000, axis=0)))
+        solve(
+            replace(
+                problem, **{name: np.repeat(getattr(problem, name), 5000, axis=0) for name in ("is_target", "gain")}
+            )
+        )
