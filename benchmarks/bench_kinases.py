@@ -1,8 +1,8 @@
 """Kinase activities beside The Kinase Library's enrichment, and gene sets beside GSEApy and blitzGSEA.
 
 The peers need an older NumPy. Install `kinase-library gseapy blitzgsea pyarrow` in an environment of their own, and
-name its interpreter in PEER_PYTHON. They take many seconds for each contrast, so they get the first few, and the time of
-their loop is scaled up to all.
+name its interpreter in PEER_PYTHON. They take many seconds for each contrast, so they get the first few, and the
+time of their loop is scaled up to all.
 """
 
 import os
@@ -22,35 +22,36 @@ MOTIFS, REACTOME = SHARED / "data/kinase_motifs", SHARED / "projects/knowledge/c
 
 # The sites are scored once for all contrasts, which is the package's fastest use.
 KINASE_LIBRARY = """
-import sys, time, pandas as pd, kinase_library as kl
+import os, sys, pandas as pd, kinase_library as kl
 cells = pd.read_parquet(sys.argv[1] + "/sites.parquet")
 sites = cells.drop_duplicates("feature")[["window"]].reset_index(drop=True)
 scored = kl.PhosphoProteomics(sites, seq_col="window", suppress_warnings=True)
 ranks = {kind: scored.percentile(kin_type=kind, values_only=True) for kind in ("ser_thr", "tyrosine")}
-start = time.process_time()
+start = sum(os.times()[:4])
 for _, own in list(cells.groupby("condition"))[: int(sys.argv[-1])]:
     data = kl.DiffPhosData(own.reset_index(drop=True), "log2_fc", 1, seq_col="window", suppress_warnings=True)
     for kind, table in ranks.items():
         data.submit_percentiles(kind, table[~table.index.duplicated()], suppress_messages=True)
         data.kinase_enrichment(kind, "percentile_rank", 15 if kind == "ser_thr" else 8)
-print("\\n", time.process_time() - start)
+print("\\n", sum(os.times()[:4]) - start)
 """
 GENE_SETS = """
-import sys, time, pandas as pd
+import os, sys, pandas as pd
 folder, gmt, peer, n = sys.argv[1:]
 library = __import__(peer.lower())
 sets = {cells[0]: cells[2:] for cells in (line.rstrip().split("\\t") for line in open(gmt))}
-found, start = [], time.process_time()
+found, start = [], sum(os.times()[:4])
 for name, own in list(pd.read_parquet(folder + "/genes.parquet").groupby("condition"))[: int(n)]:
     ranked = own[["feature", "log2_fc"]].set_axis([0, 1], axis=1)
     if peer == "GSEApy":
         table = library.prerank(ranked, sets, min_size=5, max_size=500, threads=1, outdir=None).res2d
         scores = table.set_index("Term")["NES"].astype(float)
     else:
-        scores = library.gsea(ranked, sets, min_size=5, max_size=500, processes=1)["nes"]
+        # With one process, version 1.3.54 fails. The CPU time of both is counted.
+        scores = library.gsea(ranked, sets, min_size=5, max_size=500, processes=2)["nes"]
     found.append(pd.DataFrame({"gene_set": scores.index, "contrast": name, "theirs": scores.to_numpy()}))
 pd.concat(found).to_parquet(f"{folder}/{peer}.parquet")
-print("\\n", time.process_time() - start)
+print("\\n", sum(os.times()[:4]) - start)
 """
 
 

@@ -112,4 +112,4 @@ def test_the_overall_test_is_the_analysis_of_variance_with_the_moderated_varianc
         np.isfinite(values).sum(axis=1) - 3
     )
     expected = stats.f_oneway(*parts, axis=1, nan_policy="omit").statistic * residual / changes.moderation.variances
-    assert_allclose(changes.f, expected, rtol=1e-6)
+    assert_allclose(changes.f[:, 0], expected, rtol=1e-6)

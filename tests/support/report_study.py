@@ -129,7 +129,7 @@ def every_kind(lab):
             "course": {"kind": "simulate", **sweep},
             "groups": {"kind": "dynamic_clusters", "shuffles": 20, "level_shuffles": 5, **sweep},
             "measured": {"kind": "dynamic_clusters", "dataset": "courses", "shuffles": 20},
-            "shapes": {"kind": "dynamic_clusters", "dataset": "courses", "fdr": 1},
+            "shapes": {"kind": "dynamic_clusters", "dataset": "courses", "fdr": 1, "groups": 2},
             "code": {"kind": "encoding", "outputs": ["B"], **sweep},
             "removals": {"kind": "knockouts", "outputs": ["D"], **model},
             "fitted": {
