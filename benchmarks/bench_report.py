@@ -1,5 +1,6 @@
 """A study of 50,000 sites: the time to write its report, the size of the page, and the time to open it."""
 
+import re
 import sys
 import tempfile
 import time
@@ -71,7 +72,9 @@ def main():
                         f"Look up {name}, with {n_figures} figures (target: 0.3 s)",
                         f"{time.perf_counter() - start:.2f} s",
                     )
-                show("Tables that were cut", page.locator("summary", has_text=" of ").all_inner_texts())
+                show(
+                    "Tables that were cut", page.locator("summary", has_text=re.compile(r"\d of \d")).all_inner_texts()
+                )
 
 
 if __name__ == "__main__":
