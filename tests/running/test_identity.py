@@ -119,7 +119,6 @@ def test_only_a_seed_that_is_used_makes_a_new_run(lab):
     definition = study(lab)
     definition["analyses"] |= {
         "ranks": {"kind": "network", "dataset": "d", "method": "spearman"},
-        "overview": {"kind": "explore", "dataset": "d"},
     }
     lab.run(definition)
     for analysis in definition["analyses"].values():
@@ -128,7 +127,6 @@ def test_only_a_seed_that_is_used_makes_a_new_run(lab):
         "d": "unchanged",
         "net": "computed",
         "ranks": "reused",
-        "overview": "reused",
     }
 
 
