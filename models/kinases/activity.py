@@ -40,6 +40,7 @@ def score_kinases(
     center: Bools | bool = True,
     min_substrates: int = 1,
     downstream: sparse.csr_array | None = None,
+    classes: Ints | None = None,
 ) -> KinaseActivities:
     """Positive means more active.
 
@@ -51,6 +52,8 @@ def score_kinases(
         center: subtract their mean, so that a shift of all sites is not read as activity. For motifs it always is.
         min_substrates: with fewer curated sites, that term is left out.
         downstream: (kinases, kinases) signs. Each kinase gains a share of the mean score of those that it acts on.
+        classes: (sites,) labels of residues. A motif is compared with its own class, or else all serine kinases would
+            seem to rise when the tyrosines fall.
     """
     n_kinases, is_centred = terms["curated"].shape[0], np.broadcast_to(center, changes.shape[1])
     members = {name: weights.astype(bool).astype(float) for name, weights in terms.items()}
@@ -63,19 +66,25 @@ def score_kinases(
         if not (background := Background.of(changes[:, contrast], proteins, everything[:, contrast])):
             return found
         total, weights = np.zeros(n_kinases), sparse.csr_array(terms["curated"].shape)
+        labels = np.zeros(len(seen), np.int64) if classes is None else classes
+        means = np.bincount(labels, background.z) / np.maximum(np.bincount(labels, seen), 1)
+        in_class, plain = (
+            background.z - seen * means[labels],
+            background.centred if is_centred[contrast] else background.z,
+        )
         for place, (name, term) in enumerate(terms.items()):
             is_used = counts[place] >= (min_substrates if name == "curated" else 1)
             unit = background.unit(term)
             unit.data *= np.repeat(is_used, np.diff(unit.indptr))
-            z = unit @ (background.centred if is_centred[contrast] or name in ALWAYS_CENTRED else background.z)
+            z = unit @ (in_class if name in ALWAYS_CENTRED else plain)
             found[2 + place, is_used] = z[is_used]
             total, weights = total + TERM_WEIGHTS[name] * z, weights + TERM_WEIGHTS[name] * unit
         is_scored = ~np.isnan(found[2 : 2 + len(terms)]).all(axis=0)
         if downstream is not None:
             n_below = abs(downstream) @ is_scored.astype(float)
-            means = sparse.csr_array(sparse.diags_array(1 / np.maximum(n_below, 1)) @ downstream)
-            found[2 + len(terms), n_below > 0] = (below := means @ total)[n_below > 0]
-            total, weights = total + DOWNSTREAM_WEIGHT * below, weights + DOWNSTREAM_WEIGHT * (means @ weights)
+            averaging = sparse.csr_array(sparse.diags_array(1 / np.maximum(n_below, 1)) @ downstream)
+            found[2 + len(terms), n_below > 0] = (below := averaging @ total)[n_below > 0]
+            total, weights = total + DOWNSTREAM_WEIGHT * below, weights + DOWNSTREAM_WEIGHT * (averaging @ weights)
             is_scored |= n_below > 0
         found[:2, is_scored] = total[is_scored], background.p(weights, total)[is_scored]
         return found

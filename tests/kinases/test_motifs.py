@@ -66,6 +66,15 @@ def test_a_shift_of_all_sites_is_activity_only_among_phosphotyrosines(lab):
     assert lab.count("latest.kinase_activities WHERE adj_p < 0.05") == 60
 
 
+def test_serine_kinases_do_not_rise_because_the_tyrosines_fall(lab):
+    serines = changes(SITES.head(300), {})
+    tyrosines = changes(SITES.tail(1500), {}, seed=1).with_columns(
+        pl.col("feature").str.replace("_S", "_Y"), pl.col("window").str.replace("S", "Y"), pl.col("log2_fc") - 2
+    )
+    lab.run_frames(study(pl.concat([serines, tyrosines])))
+    assert lab.result("kinase_activities")["motif_score"].abs().max() < 2
+
+
 @pytest.mark.parametrize(
     "written",
     [

@@ -81,6 +81,7 @@ def run(parameters: KinaseActivity, inputs: Inputs) -> Results:
         center=~changes.keeps_global_shift if parameters.center is None else parameters.center,
         min_substrates=parameters.fewest_substrates,
         downstream=_downstream(prior, kinases) if is_combined and parameters.downstream else None,
+        classes=observed.classes,
     )
     _add_activities(parameters, found, kinases, similar, changes, results)
 

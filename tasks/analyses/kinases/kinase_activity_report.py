@@ -49,9 +49,8 @@ def fill(section: Section, run: Run) -> None:
         )
     else:
         # A kinase that shares a few substrates with the real one follows it, so the surest come first.
-        headlines = changed.filter(pl.col("p") <= 10 * pl.col("p").min().over("contrast")).sort(
-            "p", maintain_order=True
-        )
+        direct = changed.filter(pl.col("support").ne_missing("indirect"))
+        headlines = direct.filter(pl.col("p") <= 10 * pl.col("p").min().over("contrast")).sort("p", maintain_order=True)
         for word, side in (("falls", pl.col("score") < 0), ("rises", pl.col("score") > 0)):
             best = headlines.filter(side).unique("kinase", keep="first", maintain_order=True)
             if listed := [f"{name} (in {where})" for name, where in best["kinase", "contrast"].rows()]:

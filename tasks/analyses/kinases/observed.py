@@ -46,6 +46,14 @@ class Observed:
         means = members @ np.nan_to_num(changes.log2_fc) / np.where(counts > 0, counts, np.nan)
         return cls(rows.unique("site", keep="first", maintain_order=True), means, codes(firsts, "protein"))
 
+    @property
+    def classes(self) -> Ints:
+        """(observations,): 1 for a tyrosine, and 0 for the others."""
+        firsts = self.sites.unique("observation", keep="first").sort("observation")
+        labels = np.zeros(len(self.proteins), np.int64)
+        labels[firsts["observation"].to_numpy()] = firsts["residue"].eq_missing("Y").to_numpy()
+        return labels
+
     def weights(self, links: pl.DataFrame, owners: pl.Series) -> sparse.csr_array:
         """(owners, observations), from rows with an `owner`, a `measured_site` and a `sign`. A tie of signs is 0."""
         cells = links.join(self.sites.select("observation", measured_site="site"), "measured_site")
