@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 import phosflow
 from phosflow.schemas.kinds import parameters_of
+from phosflow.warehouse.connection import reading
 from support.drug_screen import experiment
 
 HOSTILE = "'\"; DROP TABLE runs; -- <b>&$1{0}%s[(*../\\"
@@ -20,7 +21,7 @@ def run_everything(lab, tables, tag=""):
     for name, table in tables.items():
         lab.write(f"{name}.csv", table)
     first, treated = f"c00{tag}", f"c01{tag}"
-    logic = {"gmm": "states", "prior": "p", "conditions": [treated], "models": 200, "restarts": 2}
+    logic = {"gmm": "states", "prior": "p", "conditions": [treated], "models": 200, "restarts": 2, "permutations": 5}
     analyses = {
         "blend": {"kind": "network", "dataset": "d", "top_k": 20},
         "pls": {"kind": "network", "dataset": "d", "method": "dionesus", "components": 20},
@@ -33,7 +34,14 @@ def run_everything(lab, tables, tag=""):
         "states": {"kind": "gmm", "contrasts": "changes"},
         "activity": {"kind": "kinase_activity", "contrasts": "changes", "prior": "p"},
         "routes": {"kind": "logic"} | logic,
-        "optimum": {"kind": "logic", "gmm": "states", "prior": "p", "conditions": [treated], "solver": "exact"},
+        "optimum": {
+            "kind": "logic",
+            "gmm": "states",
+            "prior": "p",
+            "conditions": [treated],
+            "solver": "exact",
+            "permutations": 5,
+        },
         "which": {"kind": "target_test", "candidates": {f"a{tag}": ["K0"], "b": ["K1"]}} | logic,
         "groups": {"kind": "dynamic_clusters", "dataset": "d", "shuffles": 10, "level_shuffles": 10},
         "curves": {"kind": "dose_response", "dataset": "wells"},
@@ -50,6 +58,11 @@ def run_everything(lab, tables, tag=""):
     with suppress(phosflow.RunError):
         lab.run({"name": f"s{tag}", "datasets": datasets, "priors": {"p": "p.csv"}, "analyses": analyses})
     assert lab.sql("SELECT requested_by, error FROM runs WHERE is_retryable").rows() == []
+    with reading(lab.warehouse):
+        return stored_tables(lab, tag)
+
+
+def stored_tables(lab, tag):
     found = {}
     for name, kind, run_id in lab.sql(
         "SELECT analysis, kind, run_id FROM latest.runs WHERE study = ?", [f"s{tag}"]
