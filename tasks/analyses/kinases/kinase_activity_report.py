@@ -49,8 +49,12 @@ def fill(section: Section, run: Run) -> None:
         )
     else:
         # A kinase that shares a few substrates with the real one follows it, so the surest come first.
-        direct = changed.filter(pl.col("support").ne_missing("indirect"))
+        is_backed = (pl.col("n_substrates") >= FEW_SUBSTRATES) | pl.col("support").eq_missing("motif")
+        direct = changed.filter(pl.col("support").ne_missing("indirect"), is_backed | ~is_backed.any())
         headlines = direct.filter(pl.col("p") <= 10 * pl.col("p").min().over("contrast")).sort("p", maintain_order=True)
+        # Among many comparisons, any kinase leads a few by chance.
+        n_led = pl.len().over("kinase", pl.col("score") > 0)
+        headlines = headlines.filter(10 * n_led >= n_led.max())
         for word, side in (("falls", pl.col("score") < 0), ("rises", pl.col("score") > 0)):
             best = headlines.filter(side).unique("kinase", keep="first", maintain_order=True)
             if listed := [f"{name} (in {where})" for name, where in best["kinase", "contrast"].rows()]:
