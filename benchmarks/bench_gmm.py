@@ -18,7 +18,7 @@ name: bench
 datasets:
   screen: {contrasts: contrasts.csv}
 analyses:
-  states: {kind: gmm, contrasts: screen, seed: 0}
+  states: {kind: gmm, contrasts: screen}
 """
 MCLUST = """
 rows <- read.csv("contrasts.csv")

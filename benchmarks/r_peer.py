@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from harness import one_core, show, time_command, time_study
+from harness import PHOSFLOW, one_core, show, time_command, time_study
 
 
 def run_r(packages, script, folder):
@@ -22,12 +22,12 @@ def run_r(packages, script, folder):
 
 
 def show_costs(peer_name, peer, kernel, study):
-    """Time the study into a new warehouse, then again with another seed, which reuses the inputs."""
+    """Time the study into a new warehouse, and into one that already holds its inputs."""
     folder = study.parent
     with one_core():
         command = time_study(study, folder / "one.duckdb")
-        study.write_text(study.read_text().replace("seed: 0", "seed: 1"))
-        again = time_study(study, folder / "one.duckdb")
+        time_command(PHOSFLOW, "run", study, "--direct", "--only", "screen", "--warehouse", folder / "stored.duckdb")
+        again = time_study(study, folder / "stored.duckdb")
     show("phosflow analysis, one core", kernel)
     show("phosflow command, one core: read, validate, analyse, store", command)
     show("phosflow command, one core, inputs already in the warehouse", again)
