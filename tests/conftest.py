@@ -33,6 +33,16 @@ def isolated_settings(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from support.browser import CHROMIUM, chromium
+
+    if not CHROMIUM:
+        pytest.skip("needs chromium on the PATH")
+    with chromium() as started:
+        yield started
+
+
 @dataclass
 class Lab:
     """A folder with files, a study and a real warehouse."""

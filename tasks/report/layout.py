@@ -17,7 +17,7 @@ def _apart(points: Floats, widths: Floats, corner: Floats) -> Floats:
     """Nudge nodes until their labels no longer cover each other, as far as there is room."""
     needed = np.stack([(widths[:, None] + widths) / 2 + 8, np.full((len(points),) * 2, LABEL_HEIGHT)], axis=-1)
     points = points + np.random.default_rng(0).normal(0, 0.5, points.shape)
-    edge = np.column_stack([widths / 2 + 12, np.full(len(points), MARGIN / 2)])
+    edge = np.column_stack([widths / 2 + 12, np.full(len(points), LABEL_HEIGHT)])
     for _ in range(200):
         offsets = points[:, None] - points
         distance = (((offsets / needed) ** 4).sum(axis=-1) ** 0.25)[..., None]

@@ -15,7 +15,7 @@ from phosflow.tasks.commands.diff import diff_runs
 from phosflow.tasks.commands.exports import export
 from phosflow.tasks.commands.tables import columns_of, tables_with_rows
 from phosflow.tasks.report import tables
-from support.browser import CHROMIUM, chromium, look_up, opened
+from support.browser import CUT_OFF, look_up, opened
 
 FEATURES = ["Zap70_Y492", "Zap70_Y319", "Lat_Y175", "Lats1_S9", "=1+1", *(f"Idle{n}_S1" for n in range(400))]
 TIMES = np.repeat([0, 0.25, 0.5, 2, 10], 3)
@@ -54,14 +54,6 @@ def stored(module_lab):
     return module_lab
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("needs chromium on the PATH")
-    with chromium() as started:
-        yield started
-
-
 @pytest.fixture
 def page(browser, stored):
     with opened(browser, report(stored)) as shown:
@@ -80,7 +72,7 @@ def test_a_protein_opens_with_its_sites_over_time(page, stored):
     sheet = look_up(page, "zap70")
     assert sheet.locator("figure .mark-symbol.role-mark path").count() == 15 + 12
     changes = sheet.locator("[data-table=differential_sites]")
-    rows = [line.split("\t") for line in changes.locator("tbody tr").all_inner_texts()]
+    rows = [line.split("\t") for line in changes.locator("table").first.locator("tbody tr").all_inner_texts()]
     assert [row[3] for row in rows] == ["0.250", "0.500", "2", "10"] * 2
     assert [row[4].startswith("≥") for row in rows] == [False] * 4 + [True] * 4
     values = sheet.locator("[data-table=prepared_measurements]")
@@ -133,10 +125,8 @@ def test_printing_at_once_draws_every_figure_and_cuts_no_table(browser, stored):
         assert page.locator("figure:not([data-drawn])").count() == 0
         page.set_viewport_size({"width": 700, "height": 1000})
         page.emulate_media(media="print")
-        widths = page.evaluate(
-            "[...document.querySelectorAll('table')].map((each) => each.getBoundingClientRect().width)"
-        )
-        assert 600 < max(widths) < 720
+        assert page.evaluate(CUT_OFF) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= 700
 
 
 def test_the_workbook_opens_with_a_row_for_each_site(stored):

@@ -4,6 +4,7 @@ import html
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -20,7 +21,7 @@ from phosflow.tasks.report.references import REFERENCES
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.study import read_study
 from support import small_study
-from support.browser import CHROMIUM, chromium, look_up, opened
+from support.browser import CUT_OFF, look_up, opened
 from support.phospho_study import baseline, study_of
 from support.report_study import DRUGS, NAME, ODD, every_kind
 
@@ -50,14 +51,6 @@ def whole(module_lab):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("needs chromium on the PATH")
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
 def page(browser, whole):
     with opened(browser, whole) as shown:
         yield shown
@@ -83,7 +76,7 @@ def test_the_methods_follow_the_parameters(whole):
     assert set(cited) <= REFERENCES.keys() and "Kosmidis et al. 2014, PLoS ONE 9(11):e111612" in methods
 
 
-def test_every_kind_has_figures_that_export_as_svg(module_lab, whole, tmp_path):
+def test_every_kind_has_figures_that_export_as_svg(module_lab, whole, tmp_path, request):
     runs = module_lab.sql("SELECT run_id, kind FROM latest.runs")
     assert set(runs["kind"]) == set(kinds())
     texts = set()
@@ -94,6 +87,10 @@ def test_every_kind_has_figures_that_export_as_svg(module_lab, whole, tmp_path):
             assert not any("NaN" in value for each in elements for value in each.attrib.values())
             texts |= {each.text for each in elements}
     assert {*ODD[2:], *DRUGS, "<b>bound</b> & {{ B }}"} <= texts
+    gallery = tmp_path / "gallery.html"
+    gallery.write_bytes(b"<meta charset=utf-8>" + b"".join(map(Path.read_bytes, tmp_path.glob("*/*.svg"))))
+    with opened(request.getfixturevalue("browser"), gallery, "svg") as page:
+        assert page.evaluate(CUT_OFF) == []
 
 
 def test_one_figure_is_chosen_by_name(module_lab, whole):
@@ -222,10 +219,7 @@ def test_every_figure_is_drawn_and_names_stay_text(page):
 
 
 def test_nothing_is_cut_off_and_a_phone_has_a_menu(page):
-    too_wide = (
-        "[...document.querySelectorAll('.plot')].filter((each) => each.scrollWidth > each.clientWidth + 1).length"
-    )
-    assert page.evaluate(too_wide) == 0
+    assert page.evaluate(CUT_OFF) == []
     page.set_viewport_size({"width": 400, "height": 800})
     expect(page.get_by_role("link", name="Provenance")).to_be_hidden()
     page.get_by_text("Contents").click()
@@ -251,7 +245,7 @@ def test_tables_sort_search_and_page(page, module_lab):
     table = page.locator("#analysis-1 .listing", has_text="Single predictors")
     table.evaluate("(listing) => { listing.open = true; }")
     stored = module_lab.sql("FROM latest.single_predictors WHERE analysis = 'overview' ORDER BY r")["feature"]
-    first_column = table.locator("td:first-child")
+    first_column = table.locator("table").first.locator("td:first-child")
     expect(first_column).to_have_count(10)
     for expected in (stored, stored.reverse()):
         table.get_by_role("button", name="r", exact=True).click()

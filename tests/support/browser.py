@@ -1,11 +1,22 @@
-"""Headless Chromium, for the report's tests and its benchmark."""
+"""Headless Chromium and Firefox, for the report's tests and its benchmark."""
 
 import shutil
+import socket
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
+# Tables and figures that would have to be scrolled, and words that reach past the edge of their figure.
+CUT_OFF = """[
+    ...[...document.querySelectorAll('.plot, .scroller')].filter((each) => each.scrollWidth > each.clientWidth + 1),
+    ...[...document.querySelectorAll('svg text')].filter((text) => {
+        const [own, frame] = [text, text.ownerSVGElement].map((each) => each.getBoundingClientRect());
+        const past = [frame.left - own.left, own.right - frame.right, frame.top - own.top, own.bottom - frame.bottom];
+        return own.width && Math.max(...past) > 2;
+    }),
+].map((each) => each.textContent.slice(0, 80))"""
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -20,6 +31,25 @@ FLAGS = [
 def chromium():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+
+
+@contextmanager
+def firefox(folder):
+    """Playwright drives only its own build of Firefox, so the usual one is driven through Marionette."""
+    from marionette_driver.marionette import Marionette
+
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    saving = {"browser.download.folderList": 2, "browser.download.dir": str(folder)}
+    driver = Marionette(bin=FIREFOX, port=port, headless=True, gecko_log=str(folder / "firefox.log"), prefs=saving)
+    try:
+        driver.start_session()
+        driver.set_window_rect(width=1300, height=1000)
+        driver.timeout.implicit = 120
+        yield driver
+    finally:
+        driver.cleanup()
 
 
 @contextmanager

@@ -36,9 +36,9 @@ def _components(section: Section, run: Run, name: str, title: str, prefix: str, 
     fields = {name: f"column_{place}" for place, name in enumerate(columns)}
     points = points.with_columns(cells.cast(pl.String).alias(fields[name]) for name, cells in columns.items())
     choices = {"input": "select", "options": ["", *fields.values()], "labels": ["nothing", *map(printable, fields)]}
-    is_few = by in columns and columns[by].n_unique() <= MOST_COLOURS
+    few = [fields[name] for name in (by, "time_min") if name in columns and columns[name].n_unique() <= MOST_COLOURS]
     params = [
-        {"name": "colour_by", "value": fields[by] if is_few else "", "bind": choices | {"name": "Colour by "}},
+        {"name": "colour_by", "value": few[0] if few else "", "bind": choices | {"name": "Colour by "}},
         {"name": "label_by", "value": "", "bind": choices | {"name": "Label by "}},
     ]
     legend = {"symbolLimit": MOST_COLOURS}

@@ -26,13 +26,13 @@ def fill(section: Section, run: Run) -> None:
             best = changed.filter(side).unique("gene_set", keep="first", maintain_order=True)
             if best.height:
                 listed = [f"{name} (in {where})" for name, where in best.select(READABLE, "contrast").head(2).rows()]
-                section.findings.append(f"{word} in {collection}: {named(listed)}, of {best.height:,} in all.")
+                section.findings.append(f"{word} ({best.height:,} of the collection {collection}): {named(listed)}.")
         if changed.is_empty():
             section.findings.append(
                 f"None of {counted(rows['gene_set'].n_unique(), 'set')} of {collection} stands out."
             )
         draw_scores(
-            section, f"sets_{place + 1}", f"Sets of {collection}", rows, "gene_set", "sets", "n_members", "leading"
+            section, f"sets_{place + 1}", f"Set scores: {collection}", rows, "gene_set", "sets", "n_members", "leading"
         )
     if scores.filter(section.is_significant).height:
         section.doubts.append(

@@ -23,7 +23,7 @@ def draw_scores(
     dot = {"type": "circle", "size": 28, "color": "black", "stroke": "white", "strokeWidth": 1, "opacity": 1}
     spec = tiles(
         shown,
-        names("contrast", axis={"labelAngle": -45}, scale=in_order_of(order)),
+        names("contrast", axis={"labelAngle": -45 if order.n_unique() <= 32 else -90}, scale=in_order_of(order)),
         names(subject, scale=in_order_of(shown[subject]), axis={"labelLimit": 380}),
         diverging("score", "Score", largest(shown["score"])),
         layer(dot, f"datum.adj_p <= {section.settings.adj_p}"),

@@ -1,7 +1,7 @@
 // One search for any name, and a sheet with all that the page's tables hold of it.
 const MOST_SUGGESTIONS = 12;
 const MOST_SORTED = 5000;
-const LISTS = { path: " > ", leading: ";" };
+const LISTS = { path: / -?> /, leading: ";" };
 // These tables serve a figure, or repeat another.
 const UNLISTED = ["analysed_sites", "leaf_orders", "heat_map_cells", "grouped_courses"];
 const sheet = document.getElementById("lookup");
@@ -108,7 +108,9 @@ async function lookUp(name) {
   add(body, "p", { className: "caption", textContent: remark });
   const drawing = [];
   const isFirst = (table) => table.name === "prepared_measurements";
-  for (const [table, rows] of [...found].sort(([a], [b]) => isFirst(b) - isFirst(a) || b.isMain - a.isMain)) {
+  const hasRoute = (table) => Boolean(table.column("path")) && found.get(table).some((row) => table.value("path", row));
+  const rank = (table) => 4 * isFirst(table) + 2 * hasRoute(table) + table.isMain;
+  for (const [table, rows] of [...found].sort(([a], [b]) => rank(b) - rank(a))) {
     const made = plotOf(table, rows, found, index.tables);
     if (made) {
       const figure = add(body, "figure");

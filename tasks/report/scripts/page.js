@@ -1,5 +1,4 @@
 // Fills the page: the tables first, then the figures nearest to the reader, so that it answers meanwhile.
-const PAPER_PIXELS = 680;
 const waiting = [...document.querySelectorAll("main figure")];
 const pause = () => new Promise((resume) => setTimeout(resume, 10));
 
@@ -23,13 +22,7 @@ async function fill() {
 }
 
 // Drawing waits for no timer, so it ends before the browser lays out the paper.
-addEventListener("beforeprint", () => {
-  waiting.splice(0).forEach(drawStored);
-  for (const table of document.querySelectorAll("table")) {
-    table.style.width = "min-content";
-    table.style.cssText = `--fit: ${Math.min(1, PAPER_PIXELS / (table.scrollWidth || 1))}`;
-  }
-});
+addEventListener("beforeprint", () => waiting.splice(0).forEach(drawStored));
 const contents = document.querySelector("nav details");
 const narrow = matchMedia("(max-width: 900px)");
 const fold = () => (contents.open = !narrow.matches);

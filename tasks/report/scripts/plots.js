@@ -1,8 +1,25 @@
 // The figures of a lookup, made on demand from rows of the tables.
-const MOST_PANELS = 12;
+const [MOST_PANELS, MOST_COLOURS] = [12, 8];
 const amount = (field, title, scale = {}) => ({ field, title, type: "quantitative", scale: scale.type === "log" ? scale : { zero: false, ...scale } });
 const category = (field, title = null) => ({ field, title, type: "nominal", sort: null });
 const doseAxis = () => ({ ...amount("dose_um", "Dose (µM)", { type: "log", nice: false, padding: 8 }), axis: { format: "~g", tickCount: 4 } });
+
+// Every name has its place, so that a condition in which nothing was measured shows as a gap.
+function namesAxis(field, records) {
+  const domain = [...new Set(records.map((each) => each[field]))];
+  return { ...category(field), scale: { domain }, axis: { labelAngle: domain.length > 10 ? -90 : -45, labelOverlap: domain.length > 70 } };
+}
+
+// Of many lines, the highest and the lowest get a colour, and the rest are grey.
+function lineColours(values) {
+  const means = [...Map.groupBy(values, (each) => each.line)].map(([line, own]) => [line, own.reduce((sum, each) => sum + each.log2_value, 0) / own.length]);
+  if (means.length <= MOST_COLOURS) return category("line");
+  const ranked = means.sort((a, b) => b[1] - a[1]).map(([line]) => line);
+  const domain = [...ranked.slice(0, 3), ...ranked.slice(-3)];
+  for (const each of values) each.isNamed = domain.includes(each.line);
+  values.sort((a, b) => collator.compare(a.panel, b.panel) || a.isNamed - b.isNamed);
+  return { condition: { test: "datum.isNamed", ...category("line", "Highest and lowest"), scale: { domain } }, value: "#c9ccd180" };
+}
 
 function panels(values, layer, width = 230) {
   const names = [...new Set(values.map((each) => each.panel))];
@@ -29,7 +46,7 @@ function valuesPlot(table, rows, samples) {
   const tooltip = ["sample", "label", "log2_value"].map((field) => ({ field }));
   const isTimed = levels("time_min") > 2;
   if (!isTimed && levels("dose_um") < 2) {
-    const x = { ...category("label"), axis: { labelAngle: -45, labelOverlap: true } };
+    const x = namesAxis("label", [...sheet.values()]);
     const mean = { mark: { type: "tick", color: "black" }, encoding: { x, y: { ...y, aggregate: "mean" } } };
     const width = Math.min(Math.max(230, 16 * levels("label")), 780);
     return panels(values, [{ mark: "circle", encoding: { x, y, tooltip } }, mean], width);
@@ -40,8 +57,8 @@ function valuesPlot(table, rows, samples) {
     each.line = isTimed ? each.series : [each.cell_line, each.dose_um ? each.agent : "control"].filter(Boolean).join(" ");
     each.dose_um ||= lowest / 10;
   }
-  const color = levels(isTimed ? "series" : "agent") <= 8 ? category("line") : undefined;
-  const line = { mark: "line", encoding: { x, y: { ...y, aggregate: "mean" }, color, detail: { field: "line" } } };
+  const color = lineColours(values);
+  const line = { mark: "line", encoding: { x, y: { ...y, aggregate: "mean" }, color, detail: [{ field: "isNamed" }, { field: "line" }] } };
   const made = panels(values, [line, { mark: "circle", encoding: { x, y, color, tooltip } }]);
   return { ...made, caption: `${made.caption} ${isTimed ? "" : "The control is drawn at a tenth of the lowest dose."}` };
 }
@@ -74,7 +91,7 @@ function curvesPlot(fits, rows, points, pointRows) {
 
 function scoresPlot(table, rows, subject) {
   const values = rows.map(table.record).map((each) => ({ ...each, panel: each[subject], isSure: each.adj_p <= SETTINGS.adj_p }));
-  const x = { ...category("contrast"), axis: { labelAngle: -45, labelOverlap: true } };
+  const x = namesAxis("contrast", values);
   const opacity = { condition: { test: "datum.isSure", value: 1 }, value: 0.35 };
   const tooltip = ["contrast", "score", "adj_p"].map((field) => ({ field }));
   const width = Math.min(Math.max(230, 14 * new Set(values.map((each) => each.contrast)).size), 780);

@@ -1,5 +1,7 @@
 // Shows a table, to sort, filter and save.
 const PAGE_ROWS = 10;
+const [PAGE_PIXELS, LONG_PIXELS, CELL_PADDING, LONG_TEXT] = [990, 300, 20, 45];
+const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: "13px Helvetica, Arial, sans-serif" });
 const SIZES = { log2_fc: "log₂ fold change", score: "score" };
 
 function asText(value) {
@@ -41,12 +43,31 @@ function addThreshold(controls, label, value, onChange) {
   return () => (isOn.checked && limit.value !== "" ? Number(limit.value) : null);
 }
 
-function addCell(line, table, column, row) {
-  const own = column.at(row);
+function cellText(table, column, row) {
   const value = table.value(column.name, row);
-  const sign = own === null && column.name === "log2_fc" && value ? (value > 0 ? "≥ " : "≤ ") : "";
-  const text = own === null && column.name === "log2_fc" && !value ? "" : sign + asText(value);
-  const cell = add(line, "td", { className: column.kind === "number" ? "number" : text.length > 45 ? "long" : "" });
+  if (column.at(row) !== null || column.name !== "log2_fc") return asText(value);
+  return value ? `${value > 0 ? "≥" : "≤"} ${asText(value)}` : "";
+}
+
+// The columns in bands that each fit the page. Every band starts with the one or two columns that name the row.
+function inBands(columns, texts) {
+  const widths = columns.map((column, place) => {
+    const parts = [...column.name.split("_").map((word) => `${word} ▲`), ...texts.map((line) => line[place])];
+    const widest = parts.map((text) => (text.length > LONG_TEXT ? LONG_PIXELS : ruler.measureText(text).width + CELL_PADDING));
+    return Math.max(...widest);
+  });
+  const lead = columns[1]?.kind === "text" && widths[0] + widths[1] < PAGE_PIXELS / 2 ? [0, 1] : [0];
+  const bands = [[...lead]];
+  for (let place = lead.length; place < columns.length; place++) {
+    const needed = bands.at(-1).reduce((sum, each) => sum + widths[each], widths[place]);
+    if (needed > PAGE_PIXELS && bands.at(-1).length > lead.length) bands.push([...lead]);
+    bands.at(-1).push(place);
+  }
+  return bands;
+}
+
+function addCell(line, table, column, text) {
+  const cell = add(line, "td", { className: column.kind === "number" ? "number" : text.length > LONG_TEXT ? "long" : "" });
   if (table.owner && text && Object.hasOwn(NAMED, column.name)) {
     add(cell, "button", { textContent: text, className: "link", onclick: () => lookUp(text) });
   } else cell.textContent = text;
@@ -62,17 +83,27 @@ function showTable(holder, table, rows) {
   const next = add(controls, "button", { textContent: "Next" });
   add(controls, "button", { textContent: "CSV", onclick: () => save(asCsv(table, found), `${table.owner} ${table.name}.csv`.trim()) });
   const status = add(holder, "p", { role: "status", className: "caption" });
-  const grid = add(add(holder, "div", { className: "scroller" }), "table");
-  const head = add(add(grid, "thead"), "tr");
-  const body = add(grid, "tbody");
-  let found = rows;
+  const grids = add(holder, "div", { className: "scroller" });
+  let [found, sorted] = [rows, {}];
+
+  function addHeading(line, column) {
+    const ariaSort = sorted.column === column ? (sorted.sign > 0 ? "ascending" : "descending") : null;
+    const cell = add(line, "th", { title: column.meaning, className: column.kind === "number" ? "number" : "", ariaSort });
+    add(cell, "button", { textContent: column.name.replaceAll("_", " "), onclick: () => sortBy(column) });
+  }
 
   function show(start) {
-    body.replaceChildren();
     const end = Math.min(start + PAGE_ROWS, found.length);
-    for (const row of found.slice(start, end)) {
-      const line = add(body, "tr");
-      for (const column of table.columns) addCell(line, table, column, row);
+    const texts = found.slice(start, end).map((row) => table.columns.map((column) => cellText(table, column, row)));
+    grids.replaceChildren();
+    for (const band of inBands(table.columns, texts)) {
+      const grid = add(grids, "table");
+      const [head, body] = [add(add(grid, "thead"), "tr"), add(grid, "tbody")];
+      for (const place of band) addHeading(head, table.columns[place]);
+      for (const cells of texts) {
+        const line = add(body, "tr");
+        for (const place of band) addCell(line, table, table.columns[place], cells[place]);
+      }
     }
     const cut = table.leftOut ? ` ${table.leftOut.toLocaleString("en")} rows were left out of this page, and it may be among them.` : "";
     status.textContent = end ? `Rows ${start + 1} to ${end} of ${found.length.toLocaleString("en")}` : `No row matches.${cut}`;
@@ -89,10 +120,9 @@ function showTable(holder, table, rows) {
     show(0);
   }
 
-  function sortBy(column, cell) {
-    const sign = cell.ariaSort === "ascending" ? -1 : 1;
-    for (const other of head.children) other.ariaSort = null;
-    cell.ariaSort = sign > 0 ? "ascending" : "descending";
+  function sortBy(column) {
+    const sign = sorted.column === column ? -sorted.sign : 1;
+    sorted = { column, sign };
     let keyOf = (row) => table.value(column.name, row);
     if (column.kind === "text") {
       const order = column.distinct().toSorted((a, b) => collator.compare(table.texts[a], table.texts[b]));
@@ -105,9 +135,5 @@ function showTable(holder, table, rows) {
     filter();
   }
 
-  for (const column of table.columns) {
-    const cell = add(head, "th", { title: column.meaning, className: column.kind === "number" ? "number" : "" });
-    add(cell, "button", { textContent: column.name.replaceAll("_", " "), onclick: () => sortBy(column, cell) });
-  }
   show(0);
 }
