@@ -7,9 +7,11 @@ from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any
 
+from prefect import task
 from prefect_dask.task_runners import DaskTaskRunner
 
-from phosflow.flows.steps import step
+from phosflow.flows.lineage import UNCACHED, Lineage
+from phosflow.flows.steps import analysis_task
 from phosflow.schemas.errors import PhosflowError, TransientAnalysisError
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.progress import announce
@@ -22,7 +24,7 @@ MOST_IN_FLIGHT = 16
 CONNECT_SECONDS = 60
 LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "silence_logs": logging.ERROR}
 
-COMPUTE = step(compute_on_worker).with_options(retries=0, task_run_name="compute {request.name}")
+COMPUTE = task(task_run_name="compute {request.name}", **UNCACHED)(compute_on_worker)
 
 # Not a parameter, because Prefect sends a task's parameters along with the tasks that it submits.
 _runner: ContextVar[DaskTaskRunner] = ContextVar("runner")
@@ -40,15 +42,12 @@ def analyse_on_cluster(warehouse: Path, request: Request) -> str:
     return store(warehouse, request, *computed)
 
 
-ANALYSE = step(analyse_on_cluster).with_options(task_run_name="analyse {request.name}")
-
-
 class Cluster(ExitStack):
     """Connects, or starts local workers, only when the first analysis needs them."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, lineage: Lineage) -> None:
         super().__init__()
-        self._address = address
+        self._address, self._lineage = address, lineage
         self._runner: DaskTaskRunner | None = None
         self._threads = ThreadPoolExecutor(MOST_IN_FLIGHT)
         self.callback(self._threads.shutdown, wait=False, cancel_futures=True)
@@ -68,4 +67,6 @@ class Cluster(ExitStack):
         announce(f"Analysing {request.name} ({request.parameters.kind})")
         context = copy_context()
         context.run(_runner.set, self._runner)
-        return self._threads.submit(context.run, lambda: ANALYSE(warehouse, request))
+        return self._threads.submit(
+            context.run, lambda: analysis_task(self._lineage, analyse_on_cluster, warehouse, request)
+        )

@@ -11,14 +11,15 @@ from phosflow.tasks.planning.plan import content_id
 from phosflow.tasks.running.update import notice_blocks
 
 
-def notify(warehouse: Path, summaries: list[Summary]) -> None:
+def notify(warehouse: Path, summaries: list[Summary], deployment: str) -> None:
     """What was last sent is kept on Prefect's server. A notice that cannot be sent is tried again the next time."""
-    addressees = notice_blocks(warehouse)
+    addressees = notice_blocks(warehouse, summaries)
     for summary in summaries:
         if summary.study not in addressees or any(each.status == "waiting" for each in summary.outcomes):
             continue
         name, block = addressees[summary.study]
-        key, failure = f"phosflow_{content_id(str(warehouse), name)}", summary.errors and content_id(summary.errors)
+        key = f"phosflow_{content_id(str(warehouse), name, deployment)}"
+        failure = summary.errors and content_id(summary.errors)
         if (failure or "") == Variable.get(key, default=""):
             continue
         subject = f"phosflow: {name} {'has failed' if failure else 'works again'}"

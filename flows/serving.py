@@ -1,6 +1,5 @@
 """`phosflow serve`: the deployments of prefect.yaml, run by this process, with a server of its own if need be."""
 
-import glob
 import os
 import signal
 import socket
@@ -13,16 +12,16 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+import yaml
 from prefect import serve, settings
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.client.schemas.objects import ConcurrencyLimitConfig
 from prefect.events import DeploymentEventTrigger
 from prefect.types.entrypoint import EntrypointType
 
+from phosflow.flows import study
 from phosflow.flows.access import guarded, secret_file
 from phosflow.flows.engine import check_server
-from phosflow.flows.reporting import NEW_VERSION
-from phosflow.flows.study import reanalyse, run_studies
 from phosflow.schemas.errors import PhosflowError
 from phosflow.tasks.core.progress import announce
 
@@ -30,36 +29,25 @@ HOST = "127.0.0.1"
 START_SECONDS = 300
 STOP_SECONDS = 10
 MOST_RUNS_AT_ONCE = 4
-# Ticks that come while others run, or that piled up while nothing served them, are dropped.
-FEW_TICKS = ConcurrencyLimitConfig(limit=2, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
-SERVER_DEFAULTS = {
-    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-    # Every tick leaves a flow run, even with nothing to do. The warehouse keeps the history that matters.
-    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
-    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(14 * 24 * 3600),
-}
-PATHS_OF_EVENT = {
-    "__prefect_kind": "json",
-    "value": {"__prefect_kind": "jinja", "template": "{{ event.payload.paths | tojson }}"},
-}
 
 
-def deployments(
-    studies: list[str], warehouse: str, schedule: dict[str, Any], settle_seconds: float, dask: str | None
-) -> list[Any]:
-    shared = {"warehouse": warehouse, "dask": dask}
-    by_module: dict[str, Any] = {"entrypoint_type": EntrypointType.MODULE_PATH}
-    trigger = DeploymentEventTrigger(
-        expect={NEW_VERSION}, match={"phosflow.warehouse": glob.escape(warehouse)}, parameters={"paths": PATHS_OF_EVENT}
-    )
-    scheduled = shared | {"studies": studies, "settle_seconds": settle_seconds}
-    return [
-        run_studies.to_deployment(
-            "scheduled", parameters=scheduled, concurrency_limit=FEW_TICKS, **schedule, **by_module
-        ),
-        reanalyse.to_deployment("on-new-version", parameters=shared, triggers=[trigger], **by_module),
-        reanalyse.to_deployment("on-demand", parameters=shared, **by_module),
-    ]
+def deployments(given: dict[str, Any], schedule: dict[str, Any] | None) -> list[Any]:
+    """Those of prefect.yaml. Each flow gets those of the `given` parameters that it takes."""
+    declared, made = yaml.safe_load(Path(__file__).with_name("prefect.yaml").read_text(encoding="utf-8")), []
+    for each in declared["deployments"]:
+        flow = getattr(study, each["entrypoint"].rpartition(".")[2])
+        taken = {name: value for name, value in given.items() if name in flow.parameters.properties}
+        made.append(
+            flow.to_deployment(
+                each["name"],
+                parameters=each["parameters"] | taken,
+                concurrency_limit=ConcurrencyLimitConfig(**each["concurrency_limit"]),
+                triggers=[DeploymentEventTrigger(**trigger) for trigger in each.get("triggers", ())],
+                entrypoint_type=EntrypointType.MODULE_PATH,
+                **(schedule or each["schedules"][0]) if "schedules" in each else {},
+            )
+        )
+    return made
 
 
 def _stop(processes: list[psutil.Process]) -> None:
@@ -90,7 +78,7 @@ def _own_server(port: int) -> Iterator[None]:
         )
     updates: dict[Any, Any] = guarded(f"http://{HOST}:{port}") | {"api.url": url}
     os.environ |= {f"PREFECT_{key.replace('.', '_').upper()}": str(value) for key, value in updates.items()}
-    os.environ |= {name: value for name, value in SERVER_DEFAULTS.items() if name not in os.environ}
+    os.environ.setdefault("PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT", "false")
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", HOST, "--port", str(port)]
     server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, start_new_session=True)
     with settings.temporary_settings(updates):
@@ -119,11 +107,17 @@ def _refuse_to_take_over(warehouse: str) -> None:
 
 
 def serve_studies(
-    studies: list[Path], warehouse: Path, port: int, schedule: dict[str, Any], settle_seconds: float, dask: str | None
+    studies: list[Path],
+    warehouse: Path,
+    port: int,
+    schedule: dict[str, Any] | None,
+    settle_seconds: float,
+    dask: str | None,
 ) -> None:
     """Serve until interrupted, then stop every process that was started."""
+    given = {"warehouse": str(warehouse), "settle_seconds": settle_seconds, "dask": dask}
     try:
-        served = deployments([str(each.absolute()) for each in studies], str(warehouse), schedule, settle_seconds, dask)
+        served = deployments(given | {"studies": [str(each.absolute()) for each in studies]}, schedule)
     except ValueError as error:
         raise PhosflowError(f"The schedule is not valid: {error}") from None
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):

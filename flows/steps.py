@@ -1,32 +1,36 @@
 """The steps as Prefect tasks."""
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
+from prefect import State, task
 
-from phosflow.schemas.errors import TransientError
-from phosflow.tasks.ingest.steps import ingest, prepare, validate
-from phosflow.tasks.running.analyse import analyse
-from phosflow.tasks.running.execute import Steps
+from phosflow.flows.lineage import RETRIED, Lineage, run_task
+from phosflow.tasks.planning.plan import Bundle, Preparation, Request, Source
+from phosflow.tasks.running.execute import Steps, plain_steps
 
 
-def _is_transient(_task: Any, _task_run: Any, state: Any) -> bool:
-    """Bad data would only fail again, so it fails once."""
-    return isinstance(state.data, TransientError)
+def analysis_task(lineage: Lineage, analyse: Callable[[Path, Request], Any], warehouse: Path, request: Request) -> str:
+    reads = [str(name) for _, name, _, target in request.sources if target]
+    return lineage.make("analyse", request.study, request.name, partial(analyse, warehouse, request), reads)
 
 
-# The warehouse decides what is stale, so Prefect neither caches nor stores results.
-step = task(
-    cache_policy=NO_CACHE,
-    persist_result=False,
-    retries=2,
-    retry_delay_seconds=[2, 10],
-    retry_condition_fn=_is_transient,
-)
-TASKS = Steps(
-    ingest=step(ingest).with_options(task_run_name="ingest {source.path.name}"),
-    validate=step(validate).with_options(task_run_name="validate {bundle.name}"),
-    prepare=step(prepare).with_options(task_run_name="prepare {preparation.name}"),
-    analyse=step(analyse).with_options(task_run_name="analyse {request.name}"),
-)
+def task_steps(lineage: Lineage) -> Steps:
+    plain = plain_steps()
+
+    def ingest(source: Source) -> State[Any]:
+        state = run_task(task(**RETRIED)(lambda: plain.ingest(source)), "ingest", source.path.name)
+        state.result()
+        return state
+
+    def validate(warehouse: Path, study: str, bundle: Bundle, read: list[State[Any]]) -> str:
+        work = partial(plain.validate, warehouse, study, bundle, [state.result() for state in read])
+        return lineage.make("validate", study, bundle.name, work, after=read)
+
+    def prepare(warehouse: Path, preparation: Preparation) -> str:
+        work = partial(plain.prepare, warehouse, preparation)
+        return lineage.make("prepare", preparation.study, preparation.name, work, [preparation.name])
+
+    return Steps(ingest, validate, prepare, partial(analysis_task, lineage, plain.analyse))

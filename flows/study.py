@@ -1,16 +1,18 @@
 """The flows. Each ends as failed if an input was rejected or an analysis failed, after doing all the rest."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from prefect import flow
 
+from phosflow.flows.expiry import expire_runs
+from phosflow.flows.lineage import Lineage
 from phosflow.flows.notices import notify
 from phosflow.flows.reporting import announce_versions, publish
-from phosflow.flows.steps import TASKS
+from phosflow.flows.steps import task_steps
 from phosflow.schemas.errors import PhosflowError
 from phosflow.tasks.core.summary import Summary, succeeded
 from phosflow.tasks.running import reanalysis
@@ -25,16 +27,18 @@ def _absolute(path: str, what: str) -> Path:
     return Path(path)
 
 
-@contextmanager
-def _steps_on(dask: str | None) -> Iterator[Steps]:
+def _as_tasks(warehouse: Path, dask: str | None, update: Callable[[Steps], list[Summary]]) -> list[Summary]:
     """`dask` is a scheduler's address, `local`, or nothing."""
-    if not dask:
-        yield TASKS
-        return
-    from phosflow.flows.cluster import Cluster
+    steps = task_steps(lineage := Lineage(warehouse))
+    with ExitStack() as held:
+        if dask:
+            from phosflow.flows.cluster import Cluster
 
-    with Cluster(dask) as cluster:
-        yield replace(TASKS, analyse=cluster.start_analysis)
+            steps = replace(steps, analyse=held.enter_context(Cluster(dask, lineage)).start_analysis)
+        summaries = update(steps)
+    lineage.show_reused(summaries)
+    publish(summaries)
+    return summaries
 
 
 @flow(name="run-study", persist_result=False)
@@ -42,27 +46,23 @@ def run_study(
     study: str, warehouse: str, only: list[str] | None = None, dask: str | None = None, force: bool = False
 ) -> list[Summary]:
     """Ingest the files of a study that changed, validate them, and run the analyses that are stale."""
-    file = _absolute(warehouse, "warehouse")
-    with _steps_on(dask) as steps:
-        summaries = [update_study(_absolute(study, "study"), file.resolve(), steps, only or (), force=force)]
-    publish(summaries)
+    path, file = _absolute(study, "study"), _absolute(warehouse, "warehouse").resolve()
+    summaries = _as_tasks(file, dask, lambda steps: [update_study(path, file, steps, only or (), force=force)])
     announce_versions(file, summaries, [])
     return succeeded(summaries)
 
 
 @flow(name="run-studies", persist_result=False)
 def run_studies(
-    studies: list[str], warehouse: str, settle_seconds: float = 15, dask: str | None = None
+    studies: list[str], warehouse: str, settle_seconds: float = 15, dask: str | None = None, keep_days: float = 14
 ) -> list[Summary]:
     """Do the same for every study file that matches, leaving files that changed within `settle_seconds` for later."""
-    file = _absolute(warehouse, "warehouse")
+    file = _absolute(warehouse, "warehouse").resolve()
     patterns = [str(_absolute(pattern, "study")) for pattern in studies]
-    with _steps_on(dask) as steps:
-        summaries = list(update_unattended(patterns, file.resolve(), steps, settle_seconds))
-    publish(summaries)
-    notify(file.resolve(), summaries)
-    visited = [summary.study for summary in summaries]
-    announce_versions(file, summaries, reanalysis.lagging_paths(file.resolve(), visited))
+    expire_runs(warehouse, keep_days)
+    summaries = _as_tasks(file, dask, lambda steps: list(update_unattended(patterns, file, steps, settle_seconds)))
+    notify(file, summaries, "scheduled")
+    announce_versions(file, summaries, reanalysis.lagging_paths(file, [summary.study for summary in summaries]))
     return succeeded(summaries)
 
 
@@ -74,10 +74,14 @@ def reanalyse(
     overrides: dict[str, dict[str, Any]] | None = None,
     paths: list[str] | None = None,
     dask: str | None = None,
+    keep_days: float = 14,
 ) -> list[Summary]:
     """Run what is stale from the warehouse alone: after a new version of `paths`, an upgrade, or as a one-off."""
     file = _absolute(warehouse, "warehouse").resolve()
-    with _steps_on(dask) as steps:
-        summaries = reanalysis.reanalyse(file, steps, study, only or (), overrides, paths or ())
-    publish(summaries)
+    summaries = _as_tasks(
+        file, dask, lambda steps: reanalysis.reanalyse(file, steps, study, only or (), overrides, paths or ())
+    )
+    if paths:
+        expire_runs(warehouse, keep_days)
+        notify(file, summaries, "on-new-version")
     return succeeded(summaries)

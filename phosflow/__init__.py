@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from phosflow.api import PhosflowError, RunError, ingest, reanalyse, report, run, runs, sql
+    from phosflow.api import PhosflowError, RunError, connect, ingest, reanalyse, report, run, runs, sql
 
-__all__ = ["PhosflowError", "RunError", "ingest", "reanalyse", "report", "run", "runs", "sql"]
+__all__ = ["PhosflowError", "RunError", "connect", "ingest", "reanalyse", "report", "run", "runs", "sql"]
 
 
 def __getattr__(name: str) -> Any:

@@ -15,13 +15,14 @@ from phosflow.tasks.planning.frames import as_study_file
 from phosflow.tasks.running import reanalysis
 from phosflow.tasks.running.execute import Steps, plain_steps
 from phosflow.tasks.running.update import if_settled, update_study
+from phosflow.warehouse.connection import Connection, open_to_read
 from phosflow.warehouse.location import Location, locate
 from phosflow.warehouse.query import Parameters, query_frame
 
 if TYPE_CHECKING:
     import polars as pl
 
-__all__ = ["PhosflowError", "RunError", "ingest", "reanalyse", "report", "run", "runs", "sql"]
+__all__ = ["PhosflowError", "RunError", "connect", "ingest", "reanalyse", "report", "run", "runs", "sql"]
 
 
 def run(
@@ -118,6 +119,11 @@ def report(study: str | os.PathLike[str], output: str | os.PathLike[str], *, war
 def sql(query: str, parameters: Parameters = None, *, warehouse: Location = None) -> pl.DataFrame:
     """Run one read-only query. `parameters` fill its `?` or `$name` places."""
     return query_frame(locate(warehouse), query, parameters)
+
+
+def connect(*, warehouse: Location = None) -> Connection:
+    """A read-only DuckDB connection. It sees the results as they are now, so call this again to see newer ones."""
+    return open_to_read(locate(warehouse))
 
 
 def runs(*, warehouse: Location = None) -> pl.DataFrame:

@@ -181,7 +181,7 @@ def serve(
     check_studies(studies)
     from phosflow.flows.serving import serve_studies
 
-    schedule = {"cron": cron} if cron else {"interval": interval or 300}
+    schedule = {"cron": cron} if cron else {"interval": interval} if interval else None
     serve_studies(studies, locate(warehouse), port, schedule, settle, dask)
 
 
@@ -336,16 +336,16 @@ def prune(
     one_offs: Annotated[bool, typer.Option("--one-offs", help="Also the runs that were made with overrides.")] = False,
     warehouse: Warehouse = None,
 ) -> None:
-    """Remove superseded runs that no current run depends on."""
+    """Remove old runs and input versions that no current result needs, and shrink the warehouse."""
     from phosflow.tasks.commands import history
 
     file = locate(warehouse)
     names, rows = history.prunable(file, older_than, one_offs)
     _print_rows((names, rows), "table")
     if rows and yes:
-        _notice(f"Removed {history.prune(file, [row[0] for row in rows])} runs.")
+        _notice(f"Removed {history.prune(file, [row[0] for row in rows])} runs and input versions.")
     else:
-        _notice(f"{len(rows)} runs would go. Nothing was removed{'; add --yes to do so' * bool(rows)}.")
+        _notice(f"{len(rows)} would go. Nothing was removed{'; add --yes to do so' * bool(rows)}.")
 
 
 @app.command()

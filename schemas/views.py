@@ -93,4 +93,43 @@ FULL JOIN logic USING (study, protein) FULL JOIN kinases USING (study, protein)
 """,
 )
 
-VIEWS = (PROTEIN_EVIDENCE,)
+STATUS = View(
+    Table(
+        "status",
+        "Whether each input and analysis was up to date when its study was last run. `phosflow status` also looks at "
+        "the files as they are now.",
+        (
+            text("study", "The study."),
+            text("section", "`dataset`, `prior`, `ode_model`, `gene_sets` or `analysis`."),
+            text("name", "The name within the study."),
+            text("status", "`current`, `stale` (made from earlier data), `rejected`, `held back` or `missing`."),
+            text("detail", "Why it is not current.", optional=True),
+        ),
+        key=("study", "name"),
+        owner=None,
+    ),
+    """
+WITH RECURSIVE entries AS (
+    SELECT study, section, unnest(json_keys(definition, heading)) AS name FROM latest.studies, (VALUES
+        ('dataset', 'datasets'), ('prior', 'priors'), ('ode_model', 'ode_models'), ('gene_sets', 'gene_sets'),
+        ('analysis', 'analyses')) sections(section, heading)
+    UNION SELECT study, section, name FROM latest.pointers
+),
+behind(study, name, cause) AS (
+    SELECT study, name, name FROM latest.input_status
+    UNION
+    SELECT p.study, p.name, b.cause FROM behind b JOIN latest.pointers p
+        ON p.study = b.study AND list_contains(json_extract_string(p.sources, '$[*][1]'), b.name)
+)
+SELECT e.*,
+    coalesce(i.status, CASE WHEN p.name IS NULL THEN 'missing' WHEN cause IS NULL THEN 'current' ELSE 'stale' END)
+        AS status,
+    coalesce(i.detail, 'It rests on the earlier version of ' || cause || '.') AS detail
+FROM entries e
+LEFT JOIN latest.input_status i USING (study, name)
+LEFT JOIN (SELECT DISTINCT study, name FROM latest.pointers) p USING (study, name)
+LEFT JOIN (SELECT study, name, min(cause) AS cause FROM behind GROUP BY study, name) b USING (study, name)
+""",
+)
+
+VIEWS = (PROTEIN_EVIDENCE, STATUS)

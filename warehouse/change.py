@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from phosflow.schemas.catalog import all_tables
 from phosflow.warehouse.connection import Connection
 from phosflow.warehouse.pointers import Move, append_moves
-from phosflow.warehouse.pruning import delete_rows, delete_runs
+from phosflow.warehouse.pruning import delete_rows, delete_unneeded
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,7 +40,7 @@ class Change:
     problems: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The new status of inputs, and why, by their names."""
     pruned: list[str] = field(default_factory=list)
-    """Runs to delete, as far as nothing has come to need them."""
+    """Runs and input versions to delete, as far as nothing has come to need them."""
 
 
 def now() -> str:
@@ -67,7 +67,7 @@ def apply_change(connection: Connection, change: Change) -> None:
         )
     append_moves(connection, change.study, change.moves, now())
     if change.pruned:
-        delete_runs(connection, change.pruned)
+        delete_unneeded(connection, change.pruned)
 
 
 def _insert(connection: Connection, record: Record) -> None:

@@ -21,7 +21,7 @@ from filelock import FileLock
 from phosflow.schemas.errors import WarehouseBusyError, WarehouseError
 from phosflow.warehouse import pending
 from phosflow.warehouse.change import Change, apply_change
-from phosflow.warehouse.connection import POLL_SECONDS, THREAD_TURN, attach, beside, patience
+from phosflow.warehouse.connection import NEW_FILE, POLL_SECONDS, THREAD_TURN, attach, beside, literal, patience
 from phosflow.warehouse.layout import apply_layout
 
 
@@ -81,17 +81,45 @@ def _write(path: Path, copy: Path, changes: list[Change]) -> None:
     # Closing any descriptor of a file drops the process's locks on it, so ours stays open until the rename.
     with closing(attach(path, write=False)), path.open("rb") as original:
         copy.touch()
-        shutil.copymode(path, copy)
-        with suppress(PermissionError):
-            os.chown(copy, -1, path.stat().st_gid)
-            os.chown(copy, path.stat().st_uid, -1)
+        _share_alike(path, copy)
         with copy.open("wb") as duplicate:
             shutil.copyfileobj(original, duplicate, 1 << 22)
         return _write_and_swap(path, copy, changes)
 
 
+def _share_alike(path: Path, copy: Path) -> None:
+    shutil.copymode(path, copy)
+    with suppress(PermissionError):
+        os.chown(copy, -1, path.stat().st_gid)
+        os.chown(copy, path.stat().st_uid, -1)
+
+
+def compact(path: Path) -> None:
+    """Write the rows into a new file that takes its place, since DuckDB gives back no space of deleted rows."""
+    copy = beside(path, "copy")
+    with THREAD_TURN, FileLock(beside(path, "lock")), closing(attach(path, write=False)) as connection:
+        try:
+            if beside(path, "wal").exists() or os.name == "nt":
+                raise OSError("it cannot be replaced now")
+            _remove(copy)
+            connection.execute(f"ATTACH {literal(copy)} AS fresh (TYPE duckdb, {NEW_FILE})")
+            _share_alike(path, copy)
+            connection.execute("COPY FROM DATABASE warehouse TO fresh; DETACH fresh")
+            _swap(path, copy)
+        except (OSError, duckdb.Error) as error:
+            raise WarehouseError(
+                f"{path} is whole, but keeps its size ({error}). Later runs reuse the space."
+            ) from None
+        finally:
+            _remove(copy)
+
+
 def _write_and_swap(path: Path, copy: Path, changes: list[Change]) -> None:
     _transact(copy, path, changes)
+    _swap(path, copy)
+
+
+def _swap(path: Path, copy: Path) -> None:
     if beside(copy, "wal").exists():
         raise OSError("DuckDB could not finish its checkpoint")
     with copy.open("rb+") as written:

@@ -14,7 +14,7 @@ from phosflow.schemas.errors import WarehouseBusyError, WarehouseError
 Connection = duckdb.DuckDBPyConnection
 
 # The oldest storage layout, so that any DuckDB 1.x or 2.x client can open the file.
-STORAGE_VERSION = "v1.0.0"
+NEW_FILE = "STORAGE_VERSION 'v1.0.0'"
 FORMAT_VERSION = 1
 POLL_SECONDS = 0.05
 # Threads take turns at the file, or a commit would copy it to get past one of our own readers.
@@ -46,7 +46,7 @@ def attach(path: Path, *, write: bool) -> Connection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
     access = "READ_WRITE" if write else "READ_ONLY"
     if write and not path.exists():
-        access = f"STORAGE_VERSION {literal(STORAGE_VERSION)}"
+        access = NEW_FILE
     try:
         connection.execute("SET enable_progress_bar = false")
         connection.execute(f"ATTACH {literal(path)} AS warehouse (TYPE duckdb, {access})")
@@ -100,13 +100,11 @@ def reading(path: Path) -> Iterator[Connection]:
 
     Opening costs more than most reads, so reads inside this context share its connection.
     """
-    if not path.exists():
-        raise WarehouseError(f"There is no warehouse at {path}. Run a study first, or name the file with --warehouse.")
     with THREAD_TURN:
         if path in _open:
             yield _open[path]
             return
-        with closing(_attach_patiently(path)) as connection:
+        with closing(open_to_read(path)) as connection:
             stored_format(connection, path)
             _open[path] = connection
             try:
@@ -115,7 +113,9 @@ def reading(path: Path) -> Iterator[Connection]:
                 del _open[path]
 
 
-def _attach_patiently(path: Path) -> Connection:
+def open_to_read(path: Path) -> Connection:
+    if not path.exists():
+        raise WarehouseError(f"There is no warehouse at {path}. Run a study first, or name the file with --warehouse.")
     deadline = time.monotonic() + patience()
     while True:
         try:

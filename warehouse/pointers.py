@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from phosflow.schemas.errors import WarehouseError
 from phosflow.warehouse.connection import Connection
 
 
@@ -54,6 +55,10 @@ def append_moves(connection: Connection, study: str, moves: list[Move], created_
         stored = connection.execute("SELECT run_id FROM runs WHERE run_id IN (SELECT unnest(?))", [runs]).fetchall()
         gone = set(runs) - {run_id for (run_id,) in stored}
         moves = [Move(move.key, None) if move.target in gone else move for move in moves]
+    versions = [move.target for move in moves if move.key.role not in ("run", "control") and move.target]
+    absent = "SELECT unnest(?) EXCEPT SELECT version_id FROM input_versions"
+    if versions and connection.execute(absent, [versions]).fetchall():
+        raise WarehouseError("An input was pruned just as this study came back to it. Run the study again.")
     if moves and (moves := effective_moves(read_pointers(connection, study), moves)):
         [(last,)] = connection.execute("SELECT coalesce(max(revision), 0) FROM pointers").fetchall()
         connection.executemany(

@@ -1,24 +1,29 @@
-"""Deleting runs: the one change that removes rows."""
+"""Deleting runs and input versions: the one change that removes rows."""
 
 from phosflow.warehouse.connection import Connection
 
-# The runs named by `kept`, and every run that one of them was computed from.
+# What is current, the runs and versions named by `kept`, and everything that one of those was made from.
 NEEDED = """
-WITH RECURSIVE needed(run_id) AS (
-    {kept}
+WITH RECURSIVE made_from(id, source) AS (
+    SELECT run_id, input_id FROM run_inputs
+    UNION ALL
+    SELECT version_id, unnest(options ->> '$.*') FROM input_versions WHERE role IN ('dataset', 'prepared')
+),
+stored(id) AS (SELECT run_id FROM runs UNION ALL SELECT version_id FROM input_versions),
+needed(id) AS (
+    (SELECT target FROM latest.pointers UNION {kept})
     UNION
-    SELECT i.input_id FROM needed JOIN run_inputs i USING (run_id) WHERE i.role = 'run'
+    SELECT source FROM needed JOIN made_from USING (id) WHERE source IS NOT NULL
 )
 """
-CURRENT = "SELECT target FROM latest.pointers WHERE section = 'analysis'"
 
 
-def delete_runs(connection: Connection, run_ids: list[str]) -> None:
-    """Delete these runs, except any that is current or that a run which stays was computed from."""
-    kept = f"({CURRENT} UNION SELECT run_id FROM runs WHERE run_id NOT IN (SELECT unnest($ids)))"
-    query = NEEDED.format(kept=kept) + "SELECT unnest($ids) EXCEPT SELECT run_id FROM needed"
-    if doomed := [run_id for (run_id,) in connection.execute(query, {"ids": run_ids}).fetchall()]:
-        delete_rows(connection, "run_id", doomed)
+def delete_unneeded(connection: Connection, ids: list[str]) -> None:
+    """Delete these runs and versions, except any that is current or that something which stays was made from."""
+    query = NEEDED.format(kept="SELECT id FROM stored WHERE id NOT IN (SELECT unnest($ids))")
+    rows = connection.execute(query + "SELECT unnest($ids) EXCEPT SELECT id FROM needed", {"ids": ids}).fetchall()
+    for owner in ("run_id", "version_id") if rows else ():
+        delete_rows(connection, owner, [each for (each,) in rows])
 
 
 def delete_rows(connection: Connection, owner: str, ids: list[str]) -> None:

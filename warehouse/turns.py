@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,10 +11,22 @@ from phosflow.schemas.errors import WarehouseError
 from phosflow.warehouse.connection import beside
 
 
+def turn_of(path: Path, study: str, before_waiting: Callable[[], None]) -> AbstractContextManager[None]:
+    return _holding(path, hashlib.sha256(study.encode()).hexdigest()[:16], before_waiting)
+
+
 @contextmanager
-def turn_of(path: Path, study: str, before_waiting: Callable[[], None]) -> Iterator[None]:
+def all_turns(path: Path, before_waiting: Callable[[], None]) -> Iterator[None]:
+    with ExitStack() as held:
+        for file in sorted(beside(path, "turns").glob("*")):
+            held.enter_context(_holding(path, file.name, before_waiting))
+        yield
+
+
+@contextmanager
+def _holding(path: Path, name: str, before_waiting: Callable[[], None]) -> Iterator[None]:
     """The system frees the lock when its process ends, however that happens."""
-    lock = FileLock(beside(path, "turns") / hashlib.sha256(study.encode()).hexdigest()[:16])
+    lock = FileLock(beside(path, "turns") / name)
     try:
         try:
             lock.acquire(timeout=0)

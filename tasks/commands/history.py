@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from phosflow.schemas.errors import WarehouseError
+from phosflow.tasks.core.progress import announce
 from phosflow.warehouse.change import Change
-from phosflow.warehouse.pruning import CURRENT, NEEDED
+from phosflow.warehouse.pruning import NEEDED
 from phosflow.warehouse.query import query_rows
 
 Listing = tuple[list[str], list[tuple[Any, ...]]]
@@ -60,19 +61,25 @@ def lineage(warehouse: Path, name: str) -> Listing:
 
 
 def prunable(warehouse: Path, older_than_days: float, one_offs: bool) -> Listing:
-    """Runs that are not current and that no run which stays was computed from."""
-    kept = f"""({CURRENT} UNION SELECT run_id FROM runs WHERE (is_one_off AND NOT $one_offs)
-        OR started_at > now()::TIMESTAMP - to_seconds($days * 86400))"""
-    query = """SELECT run_id, kind, status, started_at::TIMESTAMP(0) AS started_at, requested_by FROM runs
-        WHERE run_id NOT IN (SELECT run_id FROM needed) ORDER BY runs.started_at"""
+    """Runs and input versions that are not current, and that nothing which stays was made from."""
+    since = "now()::TIMESTAMP - to_seconds($days * 86400)"
+    kept = f"""SELECT run_id FROM runs WHERE (is_one_off AND NOT $one_offs) OR started_at > {since}
+        UNION SELECT version_id FROM input_versions WHERE created_at > {since}"""
+    query = """SELECT * REPLACE (stored_at::TIMESTAMP(0) AS stored_at) FROM (
+            SELECT run_id AS id, kind AS what, status, started_at AS stored_at, requested_by AS name FROM runs
+            UNION ALL SELECT version_id, 'input: ' || role, status, created_at, file_name FROM input_versions
+        ) everything ANTI JOIN needed USING (id) ORDER BY everything.stored_at"""
     return query_rows(warehouse, NEEDED.format(kept=kept) + query, {"days": older_than_days, "one_offs": one_offs})
 
 
-def prune(warehouse: Path, run_ids: list[str]) -> int:
-    """Delete these runs, except any that has come to be needed since it was listed. Returns how many went."""
-    from phosflow.warehouse.commit import commit
+def prune(warehouse: Path, ids: list[str]) -> int:
+    """Delete these, except any that has come to be needed since it was listed. Returns how many went."""
+    from phosflow.warehouse.commit import commit, compact
+    from phosflow.warehouse.turns import all_turns
 
-    commit(warehouse, Change("", pruned=run_ids))
-    return len(run_ids) - len(
-        query_rows(warehouse, "SELECT 1 FROM runs WHERE run_id IN (SELECT unnest(?))", [run_ids])[1]
-    )
+    # A run that is under way has stored versions that nothing points to yet.
+    with all_turns(warehouse, lambda: announce("Waiting for a run to end")):
+        commit(warehouse, Change("", pruned=ids))
+    compact(warehouse)
+    left = NEEDED.format(kept="SELECT NULL") + "FROM stored WHERE id IN (SELECT unnest(?))"
+    return len(ids) - len(query_rows(warehouse, left, [ids])[1])

@@ -90,7 +90,7 @@ def ingest(source: Source) -> Staged:
             sys.setswitchinterval(interval)
 
 
-def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Staged]) -> None:
+def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Staged]) -> str:
     """Store each source's version, then check a dataset's versions against each other."""
     with showing(f"Validating {bundle.name}"):
         if records := [record for each in staged for record in _source_records(each)]:
@@ -103,12 +103,14 @@ def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Staged]) 
             findings = [finding for check in checks for finding in run_check(check)]
             is_accepted = not has_errors(findings)
             members = {role: target for role, target in bundle.targets(state).items() if role != "dataset"}
-            commit(warehouse, Change(study, _read_as(bundle.reading_id, findings, Results(), "dataset", members)))
+            records = _read_as(bundle.reading_id, findings, Results(), "dataset", members)
+            commit(warehouse, Change(study, records))
     if not is_accepted:
         raise InputError(f"The {bundle.section} {bundle.name!r} was rejected.", "See validation_results.")
+    return records[0].id if records else state.readings[bundle.reading_id]
 
 
-def prepare(warehouse: Path, preparation: Preparation) -> None:
+def prepare(warehouse: Path, preparation: Preparation) -> str:
     with showing(f"Preparing {preparation.name}"):
         findings, inputs = [], Inputs(warehouse, {"dataset": preparation.ids})
         try:
@@ -118,6 +120,7 @@ def prepare(warehouse: Path, preparation: Preparation) -> None:
         row: dict[str, Any] = {"role": "prepared", "options": preparation.settings | preparation.ids}
         row["n_rows"] = len(results.tables.get(PREPARED_MEASUREMENTS, ()))
         commit(warehouse, Change(preparation.study, [_version(preparation.version_id, findings, results, **row)]))
+    return preparation.version_id
 
 
 def _version(version_id: str, findings: list[Finding], results: Results, **row: Any) -> Record:

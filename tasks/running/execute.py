@@ -27,9 +27,9 @@ from phosflow.warehouse.reads import State, read_state
 class Steps:
     ingest: Callable[[Source], Any]
     """Read a source. Only `validate` looks at the result."""
-    validate: Callable[[Path, str, Bundle, list[Any]], None]
-    """Check what was read and store it. Raises `InputError` if the input is rejected."""
-    prepare: Callable[[Path, Preparation], None]
+    validate: Callable[[Path, str, Bundle, list[Any]], str]
+    """Check what was read, store it and give its version. Raises `InputError` if the input is rejected."""
+    prepare: Callable[[Path, Preparation], str]
     """Prepare a dataset's measurements and store them, or store why they cannot be prepared."""
     analyse: Callable[[Path, Request], str | Future[str]]
     """Compute and store a run, now or in the background. Raises `AnalysisError` if it fails."""

@@ -65,9 +65,16 @@ def _lost_files(pattern: Path, warehouse: Path) -> list[Path]:
     return [path for path in inside if path.match(pattern.name) and not path.exists()]
 
 
-def notice_blocks(warehouse: Path) -> dict[str, tuple[str, str]]:
-    """Each study's name and block, by its name and by its file, since a broken file gives no name."""
+def notice_blocks(warehouse: Path, summaries: list[Summary]) -> dict[str, tuple[str, str]]:
+    """Each study's name and block, by its name and by its file, since a broken file gives no name.
+
+    The files are asked too, for when it is the warehouse that cannot be read.
+    """
     found = {}
+    for path in [each.study for each in summaries if each.errors and each.outcomes[0].section == "study"]:
+        with suppress(PhosflowError):
+            if (study := load_study(Path(path))).notify:
+                found[path] = study.name, study.notify
     with suppress(PhosflowError):
         for name, path, stated in query_rows(warehouse, "SELECT study, path, definition FROM latest.studies")[1]:
             if block := json.loads(stated).get("notify"):
@@ -87,11 +94,12 @@ def update_unattended(
 ) -> Iterator[Summary]:
     """Update every study file that matches. What is being written, or being updated, is left for the next time."""
     # The lock file outlasts a warehouse that was moved.
-    if beside(warehouse, "lock").exists() and not warehouse.exists():
-        raise WarehouseError(f"{warehouse} is gone. Put it back. To start an empty one, use `phosflow run` once.")
-    for pattern in patterns:
-        for path in _study_files(Path(pattern)) or _lost_files(Path(pattern), warehouse):
+    is_lost = beside(warehouse, "lock").exists() and not warehouse.exists()
+    for pattern in map(Path, patterns):
+        for path in _study_files(pattern) or _lost_files(pattern, warehouse) or [pattern] * is_lost:
             try:
+                if is_lost:
+                    raise WarehouseError(f"{warehouse} is gone. Put it back, or start anew with `phosflow run`.")
                 if path.is_file() and is_unsettled(path, settle_seconds):
                     _stop()
                 study = load_study(path)

@@ -38,7 +38,7 @@ def test_prune_shows_first_and_spares_what_is_current_or_the_analysts(lab):
     assert old not in lab.command("prune", "--older-than", "1").stdout
     assert old in lab.command("prune").stdout
     assert lab.count("runs") == 3
-    assert "Removed 1 runs" in lab.command("prune", "--yes").stderr
+    assert "Removed 4 runs and input versions" in lab.command("prune", "--yes").stderr
     assert lab.count(f"edge_confidences WHERE run_id = '{old}'") == 0
     assert "Removed 1 runs" in lab.command("prune", "--yes", "--one-offs").stderr
     assert (lab.sql("SELECT run_id FROM runs").item(), lab.count("mine")) == (current, 3)
@@ -57,6 +57,9 @@ def test_lineage_reaches_the_file_and_prune_keeps_what_a_kept_run_came_from(lab)
     ]
     lab.write("m.csv", wide(np.random.default_rng(1).normal(20, 1, (50, 6))))
     new = lab.run(definition)
-    assert {row[0] for row in prunable(lab.warehouse, 0, False)[1]} == {old["changes"].id, old["states"].id}
+    assert {row[0] for row in prunable(lab.warehouse, 0, False)[1] if "input" not in row[1]} == {
+        old["changes"].id,
+        old["states"].id,
+    }
     assert prune(lab.warehouse, [old["changes"].id, new["changes"].id, new["states"].id]) == 0
     assert prune(lab.warehouse, [old["changes"].id, old["states"].id]) == 2

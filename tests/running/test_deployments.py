@@ -5,10 +5,11 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -81,8 +82,8 @@ def flow_states(url, deployment):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("server"), free_port()
+def server(module_lab):
+    folder, port = module_lab.folder, free_port()
     with started(folder, "prefect", "server", "start", "--host", "127.0.0.1", "--port", port, PREFECT_HOME=str(folder)):
         url = f"http://127.0.0.1:{port}/api"
         until(lambda: httpx.get(f"{url}/health", trust_env=False).is_success)
@@ -107,7 +108,9 @@ def check_reanalysed(lab, url):
     assert {"small", "other"} <= {row["study"] for rows in summaries for row in rows if row["status"] == "computed"}
 
 
-def test_prefect_yaml_deploys_to_a_worker(lab, server):
+def test_prefect_yaml_deploys_to_a_worker_which_drops_ticks_that_piled_up(lab, server):
+    lab.folder = lab.folder / "[2025] phospho"
+    lab.folder.mkdir()
     two_studies_and_a_changed_file(lab)
     definitions = Path(__file__).parents[2] / "prefect.yaml"
     lab.write(
@@ -162,6 +165,60 @@ def test_prefect_yaml_deploys_to_a_worker(lab, server):
         )
         until(lambda: "COMPLETED" in flow_states(server, "on-demand"))
     assert (lab.count("runs WHERE is_one_off"), lab.count("latest.runs WHERE is_one_off")) == (1, 0)
+    [scheduled] = [each["id"] for each in listed(server, "deployments") if each["name"] == "scheduled"]
+    with httpx.Client(base_url=server, trust_env=False, timeout=60) as client:
+        late = [client.post(f"deployments/{scheduled}/create_flow_run", json={}).json()["id"] for _ in range(6)]
+        picked = [client.post(f"flow_runs/{each}/set_state", json={"state": {"type": "PENDING"}}) for each in late]
+    assert [each.json()["state"]["type"] for each in picked][2:] == ["CANCELLED"] * 4
+
+
+def test_runs_are_assets_and_idle_or_failing_ticks_leave_prefects_database_as_it_was(lab, module_lab, server):
+    from prefect.logging.handlers import APILogHandler
+    from prefect.settings import temporary_settings
+
+    from phosflow.flows.study import run_studies
+
+    def ticks(n, keep_days):
+        with temporary_settings({"api.url": server}):
+            for _ in range(n):
+                run_studies([str(path)], str(lab.warehouse), 0, keep_days=keep_days, return_state=True)
+                APILogHandler().flush()
+
+    def rows():
+        """Events are left out: the server expires those by itself."""
+        with closing(sqlite3.connect(module_lab.folder / "prefect.db", timeout=60)) as prefect:
+            tables = ("flow_run", "flow_run_state", "task_run", "task_run_state", "artifact", "log", "variable")
+            return np.array([prefect.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in tables])
+
+    def materialised():
+        wanted = {"filter": {"event": {"name": ["prefect.asset.materialization.succeeded"]}}}
+        events = httpx.post(f"{server}/events/filter", json=wanted, trust_env=False).json()["events"]
+        found = {each["resource"]["prefect.resource.name"]: each for each in events}
+        return {"ticking/d", "ticking/net"} <= found.keys() and found
+
+    path = lab.write("study.yaml", study(lab) | {"name": "ticking"})
+    ticks(1, 14)
+    data, network = map(until(materialised).get, ("ticking/d", "ticking/net"))
+    assert network["payload"]["id"] == lab.sql("SELECT run_id FROM latest.runs").item()
+    assert {
+        "prefect.resource.id": data["resource"]["prefect.resource.id"],
+        "prefect.resource.role": "asset",
+    } in network["related"]
+    ticks(2, 0)
+    late_logs = np.array([0, 0, 0, 0, 0, 4, 0])
+    others, sizes = len(listed(server, "flow_runs")), [rows()]
+    ticks(4, 14)
+    assert rows()[0] == sizes[0][0] + 4
+    ticks(4, 0)
+    until(lambda: (rows() <= sizes[0] + late_logs).all(), 30)
+    (lab.folder / "measurements.csv").unlink()
+    for _ in range(2):
+        ticks(4, 0)
+        sizes.append(rows())
+    until(lambda: (rows() <= sizes[1] + late_logs).all(), 30)
+    assert len(listed(server, "flow_runs")) == others
+    settings = httpx.get(f"{server}/admin/settings", trust_env=False).json()["server"]
+    assert "events" in settings["services"]["db_vacuum"]["enabled"]
 
 
 def test_serve_does_the_same_behind_a_password_and_ctrl_c_stops_all_of_it(lab):
