@@ -21,7 +21,16 @@ from filelock import FileLock
 from phosflow.schemas.errors import WarehouseBusyError, WarehouseError
 from phosflow.warehouse import pending
 from phosflow.warehouse.change import Change, apply_change
-from phosflow.warehouse.connection import NEW_FILE, POLL_SECONDS, THREAD_TURN, attach, beside, literal, patience
+from phosflow.warehouse.connection import (
+    NEW_FILE,
+    POLL_SECONDS,
+    THREAD_TURN,
+    attach,
+    beside,
+    detaching,
+    literal,
+    patience,
+)
 from phosflow.warehouse.layout import apply_layout
 
 
@@ -128,7 +137,7 @@ def _swap(path: Path, copy: Path) -> None:
 
 
 def _transact(file: Path, path: Path, changes: list[Change]) -> None:
-    with closing(attach(file, write=True)) as connection:
+    with detaching(attach(file, write=True)) as connection:
         connection.execute("BEGIN")
         apply_layout(connection, path)
         for change in changes:

@@ -1,11 +1,12 @@
-"""Opening the file: always attached to a fresh in-memory connection, and held no longer than needed."""
+"""Opening the file: always attached to an in-memory connection, and held no longer than needed."""
 
 import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -17,10 +18,13 @@ Connection = duckdb.DuckDBPyConnection
 NEW_FILE = "STORAGE_VERSION 'v1.0.0'"
 FORMAT_VERSION = 1
 POLL_SECONDS = 0.05
+OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # Threads take turns at the file, or a commit would copy it to get past one of our own readers.
 THREAD_TURN = threading.RLock()
 
 _open: dict[Path, Connection] = {}
+# Starting DuckDB costs more than attaching a file, so an instance that holds no file waits here for the next.
+_idle: list[tuple[int, Connection]] = []
 
 
 def literal(value: object) -> str:
@@ -43,7 +47,8 @@ def patience() -> float:
 
 def attach(path: Path, *, write: bool) -> Connection:
     """Open the file at once, or raise `WarehouseBusyError` with the program that holds it."""
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    with THREAD_TURN:
+        _, connection = _idle.pop() if _idle and _idle[-1][0] == os.getpid() else (0, duckdb.connect(config=OFFLINE))
     access = "READ_WRITE" if write else "READ_ONLY"
     if write and not path.exists():
         access = NEW_FILE
@@ -63,6 +68,22 @@ def attach(path: Path, *, write: bool) -> Connection:
             ) from None
         raise WarehouseError(f"{path} cannot be opened as a warehouse: {cause}") from None
     return connection
+
+
+@contextmanager
+def detaching(connection: Connection) -> Iterator[Connection]:
+    """Let go of the file at the end. After a fault, the instance is not used again."""
+    is_sound = False
+    try:
+        yield connection
+        with suppress(duckdb.Error):
+            connection.execute("USE memory; DETACH warehouse")
+            is_sound = True
+    finally:
+        if is_sound:
+            _idle.append((os.getpid(), connection))
+        else:
+            connection.close()
 
 
 def table_names(connection: Connection) -> set[str]:
@@ -104,7 +125,7 @@ def reading(path: Path) -> Iterator[Connection]:
         if path in _open:
             yield _open[path]
             return
-        with closing(open_to_read(path)) as connection:
+        with detaching(open_to_read(path)) as connection:
             stored_format(connection, path)
             _open[path] = connection
             try:

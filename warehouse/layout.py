@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import cache
 from pathlib import Path
 
 from phosflow.schemas.catalog import all_tables
@@ -59,12 +60,17 @@ def _statements(table: Table, present: set[str]) -> list[str]:
     return statements + [f'UPDATE {name} SET "{each.name}" = {each.backfill}' for each in filled]
 
 
+@cache
+def _layout() -> tuple[dict[str, str], str]:
+    """The query of each view, and a hash of those and of the tables."""
+    views = LEDGER_VIEWS | {name: _latest(table) for name, table in all_tables().items() if table.owner}
+    views |= {view.shape.name: _declared(view) for view in VIEWS}
+    return views, hashlib.sha256(repr((all_tables(), views)).encode()).hexdigest()[:16]
+
+
 def apply_layout(connection: Connection, path: Path) -> None:
     """Add what this release declares and the file lacks. Nothing is removed, and no stored value is changed."""
-    tables = all_tables()
-    views = LEDGER_VIEWS | {name: _latest(table) for name, table in tables.items() if table.owner}
-    views |= {view.shape.name: _declared(view) for view in VIEWS}
-    layout_hash = hashlib.sha256(repr((tables, views)).encode()).hexdigest()[:16]
+    tables, (views, layout_hash) = all_tables(), _layout()
     stored_hash, stored_tables = stored_format(connection, path) or ("", "[]")
     if stored_hash == layout_hash:
         return

@@ -1,9 +1,11 @@
 """Run checks with Great Expectations, and turn what it finds into rows of `validation_results`."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from typing import Any, Literal
 
 import polars as pl
@@ -11,13 +13,15 @@ import polars as pl
 from phosflow.schemas.errors import InputError
 
 PLACES_STORED = 20
-MANY_ROWS = 10_000
 
 Finding = dict[str, Any]
 Expectation = tuple[str, dict[str, Any]]
 
 NOT_NULL: Expectation = ("expect_column_values_to_not_be_null", {})
 IS_NULL: Expectation = ("expect_column_values_to_be_null", {})
+UNIQUE = ("expect_column_values_to_be_unique", "expect_compound_columns_to_be_unique")
+
+_passed: set[bytes] = set()
 
 
 def between(minimum: float | None, maximum: float | None, **strict: bool) -> Expectation:
@@ -35,8 +39,8 @@ def unlike(pattern: str) -> Expectation:
 def unique(key: tuple[str, ...]) -> tuple[str | None, Expectation]:
     """The column, if it is one, and the expectation."""
     if len(key) == 1:
-        return key[0], ("expect_column_values_to_be_unique", {})
-    return None, ("expect_compound_columns_to_be_unique", {"column_list": list(key)})
+        return key[0], (UNIQUE[0], {})
+    return None, (UNIQUE[1], {"column_list": list(key)})
 
 
 def pair(kind: str, first: str, second: str) -> Expectation:
@@ -66,10 +70,24 @@ class Check:
     file_name: str | None = None
 
 
+class _LateStats:
+    """Stands for `scipy.stats`, which is a third of Great Expectations' import and serves three rare expectations."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module("scipy.stats"), name)
+
+
 @cache
 def load_expectations() -> Any:
+    import scipy
+
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    import great_expectations as gx
+    vars(scipy).setdefault("stats", _LateStats())
+    try:
+        import great_expectations as gx
+    finally:
+        if isinstance(scipy.stats, _LateStats):
+            del scipy.stats
 
     context: Any = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = {"globally": False}
@@ -87,51 +105,61 @@ def built(column: str | None, expectation: Expectation, **more: Any) -> Any:
     return create(**arguments | more | ({"column": column} if column else {}))
 
 
-def _deciding(rows: pl.DataFrame, expectation: Expectation) -> pl.DataFrame | None:
-    """A few rows that pass exactly when all do, which spares a long table its conversion to pandas."""
-    (kind, arguments), column = expectation, pl.first()
-    if kind == "expect_column_values_to_be_between":
-        return pl.concat([rows.min(), rows.max()])
+def _deciding(rows: pl.DataFrame, expectation: Expectation) -> pl.Series | None:
+    """A few values that pass exactly when all rows do, which spares a long table its conversion to pandas."""
+    (kind, arguments), values = expectation, rows.to_series()
+    if not rows.height or arguments.keys() & {"mostly", "row_condition", "ignore_row_if"}:
+        return None
+    if kind == "expect_column_values_to_be_between" and values.dtype.is_numeric():
+        return pl.Series([values.min(), values.max()], dtype=values.dtype)
     if kind in (NOT_NULL[0], IS_NULL[0]):
-        return pl.concat([rows.head(1), rows.filter(column.is_null() != (kind == IS_NULL[0])).head(1)])
+        return pl.Series([1] * (values.null_count() < len(values)) + [None] * values.has_nulls(), dtype=pl.Int64)
     if kind in ("expect_column_values_to_not_match_regex", "expect_column_values_to_be_in_set"):
-        return rows.unique()
-    if kind in ("expect_column_values_to_be_unique", "expect_compound_columns_to_be_unique") and len(arguments) < 2:
-        return rows.head(1) if rows.hash_rows().n_unique() == rows.height else None
+        return values.unique().cast(pl.String).sort() if values.dtype in (pl.String, pl.Categorical) else None
+    if kind in UNIQUE:
+        return pl.Series([1, 1 + (rows.hash_rows().n_unique() == rows.height)])
     return None
+
+
+def _outcome(expectation: Any, rows: pl.DataFrame) -> Any:
+    batch = load_expectations().get_batch({"dataframe": rows.cast({pl.Categorical: pl.String}).to_pandas()})
+    summary = {"result_format": "SUMMARY", "partial_unexpected_count": PLACES_STORED}
+    return batch.validate(expectation, result_format=summary)
+
+
+def _passes(expectation: Expectation, values: pl.Series) -> bool:
+    """Great Expectations takes 25 ms for any check, and most checks of a study come down to the same few."""
+    kind = UNIQUE[0] if expectation[0] in UNIQUE else expectation[0]
+    arguments = {key: each for key, each in expectation[1].items() if key not in ("column", "column_list")}
+    key = hashlib.sha256(repr((kind, arguments, values.to_list())).encode()).digest()
+    if key not in _passed and _outcome(built("value", (kind, arguments)), values.to_frame("value")).success:
+        _passed.add(key)
+    return key in _passed
 
 
 def run_check(check: Check) -> list[Finding]:
     kind, arguments = check.expectation
-    expectation = built(check.column, check.expectation)
     named = [check.column, *map(arguments.get, ("column", "column_A", "column_B")), *arguments.get("column_list", ())]
     rows = check.rows.select(name for name in dict.fromkeys(named) if name in check.rows.columns)
-    rows = rows if rows.width else check.rows.drop("row", "column", strict=False)
-    few = _deciding(rows, check.expectation) if rows.height > MANY_ROWS else None
-    for batch in [rows] if few is None else [few, rows]:
-        frame = batch.cast({pl.Categorical: pl.String}).to_pandas()
-        outcome = (
-            load_expectations()
-            .get_batch({"dataframe": frame})
-            .validate(
-                expectation, result_format={"result_format": "SUMMARY", "partial_unexpected_count": PLACES_STORED}
-            )
-        )
-        if outcome.success:
-            break
-    faults = [each for each in (outcome.exception_info, *outcome.exception_info.values()) if isinstance(each, dict)]
-    if cause := next((each["exception_message"] for each in faults if each.get("raised_exception")), None):
-        raise InputError(f"Great Expectations could not run {check.name}: {cause:.300}", "Correct its `kwargs`.")
+    few = _deciding(rows, check.expectation) if rows.width else None
     finding = {
         "check_name": check.name,
         "expectation": kind,
         "severity": check.severity,
-        "is_passed": bool(outcome.success),
-        "n_failures": 0 if outcome.success else outcome.result.get("unexpected_count") or 1,
+        "is_passed": True,
+        "n_failures": 0,
         "file_name": check.file_name,
     }
+    if few is not None and _passes(check.expectation, few):
+        return [finding]
+    rows = rows if rows.width else check.rows.drop("row", "column", strict=False)
+    outcome = _outcome(built(check.column, check.expectation), rows)
+    faults = [each for each in (outcome.exception_info, *outcome.exception_info.values()) if isinstance(each, dict)]
+    if cause := next((each["exception_message"] for each in faults if each.get("raised_exception")), None):
+        raise InputError(f"Great Expectations could not run {check.name}: {cause:.300}", "Correct its `kwargs`.")
     if outcome.success:
         return [finding]
+    finding |= {"is_passed": False, "n_failures": outcome.result.get("unexpected_count") or 1}
     failing = [
         check.rows.row(int(index), named=True) for index in outcome.result.get("partial_unexpected_index_list") or ()
     ]

@@ -11,7 +11,7 @@ from phosflow.schemas.errors import InputError
 from phosflow.schemas.expectations import CHECKED_TABLES, COLUMN_KEYS, MEASURED_SAMPLES, LabExpectation
 from phosflow.tasks.core.results import DTYPES
 from phosflow.tasks.ingest.readers.parsed import Parsed, Sheet
-from phosflow.tasks.ingest.validation.expectations import Check, Expectation, built
+from phosflow.tasks.ingest.validation.expectations import Check, Expectation, built, load_expectations
 from phosflow.tasks.ingest.validation.files import measured_samples
 
 TEXT_KEYS = (*COLUMN_KEYS, "column_set", "regex", "regex_list")
@@ -31,6 +31,7 @@ def lab_expectation(name: str, stated: LabExpectation) -> Expectation:
     types = {column.type for column in CHECKED_TABLES[stated.table].columns if column.name in stated.columns}
     as_text = (*TEXT_KEYS, *(("value_set", "value_pairs_set") if types == {"VARCHAR"} else ()))
     expectation = stated.type, {key: each if key in as_text else _typed(each) for key, each in stated.arguments.items()}
+    load_expectations()
     from great_expectations.exceptions.exceptions import GreatExpectationsError
 
     try:
