@@ -15,6 +15,9 @@ from phosflow.warehouse.pruning import delete_rows, delete_unneeded
 if TYPE_CHECKING:
     import polars as pl
 
+# A whole number of DuckDB's row groups, which it then writes out at once and does not keep in memory.
+ROWS_AT_ONCE = 20 * 122_880
+
 
 @dataclass(frozen=True)
 class Record:
@@ -83,8 +86,8 @@ def _insert(connection: Connection, record: Record) -> None:
     names = ", ".join(f'"{name}"' for name in row)
     connection.execute(f"INSERT INTO {ledger.name} ({names}) VALUES ({', '.join('?' * len(row))})", list(row.values()))
     for name, frame in record.tables.items():
-        if frame.height:
-            connection.register("incoming", frame)
+        for part in frame.iter_slices(ROWS_AT_ONCE):
+            connection.register("incoming", part)
             connection.execute(
                 f'INSERT INTO main."{all_tables()[name].name}" BY NAME SELECT ? AS {ledger.owner}, * FROM incoming',
                 [record.id],

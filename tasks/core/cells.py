@@ -83,10 +83,10 @@ def as_numbers(
     rows: pl.Series, columns: list[pl.Series], headings: list[str], decimal: str | None, unit: str = ""
 ) -> pl.DataFrame:
     """The columns end to end, as `value`, and as `text` where a cell is neither a number nor missing."""
-    values = pl.concat([column.cast(pl.Float64, strict=False) for column in columns], rechunk=True)
-    text = pl.repeat(None, len(values), dtype=pl.String, eager=True)
+    values = pl.concat([column.cast(pl.Float64, strict=False).rechunk() for column in columns], rechunk=False)
+    blank = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+    text = pl.concat([blank] * len(columns), rechunk=False)
     if any(column.dtype == pl.String for column in columns):
-        blank = text.head(len(rows))
         cells = pl.concat([column if column.dtype == pl.String else blank for column in columns])
         unread = (values.is_null() & cells.is_not_null()).arg_true()
         unread = unread.filter(~cells.gather(unread).str.to_lowercase().is_in(MISSING_NUMBERS))
@@ -97,7 +97,7 @@ def as_numbers(
             values = values.scatter(spelled["index"], spelled["value"])
             failed = spelled.filter(pl.col("value").is_null())
             text = text.scatter(failed["index"], failed["cell"]) if failed.height else text
-    return pl.DataFrame({"value": values.fill_nan(None), "text": text})
+    return pl.DataFrame({"value": values.fill_nan(None) if values.is_nan().any() else values, "text": text})
 
 
 def _read_spelled(

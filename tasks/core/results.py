@@ -1,6 +1,5 @@
 """What an analysis or a reader hands back: frames for declared tables, and counted notes."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,6 +20,18 @@ DTYPES: dict[str, Any] = {
 }
 
 
+PART_ROWS = 2_000_000
+
+
+def in_parts(frame: pl.DataFrame) -> list[pl.DataFrame]:
+    """Slices of a long table, to work on one at a time where a copy of the whole would fill the memory."""
+    return list(frame.iter_slices(PART_ROWS)) or [frame]
+
+
+def _spelled(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.cast({pl.Categorical: pl.String, pl.Enum: pl.String})
+
+
 @dataclass
 class Results:
     tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
@@ -32,7 +43,7 @@ class Results:
         NaN becomes NULL. A NULL in a column that is not optional is a defect, and raises.
         """
         frame = conform(table, rows)
-        self.tables[table] = pl.concat([self.tables[table], frame]) if table in self.tables else frame
+        self.tables[table] = pl.concat(map(_spelled, (self.tables[table], frame))) if table in self.tables else frame
 
     def note(self, note: str, count: int | None = None, examples: Iterable[object] = ()) -> None:
         """Record something for the user to know. With a count of 0 there is nothing to record."""
@@ -54,10 +65,14 @@ class Results:
 
     def digest(self) -> dict[str, str]:
         """A hash of each table's rows that does not depend on their order."""
-        return {
-            table.name: hashlib.sha256(np.sort(frame.hash_rows().to_numpy()).data).hexdigest()
-            for table, frame in self.tables.items()
-        }
+        digests = {}
+        for table, frame in self.tables.items():
+            sums = np.zeros(2, np.uint64)
+            for part in in_parts(frame):
+                hashes = _spelled(part).hash_rows()
+                sums += np.array([hashes.to_numpy().sum(), hashes.hash().to_numpy().sum()])
+            digests[table.name] = sums.tobytes().hex()
+        return digests
 
     def frames(self, notes_table: Table) -> dict[str, pl.DataFrame]:
         frames = {table.name: frame for table, frame in self.tables.items()}
@@ -69,7 +84,10 @@ def _typed(frame: pl.DataFrame, column: Column) -> pl.Series:
     if column.name not in frame.columns:
         return pl.repeat(None, frame.height, dtype=dtype, eager=True).alias(column.name)
     values = frame[column.name]
-    return (values.fill_nan(None) if values.dtype.is_float() else values).cast(dtype)
+    # A name takes 16 bytes as text, and at most 4 as a category.
+    if len(values) > PART_ROWS and dtype == pl.String and values.dtype in (pl.Categorical, pl.Enum):
+        return values
+    return (values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values).cast(dtype)
 
 
 def conform(table: Table, rows: pl.DataFrame | Mapping[str, Any] | list[dict[str, Any]]) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from phosflow.schemas.ledger import INPUT_NAMES, INPUT_NOTES, INPUT_READINGS, IN
 from phosflow.schemas.prepared import PREPARED_MEASUREMENTS
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.progress import showing
-from phosflow.tasks.core.results import Results, conform
+from phosflow.tasks.core.results import Results, conform, in_parts
 from phosflow.tasks.ingest.plexes import mark_plexes
 from phosflow.tasks.ingest.readers import read_file
 from phosflow.tasks.ingest.readers.parsed import Parsed
@@ -213,7 +213,7 @@ def _joined(parts: list[Results]) -> Results:
         return parts[0]
     whole = Results(notes=[note for part in parts for note in part.notes])
     for table in {table: None for part in parts for table in part.tables}:
-        rows = pl.concat(part.tables[table] for part in parts if table in part.tables)
+        rows = pl.concat((part.tables[table] for part in parts if table in part.tables), how="vertical_relaxed")
         if table == FEATURES:
             rows = rows.group_by("feature", maintain_order=True).sum()
         whole.add(table, rows.unique(table.key, keep="first", maintain_order=True) if table.key else rows)
@@ -232,7 +232,7 @@ def _stored_rows(parsed: Parsed, file_name: str) -> Results:
                 results.add(INPUT_NAMES, places.with_columns(file_name=pl.lit(file_name), version_id=pl.lit("")))
         if sheet.value:
             results.note("missing values, which have no row", rows[sheet.value].null_count())
-            rows = rows.drop_nulls(sheet.value)
         if sheet.is_stored:
-            results.add(sheet.table, rows.select(each.name for each in sheet.table.columns if each.name in rows))
+            rows = rows.select(each.name for each in sheet.table.columns if each.name in rows)
+            results.add(sheet.table, pl.concat(part.drop_nulls(sheet.value or []) for part in in_parts(rows)))
     return results

@@ -18,7 +18,7 @@ from phosflow.schemas.errors import InputError, listing, suggest
 from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import MISSING_NUMBERS, is_number, refuse_grouping_points
 from phosflow.tasks.core.units import plain
-from phosflow.tasks.ingest.readers.decoding import decoded
+from phosflow.tasks.ingest.readers.decoding import as_utf8
 from phosflow.tasks.ingest.readers.grid import DESCRIPTIONS, WINDOWS, Grid, Header, column_names
 from phosflow.tasks.ingest.readers.packed import check_parquet, check_workbook, read_gzip
 
@@ -26,6 +26,7 @@ HEADER_WITHIN_ROWS = 100
 MAX_LINE_BYTES = 10_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 300_000_000
+GAPS = ("", "NA", "NaN", "nan")
 SEPARATORS = "\t,;|"
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 NAME_HEADINGS = ("feature", "sample", "gene", "protein", "site", "id", "name", "source", "well", "condition")
@@ -149,8 +150,25 @@ def _with_row_names(candidates: list[Candidate], quoted: set[int]) -> list[Candi
     return mended
 
 
+def _numeric_columns(header: Header, names: list[str], first_rows: list[list[str]]) -> list[int]:
+    """The columns that the layout reads as values, if they start with nothing but numbers and gaps."""
+    if not header.holds_values:
+        return []
+    wordy = {place for row in first_rows for place, cell in enumerate(row) if not (cell in GAPS or is_number(cell))}
+    return [place for place, name in enumerate(names) if place and place not in wordy and header.holds_values(name)]
+
+
+def _read_cells(read: Callable[..., pl.DataFrame], width: int, numeric: list[int]) -> pl.DataFrame:
+    """A number takes a fraction of the memory of its text. If one cell is no plain number, all are read as text."""
+    texts = dict.fromkeys(map(str, range(width)), pl.String)
+    if places := list(map(str, numeric)):
+        with suppress(pl.exceptions.PolarsError):
+            return read(schema=texts | dict.fromkeys(places, pl.Float64), null_values=dict.fromkeys(places, "NA"))
+    return read(schema=texts)
+
+
 def _delimited(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
-    content = decoded(content, file.encoding).encode()
+    content = as_utf8(content, file.encoding)
     if re.search(rb"\r(?!\n)", content[:MAX_LINE_BYTES].removesuffix(b"\r")):
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     candidates, starts = _head(content)
@@ -182,17 +200,20 @@ def _delimited(content: bytes, file: TableFile, headers: Sequence[Header]) -> Gr
     needless = header.unwanted(headings, file) if header.unwanted else set()
     wanted = [column for column in wanted if headings[column] not in needless]
     _check_shape(shape.height, len(wanted))
+    read = partial(
+        pl.read_csv,
+        table,
+        has_header=False,
+        skip_lines=n_header_lines,
+        separator=separator,
+        columns=wanted,
+        missing_columns="insert",
+        raise_if_empty=False,
+    )
+    first_rows = [cells for each, line, cells in candidates if each == separator and line > index]
+    numeric = _numeric_columns(header, names, first_rows) if file.decimal != "," else []
     try:
-        cells = pl.read_csv(
-            table,
-            has_header=False,
-            skip_lines=n_header_lines,
-            separator=separator,
-            schema={str(column): pl.String for column in range(width)},
-            columns=wanted,
-            missing_columns="insert",
-            raise_if_empty=False,
-        )
+        cells = _read_cells(read, width, numeric)
     except pl.exceptions.PolarsError as error:
         row = first_row + int(shape["is_open"].arg_true()[0]) if shape["is_open"].any() else None
         problem = "A quotation mark is not closed." if row else f"{str(error).splitlines()[0]}."

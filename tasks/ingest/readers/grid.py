@@ -32,6 +32,8 @@ class Header:
     """Which plain headings are worth parsing, in a table with hundreds of others."""
     unwanted: Callable[[Sequence[str], TableFile], set[str]] | None = None
     """Of those, the headings that these reading options make needless."""
+    holds_values: Callable[[str], bool] | None = None
+    """Which plain headings, after the first, are those of values and never of names."""
     rows_above: int = 0
     """How far above the headings the row that matches lies. Below them, it is negative."""
     headings: tuple[str, ...] = ()

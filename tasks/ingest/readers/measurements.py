@@ -1,8 +1,8 @@
 """Measurements and protein abundances, wide or long."""
 
 import re
+from functools import partial
 
-import numpy as np
 import polars as pl
 
 from phosflow.schemas.errors import InputError
@@ -43,11 +43,13 @@ def stacked(grid: Grid, columns: list[int]) -> pl.DataFrame:
 
 
 def repeated(values: pl.Series, times: int) -> pl.Series:
-    return pl.concat([values] * times, rechunk=True)
+    """The repeats share one piece of memory."""
+    return pl.concat([values.rechunk()] * times, rechunk=False)
 
 
 def each_repeated(names: list[str], times: int) -> pl.Series:
-    return pl.Series(names, dtype=pl.Categorical).gather(np.repeat(np.arange(len(names), dtype=np.uint32), times))
+    every = pl.Series(names, dtype=pl.Categorical)
+    return pl.concat([every.new_from_index(place, times) for place in range(len(names))] or [every], rechunk=False)
 
 
 def _add_design(parsed: Parsed, samples: pl.DataFrame, stated: pl.DataFrame, n_values: pl.Series) -> None:
@@ -174,23 +176,28 @@ def read_long(grid: Grid, parsed: Parsed) -> None:
     _add_design(parsed, first_rows, stated, sheet.rows["value"].is_not_null())
 
 
+def _holds_values(name: str) -> bool:
+    return bool(name) and name != "feature" and not ANNOTATION.fullmatch(name)
+
+
+matrix_header = partial(Header, holds_values=_holds_values)
 # R and pandas write a matrix with nothing above its row names.
-ROW_NAMES = Header(
+ROW_NAMES = matrix_header(
     "an empty first cell above the features", lambda cells: not cells[0] and len(cells) > 1 and all(cells[1:])
 )
 
 LAYOUTS = (
     Layout("long", Header("`feature`, `sample` and `value`", having("feature", "sample").matches), read_long),
-    Layout("wide", Header("`feature` and a column for each sample", having("feature").matches), read_wide),
+    Layout("wide", matrix_header("`feature` and a column for each sample", having("feature").matches), read_wide),
 )
 # Tried last, because many other tables start so too.
 MATRICES = (
     Layout(
         "wide",
-        Header(None, lambda cells: cells[0] in (*FEATURE_HEADINGS, *SAMPLE_HEADINGS) and len(cells) > 1),
+        matrix_header(None, lambda cells: cells[0] in (*FEATURE_HEADINGS, *SAMPLE_HEADINGS) and len(cells) > 1),
         read_wide,
     ),
     Layout("wide", ROW_NAMES, read_wide),
 )
 # Where the study states the orientation, the first heading does not matter.
-ORIENTED = Layout("wide", Header(None, lambda cells: len(cells) > 2 and all(cells[:3])), read_wide)
+ORIENTED = Layout("wide", matrix_header(None, lambda cells: len(cells) > 2 and all(cells[:3])), read_wide)

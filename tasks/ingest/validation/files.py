@@ -7,6 +7,7 @@ import polars as pl
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import TREATMENTS, VIABILITY
 from phosflow.tasks.core.identifiers import DATE, DATE_REMEDY
+from phosflow.tasks.core.results import in_parts
 from phosflow.tasks.ingest.readers.parsed import Parsed, Sheet
 from phosflow.tasks.ingest.validation.declared import declared_checks, filled_in
 from phosflow.tasks.ingest.validation.expectations import Check, Expectation, between, pair, unlike
@@ -22,10 +23,9 @@ def settle_scale(parsed: Parsed) -> None:
     sheet = parsed.sheets[0]
     if parsed.scale or parsed.role not in ("measurements", "proteins", "viability") or not sheet.value:
         return
-    values = sheet.rows[sheet.value].drop_nulls().to_numpy()
-    if not len(values):
+    low, high = sheet.rows.select(low=pl.min(sheet.value), high=pl.max(sheet.value)).row(0)
+    if low is None:
         return
-    low, high = values.min(), values.max()
     if parsed.role != "viability":
         choices, scale = "linear, log2, log10 or ln", "linear" if low >= 0 and high > 1000 else None
     else:
@@ -117,7 +117,8 @@ def _feature_checks(sheet: Sheet) -> Iterator[Check]:
 def _scale_fits(sheet: Sheet, scale: str | None, statistic: str, limits: Expectation, likely: str) -> Check:
     """`statistic` is `high`, `median`, or `fold_range` where many values lie as log intensities do."""
     values, low, high = pl.col(str(sheet.value)), pl.col("low"), pl.col("high")
-    summary = sheet.rows.select(low=values.min(), median=values.median(), high=values.max(), n=values.count())
+    middle = values.median() if statistic == "median" else None
+    summary = sheet.rows.select(low=values.min(), median=middle, high=values.max(), n=values.count())
     return Check(
         f"{sheet.table.name}.values_fit_scale",
         summary.with_columns(fold_range=pl.when(low > 3, high < 45, pl.col("n") >= 100).then(high / low)),
@@ -141,8 +142,16 @@ def measured_samples(sheet: Sheet) -> pl.DataFrame:
     )
 
 
+def _summed_up(sheet: Sheet, by: str) -> pl.DataFrame:
+    """The first `row` of each feature or sample, and the `n`, `low` and `high` of its values."""
+    cells = sheet.rows.select(by, "row", low="value", high="value").with_columns(n=pl.col("low").is_not_null())
+    totals = pl.first("row"), pl.sum("n"), pl.min("low"), pl.max("high")
+    parts = [part.group_by(by, maintain_order=True).agg(totals) for part in in_parts(cells)]
+    return pl.concat(parts).group_by(by, maintain_order=True).agg(totals)
+
+
 def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
-    prefix, value = sheet.table.name, pl.col("value")
+    prefix = sheet.table.name
     if scale == "linear":
         yield Check(
             f"{prefix}.linear_is_not_negative",
@@ -158,8 +167,8 @@ def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
         yield _scale_fits(sheet, scale, "fold_range", between(5, None), "logarithms")
     elif scale:
         yield _scale_fits(sheet, scale, "high", between(None, LARGEST_LOG[scale]), "intensities, or another logarithm")
-    by_feature = sheet.rows.group_by("feature", maintain_order=True).agg(
-        pl.col("row").first(), spread=pl.when(value.count() > 1).then(value.max() - value.min())
+    by_feature = _summed_up(sheet, "feature").with_columns(
+        spread=pl.when(pl.col("n") > 1).then(pl.col("high") - pl.col("low"))
     )
     yield Check(
         f"{prefix}.feature_varies",
@@ -169,7 +178,7 @@ def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
         lambda row: (f"The feature {row['feature']!r} is constant.", "It can say nothing about a treatment."),
         severity="warning",
     )
-    by_sample = sheet.rows.group_by("sample", maintain_order=True).agg(share=value.count() / by_feature.height)
+    by_sample = _summed_up(sheet, "sample").select("sample", share=pl.col("n") / by_feature.height)
     yield Check(
         f"{prefix}.sample_is_mostly_measured",
         by_sample,
