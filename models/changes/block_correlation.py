@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array, hstack
 from scipy.special import betainc
 
-from phosflow.models.changes.linear_model import factorize, feature_slices
+from phosflow.models.changes.elimination import Elimination
+from phosflow.models.changes.linear_model import LinearFit, Matrix, fit_linear_models, indicators
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.parallel import map_blocks, slices
 
@@ -17,6 +19,9 @@ TOLERANCE = 1e-6
 # A feature costs about blocks^3. Past this budget the consensus is taken from evenly spaced features.
 BUDGET = 5e10
 FEWEST_FEATURES = 500
+# Past this many blocks and columns, the likelihood that limma's steps climb is maximised without its eigenvalues.
+MOST_FOR_SPECTRA = 300
+SPECTRA_BYTES = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class BlockCorrelation:
     by_feature: Floats
 
 
-def estimate_block_correlation(values: Floats, design: Floats, blocks: Ints) -> BlockCorrelation:
+def estimate_block_correlation(values: Floats, design: Matrix, blocks: Ints) -> BlockCorrelation:
     """Estimate the one within-block correlation that all features are taken to share.
 
     With the design projected out, the block indicators have squared singular values d_k, and a feature has
@@ -56,81 +61,101 @@ def estimate_block_correlation(values: Floats, design: Floats, blocks: Ints) -> 
         design: (samples, columns).
         blocks: (samples,) labels.
     """
-    indicators = (blocks[:, None] == np.unique(blocks)).astype(np.float64)
-    observed = ~np.isnan(values)
-    sizes, blocks_seen = observed.sum(axis=1), (observed @ indicators > 0).sum(axis=1)
+    members, observed = indicators(blocks), ~np.isnan(values)
+    sizes, blocks_seen = observed.sum(axis=1), (observed @ members.astype(bool)).sum(axis=1)
     chosen = np.flatnonzero((sizes > design.shape[1] + 2) & (blocks_seen > 1) & (blocks_seen < sizes - 1))
     if not len(chosen):  # A design too small for limma's rule still has a correlation to allow for.
         chosen = np.flatnonzero((blocks_seen > 1) & (blocks_seen < sizes))
-    affordable = max(FEWEST_FEATURES, int(BUDGET / indicators.shape[1] ** 3))
+    affordable = max(FEWEST_FEATURES, int(BUDGET / members.shape[1] ** 3))
     chosen = chosen[:: len(chosen) // affordable + 1]
 
     by_feature = np.full(len(values), np.nan)
     if not len(chosen):
         return BlockCorrelation(np.nan, np.nan, np.nan, by_feature)
 
-    def estimate(rows: slice) -> tuple[Floats, Floats, Floats, Floats]:
-        spectra = _spectra(values[chosen[rows]], design, indicators)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            residual, block = _variance_components(*_trimmed(*spectra)).T
-            return block / (residual + block), *spectra
-
-    parts = map_blocks(estimate, slices(len(chosen), 1024), "Block correlation")
-    estimates, spectrum, squares, counts = (np.concatenate(part) for part in zip(*parts, strict=True))
+    some, largest = values[chosen], members.sum(axis=0).max()
+    lowest, within = 1 / (1 - largest) + 0.01, fit_linear_models(some, design, None, blocks, 1.0)
+    between_df = fit_linear_models(some, design).residual_df - within.residual_df
+    if design.shape[1] + members.shape[1] <= MOST_FOR_SPECTRA:
+        estimates = _as_limma(some, hstack([csr_array(design), members], format="csr"), design.shape[1], within)
+    else:
+        estimates = _most_likely(some, design, blocks, lowest)
+        estimates[(between_df == 0) | (within.residual_df == 0)] = np.nan
     if np.isnan(estimates).all():
         return BlockCorrelation(np.nan, np.nan, np.nan, by_feature)
-    estimates[~counts[:, 1:].any(axis=1)] = HIGHEST
-    largest = indicators.sum(axis=0).max()
-    by_feature[chosen] = np.clip(estimates, 1 / (1 - largest) + 0.01, HIGHEST)
+    estimates[between_df == 0] = HIGHEST
+    by_feature[chosen] = np.clip(estimates, lowest, HIGHEST)
     ordered = np.sort(np.arctanh(by_feature[~np.isnan(by_feature)]))
     cut = int(len(ordered) * TRIM)
     consensus = float(np.tanh(ordered[cut : len(ordered) - cut].mean()))
-    unbiased = _balance_f_ratios(*_trimmed(spectrum, squares, counts))
+    unbiased = _balance_f_ratios(some, design, blocks, within, between_df)
     ours, theirs = (1 + largest * r / (1 - r) for r in (unbiased, max(consensus, 0)))
     return BlockCorrelation(consensus, unbiased, float(ours / theirs), by_feature)
 
 
-def _spectra(values: Floats, design: Floats, indicators: Floats) -> tuple[Floats, Floats, Floats]:
-    """d, the sum of u^2 and the number of directions in each slot, as (features, 1 + blocks) arrays.
+def _as_limma(values: Floats, joint: csr_array, columns: int, within: LinearFit) -> Floats:
+    """Each feature's correlation. `joint` has the design's `columns`, and then one for each block."""
+    elimination, inside = Elimination(joint), np.column_stack([within.residual_squares, within.residual_df])
 
-    Slot 0 pools the directions within blocks, where d = 0. Each later one is empty, or holds one direction
+    def estimate(rows: slice) -> Floats:
+        spectrum, squares, counts = _spectra(values[rows], elimination, columns)
+        squares[:, 0], counts[:, 0] = inside[rows].T
+        with np.errstate(divide="ignore", invalid="ignore"):
+            residual, block = _variance_components(spectrum, squares, counts).T
+            return np.asarray(block / (residual + block))
+
+    size = max(32, SPECTRA_BYTES // (8 * joint.shape[1] ** 2))
+    return np.concatenate(map_blocks(estimate, slices(len(values), size), "Block correlation"))
+
+
+def _spectra(values: Floats, elimination: Elimination, columns: int) -> tuple[Floats, Floats, Floats]:
+    """d, the sum of u^2 and the number of directions in each slot, as (features, slots) arrays.
+
+    Slot 0 is left for the directions within blocks, where d = 0. Each later one is empty, or holds one direction
     between blocks.
     """
-    shape = (len(values), indicators.shape[1] + 1)
-    spectrum, squares, counts = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-    columns, joint = design.shape[1], np.hstack([design, indicators])
-    for rows in feature_slices(len(values), joint.shape[1]):
-        factors = factorize(values[rows], joint)
-        squares[rows, 0] = factors.residual_squares
-        counts[rows, 0] = (~np.isnan(values[rows])).sum(axis=1) - factors.is_independent.sum(axis=1)
-        between = factors.is_independent[:, columns:]
-        ranks = between.sum(axis=1)
-        for rank in np.unique(ranks[ranks > 0]):
-            members = np.flatnonzero(ranks == rank)
-            kept = columns + np.nonzero(between[members])[1].reshape(-1, rank)
-            projected = factors.rows[members[:, None], kept, columns:]
-            loadings, response = projected[:, :, :-1], projected[:, :, -1]
-            eigenvalues, vectors = np.linalg.eigh(loadings @ loadings.mT)
-            slots = (rows.start + members, slice(1, rank + 1))
-            spectrum[slots], counts[slots] = eigenvalues, 1
-            squares[slots] = np.einsum("fk,fkd->fd", response, vectors) ** 2
+    factors, (starts, places) = elimination.factorize(values), elimination.rows
+    scales, first = np.sqrt(np.abs(factors.inverse_pivots[columns:].T)), starts[columns]
+    n_blocks, ranks = scales.shape[1], np.count_nonzero(scales, axis=1)
+    rows = np.zeros((len(values), n_blocks, n_blocks + 1))
+    rows[:, np.repeat(np.arange(n_blocks), np.diff(starts[columns:])), places[first:] - columns] = factors.entries[
+        first:
+    ].T
+    rows[:, :, -1] = factors.responses[columns:].T
+    rows *= scales[:, :, None]
+    spectrum, squares, counts = np.zeros((3, len(values), ranks.max() + 1))
+    for rank in np.unique(ranks[ranks > 0]):
+        members = np.flatnonzero(ranks == rank)
+        projected = rows[members[:, None], np.nonzero(scales[members])[1].reshape(-1, rank)]
+        loadings, response = projected[:, :, :-1], projected[:, :, -1]
+        eigenvalues, vectors = np.linalg.eigh(loadings @ loadings.mT)
+        slots = (members, slice(1, rank + 1))
+        spectrum[slots], counts[slots] = eigenvalues, 1
+        squares[slots] = np.einsum("fk,fkd->fd", response, vectors) ** 2
     return spectrum, squares, counts
 
 
-def _trimmed(spectrum: Floats, squares: Floats, counts: Floats) -> tuple[Floats, Floats, Floats]:
-    used = np.count_nonzero(counts[:, 1:].any(axis=0)) + 1
-    return spectrum[:, :used], squares[:, :used], counts[:, :used]
+def _most_likely(values: Floats, design: Matrix, blocks: Ints, lowest: float) -> Floats:
+    """Each feature's REML correlation, by bisection on the slope of its deviance."""
+    low, high = np.full(len(values), lowest), np.full(len(values), HIGHEST)
+    for _ in range(2 * BISECTIONS):
+        middle = (low + high) / 2
+        below, above = (
+            fit_linear_models(values, design, None, blocks, middle + step).deviance for step in (-1e-4, 1e-4)
+        )
+        low, high = np.where(above < below, middle, low), np.where(above < below, high, middle)
+    return np.where(np.isfinite(below), middle, np.nan)
 
 
-def _balance_f_ratios(spectrum: Floats, squares: Floats, counts: Floats) -> float:
-    between_df = counts[:, 1:].sum(axis=1)
-    usable = (between_df > 0) & (counts[:, 0] > 0) & squares.any(axis=1)
-    d, between, within = spectrum[usable, 1:], squares[usable, 1:], squares[usable, 0]
+def _balance_f_ratios(values: Floats, design: Matrix, blocks: Ints, within: LinearFit, between_df: Ints) -> float:
+    """At a correlation r, the residual squares times 1 - r are the sum of u^2 / (1 + d r / (1 - r))."""
     low, high = 0.0, HIGHEST
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
-        scaled = (between / (1 + d * (middle / (1 - middle)))).sum(axis=1)
-        percentiles = betainc(between_df[usable] / 2, counts[usable, 0] / 2, scaled / (scaled + within))
+        total = fit_linear_models(values, design, None, blocks, middle).residual_squares * (1 - middle)
+        usable = (between_df > 0) & (within.residual_df > 0) & (total > 0)
+        share = np.maximum(1 - within.residual_squares[usable] / total[usable], 0)
+        percentiles = betainc(between_df[usable] / 2, within.residual_df[usable] / 2, share)
         low, high = (middle, high) if (percentiles - 0.5).sum() > 0 else (low, middle)
     return low
 

@@ -1,5 +1,6 @@
 """Which groups of samples are compared with which."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -74,11 +75,14 @@ def plan_comparisons(
     conditions = list(dict.fromkeys(group.condition for group in labels))
     if control is not None and control not in conditions:
         raise ModelError(f"No sample is in the control condition {control!r}. {_hint(control, conditions)}")
+    lines: dict[str | None, list[Group]] = {}
+    for group in labels:
+        lines.setdefault(group.cell_line, []).append(group)
     comparisons = []
     for group, label in labels.items():
         if are_ratios:
             comparisons.append(Comparison(label, group, "the control of the ratios", {group: 1.0}))
-        elif reference := _reference(group, list(labels), control):
+        elif reference := _reference(group, lines[group.cell_line], control):
             comparisons.append(Comparison(label, group, labels[reference], {group: 1.0, reference: -1.0}))
     for name, weights in (named or {}).items():
         comparisons += _named_comparisons(name, weights, labels)
@@ -91,8 +95,8 @@ def plan_comparisons(
             "name `contrasts` or `effects`, or, if the values are ratios to a control, "
             "give the measurements `ratios: true`."
         )
-    names = [comparison.name for comparison in comparisons]
-    if repeated := next((name for name in names if names.count(name) > 1), None):
+    names = Counter(comparison.name for comparison in comparisons)
+    if repeated := next((name for name, count in names.items() if count > 1), None):
         raise ModelError(f"Two contrasts are called {repeated!r}. Rename the contrast or the condition.")
     return comparisons
 
@@ -101,8 +105,7 @@ def _time(group: Group) -> float:
     return group.time_min or 0.0
 
 
-def _reference(group: Group, groups: list[Group], control: str | None) -> Group | None:
-    line = [other for other in groups if other.cell_line == group.cell_line]
+def _reference(group: Group, line: list[Group], control: str | None) -> Group | None:
     controls = [other for other in line if other.condition == control]
     own_start = min((other for other in line if other.condition == group.condition), key=_time)
     if not controls or len(controls) == len(line):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import fdtrc, stdtr
 
 from phosflow.models.changes.block_correlation import BlockCorrelation, estimate_block_correlation
@@ -12,10 +13,9 @@ from phosflow.models.changes.design import Design
 from phosflow.models.changes.linear_model import fit_linear_models
 from phosflow.models.changes.moderation import Moderation, moderate_variances
 from phosflow.models.changes.presence import Presence, assess_presence
-from phosflow.models.changes.variance import Variances, adaptive_variances, evenly, noise_factors
+from phosflow.models.changes.variance import Variances, adaptive_variances, noise_factors, well_observed
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.multiple_testing import benjamini_hochberg
-from phosflow.models.core.preprocessing import group_means
 
 VarianceSource = Literal["biological", "technical", "none"]
 CorrelationRule = Literal["limma", "unbiased"]
@@ -77,10 +77,9 @@ def estimate_changes(
     """
     samples = len(design.blocks)
     has_blocks = len(np.unique(design.blocks)) < samples
-    consensus, found = np.nan, None
+    consensus, found, seen = np.nan, None, (~np.isnan(values)).sum(axis=1)
     if has_blocks and not isinstance(correlation, int | float):
-        seen = (~np.isnan(values)).sum(axis=1)
-        some = values if variance == "limma" else evenly(values[seen >= np.median(seen)], CORRELATION_FEATURES)
+        some = values if variance == "limma" else well_observed(values, CORRELATION_FEATURES)
         found = estimate_block_correlation(some, design.matrix, design.blocks)
         consensus = found.consensus if (correlation or variance) == "limma" else found.unbiased
     elif has_blocks:
@@ -89,22 +88,21 @@ def estimate_changes(
 
     noise = np.ones(samples) if variance == "limma" else noise_factors(values, design, used)
     scale = noise[:, None] ** -0.5
-    weighted, matrix = values * scale.T, design.matrix * scale
+    weighted, matrix = values * scale.T, csr_array(design.matrix * scale)
     fit = fit_linear_models(weighted, matrix, design.contrasts, design.blocks, used)
     if variance == "limma":
         moderation = moderate_variances(fit.variances, fit.residual_df)
         moderated = Variances(moderation.variances[:, None], moderation.df[:, None], moderation)
     else:
-        levels = group_means(values, np.zeros(samples, np.int64))[:, 0]
+        levels = np.nansum(values, axis=1) / np.where(seen > 0, seen, np.nan)
         # The mean of ratios is the change itself, and says nothing about the intensity.
         levels *= np.abs(design.contrasts[: design.groups.max() + 1].sum(axis=0)).max() < 1e-9
         moderated = adaptive_variances(weighted, matrix, design, fit, levels, None if np.isnan(consensus) else used)
 
     def f_test(chosen: Ints) -> tuple[Floats, Floats]:
-        reduced = design.without_changes(chosen) * scale
-        null = fit_linear_models(weighted, reduced, np.zeros((reduced.shape[1], 0)), design.blocks, used)
+        null = fit_linear_models(weighted, csr_array(design.without_changes(chosen) * scale), None, design.blocks, used)
         n_tested = np.where(null.residual_df > fit.residual_df, null.residual_df - fit.residual_df, np.nan)
-        gain = np.maximum(null.variances * null.residual_df - np.nan_to_num(fit.variances) * fit.residual_df, 0)
+        gain = np.maximum(null.variances * null.residual_df - fit.residual_squares, 0)
         own = chosen if moderated.variances.shape[1] > 1 else [0]
         f = gain / n_tested / moderated.variances[:, own].mean(axis=1)
         return f, fdtrc(n_tested, moderated.df[:, own].min(axis=1), f)

@@ -1,11 +1,14 @@
 """Features seen on one side of a comparison only: how large the change is at least, and how sure it is."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from phosflow.models.changes.design import Design
 from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.parallel import counted, map_blocks
+from phosflow.models.core.preprocessing import group_means
 
 MISS_RISK = 0.05
 LOWEST_LIMIT_QUANTILE = 0.05
@@ -61,30 +64,31 @@ def assess_presence(values: Floats, design: Design, replicates: Ints) -> Presenc
         np.column_stack([design.groups, replicates]), axis=0, return_index=True, return_inverse=True
     )
     groups, batches = design.groups[firsts], design.batches[firsts]
-    samples = np.ascontiguousarray(values.T)
-    levels = np.array([_mean(samples[units == unit]) for unit in range(len(firsts))])
+    levels = np.ascontiguousarray(group_means(values, units).T)
     grid = np.linspace(np.nanmin(levels), np.nanmax(levels), GRID_POINTS)
-    overall = _mean(levels)
-    curves = [_miss_curve(levels[groups == group], overall, grid) for group in range(groups.max() + 1)]
+    overall = group_means(levels.T, np.zeros(len(levels), np.int64))[:, 0]
+    members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+    curves = map_blocks(lambda rows: _miss_curve(levels[rows], overall, grid), members, "Detection limits")
+    is_missed = [np.isnan(levels[rows]).all(axis=0) for rows in members]
 
-    for column, weights in enumerate(design.contrasts.T):
-        if np.count_nonzero(weights) != 2:
+    for column, (start, end) in enumerate(counted(list(pairwise(design.contrasts.indptr)), "Appearances")):
+        if end - start != 2:
             continue
-        subject, reference = int(weights.argmax()), int(weights.argmin())
+        weights, places = design.contrasts.data[start:end], design.contrasts.indices[start:end]
+        subject, reference = int(places[weights.argmax()]), int(places[weights.argmin()])
         exposed = []
         for sign, seen, absent in ((1, subject, reference), (-1, reference, subject)):
-            is_beside = (groups == seen) & np.isin(batches, batches[groups == absent])
-            level = _lower_median(levels[is_beside if is_beside.any() else groups == seen])
+            beside = members[seen][np.isin(batches[members[seen]], batches[members[absent]])]
+            level = _lower_median(levels[beside if len(beside) else members[seen]])
             limit = grid[curves[absent] <= MISS_RISK].min(initial=np.inf)
             chance = np.interp(level, grid, curves[absent], left=1.0)
             exposed.append(chance[level > -np.inf])
             # A control that misses a feature does so once, however many conditions are compared with it.
             everywhere[absent] = max(everywhere.get(absent, grid[:0]), exposed[-1][exposed[-1] <= MISS_RISK], key=len)
 
-            found = np.isnan(levels[groups == absent]).all(axis=0)
-            found &= ~np.isnan(levels[groups == seen]).all(axis=0)
+            found = np.flatnonzero(is_missed[absent] & ~is_missed[seen])
             direction[found, column], p[found, column] = sign, chance[found]
-            bounds[found, column] = sign * weights[subject] * np.maximum(level[found] - limit, 0) + 0.0
+            bounds[found, column] = sign * weights.max() * np.maximum(level[found] - limit, 0) + 0.0
         found = direction[:, column] != 0
         fdr[found, column] = _false_discovery_rates(p[found, column], np.concatenate(exposed))
     strongest = np.fmin.reduce(p, axis=1)
@@ -92,13 +96,6 @@ def assess_presence(values: Floats, design: Design, replicates: Ints) -> Presenc
     if (found := strongest <= MISS_RISK).any():
         feature_fdr[found] = _false_discovery_rates(strongest[found], np.hstack([*everywhere.values()]))
     return Presence(direction, bounds, p, fdr, feature_fdr)
-
-
-def _mean(rows: Floats) -> Floats:
-    observed = ~np.isnan(rows)
-    with np.errstate(invalid="ignore"):
-        mean: Floats = np.where(observed, rows, 0).sum(axis=0) / observed.sum(axis=0)
-    return mean
 
 
 def _lower_median(rows: Floats) -> Floats:

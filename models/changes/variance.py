@@ -12,13 +12,14 @@ limma gives a feature one variance, and all features one prior and one correlati
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from phosflow.models.changes.design import Design
-from phosflow.models.changes.linear_model import LinearFit, fit_linear_models
+from phosflow.models.changes.linear_model import LinearFit, fit_linear_models, indicators
 from phosflow.models.changes.moderation import Moderation, moderate_variances
 from phosflow.models.core.arrays import Floats, Ints
 from phosflow.models.core.batches import linked_sets
-from phosflow.models.core.preprocessing import group_means, group_sums
+from phosflow.models.core.preprocessing import group_means
 
 # Enough to know a group's noise to a few percent.
 NOISE_FEATURES, NOISE_WORK, NOISE_ROUNDS = 2000, 2e8, 12
@@ -34,8 +35,11 @@ class Variances:
     moderation: Moderation
 
 
-def evenly(values: Floats, most: int) -> Floats:
-    return values[:: len(values) // most + 1]
+def well_observed(values: Floats, most: int) -> Floats:
+    """Evenly spaced features, of the half that has the fewest gaps."""
+    seen = (~np.isnan(values)).sum(axis=1)
+    rows = np.flatnonzero(seen >= np.median(seen))
+    return values[rows[:: len(rows) // most + 1]]
 
 
 def _shrunk(logs: Floats, df: Floats, parents: Ints) -> Floats:
@@ -58,16 +62,16 @@ def noise_factors(values: Floats, design: Design, correlation: float) -> Floats:
         return np.ones(len(classes))
     own = design.blocks if correlation else np.arange(len(classes))
     _, firsts, units = np.unique(np.column_stack([own, design.groups]), axis=0, return_index=True, return_inverse=True)
-    matrix, members, blocks = group_means(design.matrix.T, units).T, classes[firsts], own[firsts]
-    seen = (~np.isnan(values)).sum(axis=1)
-    most = int(np.clip(NOISE_WORK / (len(matrix) * matrix.shape[1] ** 2), 200, NOISE_FEATURES))
-    means = group_means(evenly(values[seen >= np.median(seen)], most), units)
+    averaging, members, blocks = indicators(units), classes[firsts], own[firsts]
+    matrix = (averaging / np.bincount(units)).T @ design.matrix
+    most = int(np.clip(NOISE_WORK / (len(firsts) * matrix.shape[1] ** 2), 200, NOISE_FEATURES))
+    means = group_means(well_observed(values, most), units)
     lines = design.lines[np.unique(classes, return_index=True)[1]]
 
     logs: Floats = np.zeros(len(lines))
     for _ in range(NOISE_ROUNDS):
         scale = np.exp(-logs / 2)[members]
-        weighted = matrix * scale[:, None]
+        weighted = csr_array(matrix * scale[:, None])
         fit = fit_linear_models(means * scale, weighted, weighted.T, blocks, correlation)
         # At the right factors, a squared residual over its feature's variance has the mean 1 - leverage.
         squares = (means * scale - fit.estimates) ** 2 / np.where(fit.variances > 0, fit.variances, np.nan)[:, None]
@@ -97,20 +101,20 @@ def _trend(levels: Floats) -> Floats:
     return np.column_stack([np.interp(levels, knots, peak) for peak in np.eye(len(knots))])
 
 
-def _between_shares(matrix: Floats, contrasts: Floats, blocks: Ints, correlation: float) -> Floats:
-    """(comparisons,) the share of each one's variance that comes from differences between blocks."""
-    sizes = np.bincount(blocks)[blocks]
-    shared = correlation / (1 + (sizes - 1) * correlation)
-    whitened = matrix.T - shared * group_sums(matrix.T, blocks)[:, blocks]
-    weights = contrasts.T @ np.linalg.pinv(whitened @ matrix, rtol=1e-10, hermitian=True) @ whitened
-    sums = group_sums(weights, blocks)
-    within = (1 - correlation) * ((weights - sums[:, blocks] / sizes) ** 2).sum(axis=1)
-    total = (1 - correlation) * (weights**2).sum(axis=1) + correlation * (sums**2).sum(axis=1)
-    return np.asarray(np.clip(1 - within / total, 0, 1).round(9))
+def _between_shares(matrix: csr_array, design: Design, correlation: float) -> Floats:
+    """(comparisons,) the share of each one's variance that comes from differences between blocks.
+
+    An estimate is linear in the values, so a feature that is 1 in one block gives that block's weight in it.
+    """
+    sizes = np.bincount(design.blocks)
+    in_block = design.blocks == np.arange(len(sizes))[:, None]
+    fit = fit_linear_models(in_block, matrix, design.contrasts, design.blocks, correlation)
+    between = ((1 - correlation) / sizes + correlation) @ fit.estimates**2
+    return np.asarray(np.clip(between / fit.unscaled_errors[0] ** 2, 0, 1).round(9))
 
 
 def adaptive_variances(
-    values: Floats, matrix: Floats, design: Design, fit: LinearFit, levels: Floats, correlation: float | None
+    values: Floats, matrix: csr_array, design: Design, fit: LinearFit, levels: Floats, correlation: float | None
 ) -> Variances:
     """Moderate the variances of `fit`, which was made to `values` and `matrix`.
 
@@ -122,18 +126,16 @@ def adaptive_variances(
     if correlation is None:
         found = moderate_variances(fit.variances, fit.residual_df, trend)
         return Variances(found.variances[:, None], found.df[:, None], found)
-    varies = np.abs(matrix.T - group_means(matrix.T, design.blocks)[:, design.blocks]).max(axis=1) > 1e-9
-    inner = np.column_stack([np.zeros(len(matrix)), matrix[:, varies]])
-    own = fit_linear_models(values, inner, np.zeros((inner.shape[1], 0)), design.blocks, 1.0)
+    own = fit_linear_models(values, matrix, None, design.blocks, 1.0)
     within = moderate_variances(own.variances / (1 - correlation), own.residual_df, trend)
     df = fit.residual_df - own.residual_df
-    squares = fit.variances * fit.residual_df - np.nan_to_num(own.variances) * own.residual_df / (1 - correlation)
+    squares = fit.variances * fit.residual_df - own.residual_squares / (1 - correlation)
     # Where a feature's two variances go together, the well-known one within blocks sharpens the other's prior.
     if np.isfinite(within.variances).all() and len(values) >= FEATURES_PER_KNOT:
         trend = np.column_stack([trend, np.log(within.variances)])
     between = moderate_variances(np.maximum(squares, 0) / np.where(df > 0, df, np.nan), df, trend)
 
-    shares = _between_shares(matrix, design.contrasts, design.blocks, correlation)
+    shares = _between_shares(matrix, design, correlation)
     parts = [
         (np.where(share > 0, share * each.variances[:, None], 0), np.nan_to_num(each.df, nan=1)[:, None])
         for share, each in ((shares, between), (1 - shares, within))

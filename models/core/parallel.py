@@ -72,6 +72,15 @@ def mapped_by(mapper: Mapper) -> Iterator[None]:
         _mapper.reset(token)
 
 
+def counted(steps: Sequence[Block], label: str) -> Iterator[Block]:
+    """The steps of a loop that cannot be spread, with the observer told of each."""
+    observer = _observer.get()
+    for done, step in enumerate(steps, 1):
+        yield step
+        if observer:
+            observer(label, done, len(steps))
+
+
 def map_on_threads(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
     pool = ThreadPoolExecutor(thread_count())
     with threadpool_limits(1, user_api="blas"):

@@ -40,7 +40,7 @@ def trend_p(courses: list[Floats]) -> Floats:
             (0, total, total_df),
             (min(len(steps) // 2, HIGHEST_DEGREE), residual, residual_df),
         ):
-            fit = fit_linear_models(values, steps[:, None] ** np.arange(degree + 1), np.zeros((degree + 1, 0)))
+            fit = fit_linear_models(values, steps[:, None] ** np.arange(degree + 1))
             squares += np.nan_to_num(fit.variances) * fit.residual_df
             df += fit.residual_df
     noise = moderate_variances(residual / np.where(residual_df > 0, residual_df, np.nan), residual_df)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 
 from phosflow.models.changes.comparisons import Comparison
 from phosflow.models.changes.design import Design
@@ -136,11 +137,13 @@ def _add_changes(
     details: dict[str, NDArray[Any]],
     results: Results,
 ) -> None:
-    weights = design.contrasts[design.groups]
-    weights[:, ~weights.any(axis=0)] = 1
-    sides = [(weights > 0).astype(np.float32), (weights < 0).astype(np.float32)]
-    observed = (~np.isnan(values)).astype(np.float32)
-    seen, seen_reference = ((observed @ side).astype(np.int64) for side in sides)
+    weights, is_seen = design.contrasts[design.groups], ~np.isnan(values)
+    sides = [csc_array(side, dtype=np.int32) for side in (weights > 0, weights < 0)]
+    seen, seen_reference = (is_seen @ side for side in sides)
+    # All samples have a part in a slope.
+    is_slope, (n_samples, n_reference) = np.diff(weights.indptr) == 0, (side.sum(axis=0) for side in sides)
+    seen[:, is_slope], n_samples[is_slope] = is_seen.sum(axis=1)[:, None], len(design.groups)
+    noise = np.where(is_slope, changes.noise.sum(), changes.noise @ sides[0]) / n_samples
     contrasts = pl.DataFrame(
         [
             {"contrast": each.name, **asdict(each.subject), "reference": each.reference, "is_named": each.is_named}
@@ -148,9 +151,11 @@ def _add_changes(
         ],
         infer_schema_length=None,
     ).with_columns(
-        n_samples=sides[0].sum(axis=0), n_samples_reference=sides[1].sum(axis=0), inflation=design.inflation()
+        n_samples=n_samples,
+        n_samples_reference=n_reference,
+        inflation=design.inflation(),
+        relative_noise=np.sqrt(noise),
     )
-    contrasts = contrasts.with_columns(relative_noise=np.sqrt(changes.noise @ sides[0] / sides[0].sum(axis=0)))
     results.note_each(
         "warning: comparisons that a covariate nearly follows, so that adjusting for it can hide real changes",
         contrasts.filter(pl.col("inflation") > NOTABLE_INFLATION)["contrast"],
@@ -171,7 +176,7 @@ def _add_changes(
         presence_fdr=changes.presence.fdr,
         n_observed=seen,
         n_observed_reference=seen_reference,
-        has_reference=np.broadcast_to(has_reference := sides[1].any(axis=0), seen.shape),
+        has_reference=np.broadcast_to(has_reference := n_reference > 0, seen.shape),
         **details,
     )
     presence = (
