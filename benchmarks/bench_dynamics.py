@@ -1,11 +1,14 @@
 """The batched solver beside a libRoadRunner loop, on one core, and the cost of whole commands.
 
+Arguments choose among `solvers`, `sweeps` and `commands`.
+
 Error is the median over a few runs of the worst species' deviation over its peak, against libRoadRunner at a
 relative tolerance of 1e-10. A peak counts as at least one molecule, or 1e-6 of a concentration unit.
 The loop runs at 1e-6. phosflow takes the loosest tolerance that is as accurate.
 """
 
 import os
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +27,14 @@ MODELS = SHARED / "data/sbml_models"
 SETTINGS = {19: (100, 1e-6), 9: (150, 1e-12), 10: (9000, 1e-12), 33: (60, 1e-6), 48: (120, 1e-12), 49: (3600, 1e-12)}
 SETTINGS |= {84: (100, 1e-12), 255: (7200, 1e-12)}
 TOLERANCES = (1e-4, 5e-5, 3e-5, 2e-5, 1e-5, 5e-6, 3e-6, 2e-6, 1e-6, 5e-7, 2e-7, 1e-7, 1e-8)
+# Three BioModels entries that are in none of those races, as the PEtab benchmark collection has them: the ligand, its
+# highest level in the paper, the duration and two outputs.
+SWEEPS = {
+    "Bachmann_MSB2011": ("Epo", 1.25e-6, 240, ["pSTAT5", "CIS"]),
+    "Raia_CancerResearch2011": ("il13_level", 80, 120, ["pSTAT5", "SOCS3"]),
+    "Fujita_SciSignal2010": ("EGF_0", 30, 3600, ["pAkt", "pS6"]),
+}
+N_LEVELS, N_PEER_LEVELS = 10_000, 200
 
 
 def load(number):
@@ -41,6 +52,8 @@ def peer_loop(experiment, outputs, runs, relative, absolute):
 
     def run(index):
         runner.reset()
+        for key, value in experiment.set.items():
+            runner.model.setValue(key, float(value))
         for key, values in runs.set.items():
             runner.model.setValue(key, float(values[index]))
         for control, (key, flags) in zip(changed.controls, runs.clamped.items(), strict=True):
@@ -95,21 +108,45 @@ def solvers():
         race(f"{model.name:.50}", experiment, Runs(set={constant: levels}), n_runs, n_peer_runs, absolute)
 
 
-def commands(folder):
-    def command(name, **analysis):
-        analysis |= {"model": "m", "duration": 100, "outputs": ["x59", "x83"]}
-        study = {"name": name, "ode_models": {"m": str(MODELS / "BIOMD0000000019.xml")}, "analyses": {name: analysis}}
-        (folder / "study.yaml").write_text(yaml.safe_dump(study))
-        return time_study(folder / "study.yaml", folder / f"{name}.duckdb")
+def command(folder, name, path, **analysis):
+    study = {"name": "bench", "ode_models": {"m": str(path)}, "analyses": {"only": analysis | {"model": "m"}}}
+    (folder / "study.yaml").write_text(yaml.safe_dump(study))
+    return time_study(folder / "study.yaml", folder / f"{name}.duckdb")
 
-    levels = [{"from": 0.5, "to": 5000, "step": 0.5}]
-    ours = command("sweep", kind="encoding", input="x1", levels=levels, tolerance=1e-6)
-    sample = Runs(set={"x1": np.linspace(0.5, 5000, 200)})
-    loop = peer_loop(Experiment(load(19), 100, 10_001), ["x59", "x83"], sample, 1e-6, 1e-6)
-    theirs = time_call(lambda: [loop(index)[-1, 0] for index in range(200)])[0].cpu * 50
-    show("Command, 10,000 levels, compiled", f"{theirs / ours.cpu:.1f} times: {ours}")
-    show("  a libRoadRunner loop alone, scaled from 200 levels", f"{theirs:.1f} s CPU")
-    show("Command, 4,278 double knock-outs", command("pairs", kind="knockouts", pairwise=True, set={"x1": 5000}))
+
+def sweep(folder, name, path, ligand, highest, duration, outputs, absolute=1e-12, **settings):
+    """The whole first `encoding` command, once the model is compiled, beside a loop that only simulates."""
+    experiment = Experiment(load_model(path.read_text()), duration, 10_001, settings.get("set", {}), solver="batched")
+    levels = np.linspace(highest / N_LEVELS, highest, N_LEVELS)
+    sample = Runs(set={ligand: levels[:: N_LEVELS // N_PEER_LEVELS]})
+    simulate(experiment, outputs, sample, lambda batch: batch.values[:, -1, 0].copy())
+    settings |= {"kind": "encoding", "input": ligand, "duration": duration, "outputs": outputs}
+    ours = command(
+        folder, name, path, levels=[{"from": highest / N_LEVELS, "to": highest, "step": highest / N_LEVELS}], **settings
+    )
+    show(f"Command, {N_LEVELS:,} levels of {name}", ours)
+    for tolerance in (1e-6, 1e-8):
+        loop = peer_loop(experiment, outputs, sample, tolerance, absolute)
+        cost, _ = time_call(lambda loop=loop: [loop(index)[-1, 0] for index in range(N_PEER_LEVELS)], 1)
+        theirs = cost.cpu * N_LEVELS / N_PEER_LEVELS
+        show(
+            f"  libRoadRunner at {tolerance:g}, scaled from {N_PEER_LEVELS} levels",
+            f"{theirs:.1f} s CPU; {theirs / ours.cpu:.1f} times",
+        )
+
+
+def sweeps(folder):
+    """At the default tolerance, which is 1e-8. libRoadRunner's default is 1e-6."""
+    for name, case in SWEEPS.items():
+        path = SHARED / f"data/petab/problems/{name}/model_{name}.xml"
+        sweep(folder, name, path, *case, **({"set": {"EGF_end": 3600}} if "Fujita" in name else {}))
+
+
+def commands(folder):
+    path, outputs = MODELS / "BIOMD0000000019.xml", ["x59", "x83"]
+    sweep(folder, "Schoeberl", path, "x1", 5000, 100, outputs, 1e-6)
+    pairs = {"kind": "knockouts", "pairwise": True, "set": {"x1": 5000}, "duration": 100, "outputs": outputs}
+    show("Command, 4,278 double knock-outs", command(folder, "pairs", path, **pairs))
     os.environ |= {"PHOSFLOW_CACHE": str(folder / "cold"), "NUMBA_CACHE_DIR": str(folder / "numba")}
     show("The MAPK study, cold caches", time_study(SHARED / "studies/mapk/study.yaml", folder / "study.duckdb"))
 
@@ -118,5 +155,5 @@ if __name__ == "__main__":
     roadrunner.Logger.setLevel(roadrunner.Logger.LOG_FATAL)
     with one_core(), tempfile.TemporaryDirectory() as scratch:
         os.environ["PHOSFLOW_CACHE"] = str(Path(scratch) / "cache")
-        solvers()
-        commands(Path(scratch))
+        for part in sys.argv[1:] or ("solvers", "sweeps", "commands"):
+            solvers() if part == "solvers" else {"sweeps": sweeps, "commands": commands}[part](Path(scratch))

@@ -10,15 +10,31 @@ parents with a VIP above 1 too, and only Q2 tells the two apart.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.errors import ModelError
 from phosflow.models.core.parallel import kernel, map_blocks, slices
-from phosflow.models.core.pls import fit_each_on_others, fit_rows, kernel_factors, padded
+from phosflow.models.core.pls import (
+    COEFFICIENTS,
+    DIRECTIONS,
+    IMPORTANCE,
+    RESIDUAL,
+    SCORES,
+    WEIGHTS,
+    add_component,
+    fit_each_on_others,
+    kernel_factors,
+)
 from phosflow.models.core.scaling import is_constant, z_scores
+from phosflow.models.core.vectors import dot, padded, weigh_and_add, zeros
+
+Singles = NDArray[np.float32]
 
 TARGETS_PER_BLOCK = 64
 FOLDS = 5
+# Predictors of this size stay in the processor's cache while every target of a block reads them.
+TILE_BYTES = 300_000
 # VIPs that are 1 on paper, as those of a lone or a duplicated predictor are, must not fall to rounding.
 KEEP_FROM_VIP = 1 - 1e-10
 
@@ -50,24 +66,90 @@ def _standardised(variables: Floats, components: int) -> tuple[Floats, int]:
     return z_scores(variables), min(components, variables.shape[0] - 1, variables.shape[1] - 1)
 
 
-@kernel()
-def _refit_target(
-    z: Floats, target: int, projections: Floats, row: int, components: int, cut: float
-) -> tuple[Floats, Ints, Floats, Floats]:
-    """The first-pass VIP^2 of every variable; the survivors, with their new VIPs and coefficients."""
-    p = len(z)
-    first = np.zeros(p)
-    for a in range(components):
-        for j in range(p):
-            first[j] += (p - 1) * projections[a, row, j] ** 2
-    first[target] = -1.0
-    survivors = np.empty(p, np.int64)
-    count = 0
-    for j in range(p):
-        survivors[count] = j
-        count += first[j] >= cut * cut
-    vip, coefficients = fit_rows(z, survivors[:count], z[target], components)
-    return first, survivors[:count], vip, coefficients
+@kernel(_nrt=False)
+def _add_survivors(
+    rough: Singles,
+    z: Floats,
+    importance: Floats,
+    start: int,
+    first_target: int,
+    cut: float,
+    survivors: Ints,
+    counts: Ints,
+) -> None:
+    """Of the predictors from `start` on, those whose first VIP reaches `cut` join each target's survivors.
+
+    `rough` is importance @ z' in single precision, as (targets, components, some predictors), and is overwritten.
+    Wherever its rounding could decide, the VIP is worked out again in full.
+    """
+    components, n = rough.shape[1], z.shape[1]
+    for row in range(len(rough)):
+        own, squares, length = range(row * components, (row + 1) * components), rough[row, 0], 0.0
+        for j in range(len(squares)):
+            squares[j] *= squares[j]
+        for a in range(1, components):
+            for j in range(len(squares)):
+                squares[j] += rough[row, a, j] * rough[row, a, j]
+        for a in own:
+            length += dot(importance, a, importance, a, n)
+        error = 2.0**-23 * (n + 2 * components) * np.sqrt(length * dot(z, 0, z, 0, n))
+        low, high, count = max(cut - error, 0.0) ** 2, (cut + error) ** 2, counts[row]
+        for j in range(len(squares)):
+            is_kept = squares[j] >= low
+            if is_kept & (squares[j] < high):
+                exact = 0.0
+                for a in own:
+                    exact += dot(importance, a, z, start + j, n) ** 2
+                is_kept = exact >= cut * cut
+            survivors[row, count] = start + j
+            count += is_kept & (start + j != first_target + row)
+        counts[row] = count
+
+
+@kernel(_nrt=False)
+def _refit(z: Floats, survivors: Ints, ends: Ints, by_observation: Floats, by_predictor: Floats, first: Floats) -> None:
+    """Fit each target on its survivors, tile by tile. `ends` (tiles + 1, targets) counts those before each tile."""
+    for a in range(by_observation.shape[1] - SCORES):
+        for tile in range(len(ends) - 1):
+            for row in range(len(survivors)):
+                start, stop = ends[tile, row], ends[tile + 1, row]
+                weigh_and_add(
+                    by_observation[row],
+                    SCORES + a,
+                    RESIDUAL,
+                    by_predictor[row],
+                    WEIGHTS,
+                    z,
+                    survivors[row],
+                    start,
+                    stop,
+                )
+        for row in range(len(survivors)):
+            norm = add_component(
+                by_observation[row], z.shape[1], by_predictor[row], ends[-1, row], a, first[row], False
+            )
+            # Once a component has vanished, so have all later ones.
+            first[row] = (first[row] or norm) if norm else np.inf
+
+
+def _second_pass(
+    z: Floats, singles: Singles, importance: Floats, block: slice, cut: float
+) -> tuple[Ints, Ints, Floats]:
+    """Each target's survivors, their number, and the `by_predictor` of its fit on them."""
+    (p, n), (size, components) = z.shape, importance.shape[:2]
+    tiles, flat = slices(p, max(TILE_BYTES // (8 * n), 16)), importance.reshape(-1, n)
+    survivors, ends, rounded = (
+        np.empty((size, p), np.int32),
+        np.zeros((len(tiles) + 1, size), np.int64),
+        flat.astype(np.float32),
+    )
+    for index, tile in enumerate(tiles, 1):
+        rough, ends[index] = (rounded @ singles[tile].T).reshape(size, components, -1), ends[index - 1]
+        _add_survivors(rough, z, flat, tile.start, block.start, cut, survivors, ends[index])
+    by_observation, by_predictor = zeros(size, SCORES + components, n), zeros(size, DIRECTIONS + components, ends.max())
+    by_observation[:, RESIDUAL] = z[block]
+    _refit(z, survivors, ends, by_observation, by_predictor, np.zeros(size))
+    return survivors, ends[-1], by_predictor
 
 
 def infer_edges(
@@ -95,33 +177,40 @@ def infer_edges(
         # Only inner products matter, and the triangular factor has the same ones in fewer columns.
         z = np.transpose(np.linalg.qr(z.T, mode="r"))
     z = padded(z)
-    factors = kernel_factors(z)
+    factors, singles = kernel_factors(z), z.astype(np.float32)
 
     def infer_block(block: slice) -> tuple[list[np.ndarray], int]:
-        importance = fit_each_on_others(factors, z[block], components).importance
-        projections = (importance.reshape(-1, z.shape[1]) @ z.T).reshape(components, -1, p)
-        parts, n_past_cap = [], 0
-        for row, target in enumerate(range(block.start, block.stop)):
-            first, sources, vip, coefficients = _refit_target(
-                z, target, projections, row, components, KEEP_FROM_VIP if refit else 0.0
-            )
-            if max_parents is None:
-                everyone = np.zeros((2, p))
-                everyone[:, sources] = vip, coefficients
-                sources = np.delete(np.arange(p), target)
-                vip, coefficients = everyone[:, sources]
-            elif len(sources) > max_parents:
-                n_past_cap += len(sources) - max_parents
-                best = np.sort(np.argpartition(vip, -max_parents)[-max_parents:])
-                sources, vip, coefficients = sources[best], vip[best], coefficients[best]
-            parts.append((sources, np.full(len(sources), target), vip, coefficients, np.sqrt(first[sources])))
-        return [np.concatenate(column) for column in zip(*parts, strict=True)], n_past_cap
+        importance = padded(
+            fit_each_on_others(factors, z[block], components).importance.swapaxes(0, 1) * np.sqrt(p - 1)
+        )
+        survivors, counts, fits = _second_pass(z, singles, importance, block, KEEP_FROM_VIP if refit else 0.0)
+        squares, is_real = fits[:, IMPORTANCE], np.arange(fits.shape[2]) < counts[:, None]
+        if max_parents is not None and max_parents < counts.max():
+            best = np.argpartition(np.where(is_real, -squares, 1), max_parents - 1)[:, :max_parents]
+            rows, places = np.repeat(np.arange(len(best)), max_parents), np.sort(best).ravel()
+            rows, places = rows[places < counts[rows]], places[places < counts[rows]]
+        else:
+            rows, places = np.nonzero(is_real)
+        vip = np.sqrt(squares[rows, places] * counts[rows] / np.maximum(squares.sum(axis=1), 1e-300)[rows])
+        sources, coefficients, n_past_cap = (
+            survivors[rows, places],
+            fits[rows, COEFFICIENTS, places],
+            counts.sum() - len(rows),
+        )
+        if max_parents is None:
+            everyone = np.zeros((2, len(counts), p))
+            everyone[:, rows, sources] = vip, coefficients
+            rows, sources = np.nonzero(np.arange(p) != np.arange(p)[block, None])
+            vip, coefficients = everyone[:, rows, sources]
+        parents = np.split(sources, rows.searchsorted(np.arange(1, len(counts))))
+        first = np.hstack([own @ z[each].T for own, each in zip(importance, parents, strict=True)])
+        return [sources, block.start + rows, vip, coefficients, np.linalg.norm(first, axis=0)], int(n_past_cap)
 
     blocks = map_blocks(infer_block, slices(p if n_targets is None else n_targets, TARGETS_PER_BLOCK), "edges")
     source, target, confidence, coefficient, vip_first = map(
         np.concatenate, zip(*(columns for columns, _ in blocks), strict=True)
     )
-    return Edges(source, target, confidence, coefficient, vip_first, sum(count for _, count in blocks))
+    return Edges(source.astype(np.int64), target, confidence, coefficient, vip_first, sum(count for _, count in blocks))
 
 
 def condition_folds(conditions: Ints, seed: int, n_folds: int = FOLDS) -> Ints:

@@ -17,94 +17,76 @@ from dataclasses import dataclass
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.models.core.parallel import kernel
+from phosflow.models.core.vectors import add, add_squares, assign, clear, dot, light, padded, weigh_and_add, zeros
 
 # A component is left out once |X'r|^2 has fallen to this share of its first value.
 VANISHED = 1e-22
 
-
-@kernel(fastmath={"reassoc", "contract"})
-def _weigh_and_score(variables: Floats, rows: Ints, residual: Floats, weights: Floats, t: Floats) -> None:
-    """weights = X'r and t += X weights, in one pass. Four predictors at a time share the loads of r and t."""
-    p, n = len(rows), len(residual)
-    for j in range(0, p - p % 4, 4):
-        x0, x1, x2, x3 = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
-        w0 = w1 = w2 = w3 = 0.0
-        for i in range(n):
-            w0 += variables[x0, i] * residual[i]
-            w1 += variables[x1, i] * residual[i]
-            w2 += variables[x2, i] * residual[i]
-            w3 += variables[x3, i] * residual[i]
-        for i in range(n):
-            t[i] += w0 * variables[x0, i] + w1 * variables[x1, i] + w2 * variables[x2, i] + w3 * variables[x3, i]
-        weights[j], weights[j + 1], weights[j + 2], weights[j + 3] = w0, w1, w2, w3
-    for j in range(p - p % 4, p):
-        weight = 0.0
-        for i in range(n):
-            weight += variables[rows[j], i] * residual[i]
-        for i in range(n):
-            t[i] += weight * variables[rows[j], i]
-        weights[j] = weight
+# A fit in progress is two matrices. One has a column for each observation, and these rows:
+RESIDUAL, SCORES = range(2)
+# The other has a column for each predictor, and zeros after them. Scores and directions have a row for each component.
+WEIGHTS, IMPORTANCE, COEFFICIENTS, DIRECTIONS = range(4)
 
 
-def padded(variables: Floats) -> Floats:
-    """With zero observations added up to a multiple of 16: no fit changes, and vector loops leave no remainder."""
-    p, n = variables.shape
-    longer = np.zeros((p, n + -n % 16))
-    longer[:, :n] = variables
-    return longer
+@light
+def add_component(
+    by_observation: Floats, n: int, by_predictor: Floats, p: int, a: int, first: float, is_gram: bool
+) -> float:
+    """Finish component `a`, given X'r in WEIGHTS and X X'r as its score. IMPORTANCE is proportional to VIP^2.
+
+    With `is_gram`, every vector over the observations is held as its product with X'.
+
+    Returns:
+        |X'r|^2, which is `first` to later components; or 0 if the component has vanished.
+    """
+    score, direction = SCORES + a, DIRECTIONS + a
+    if a == 0:
+        clear(by_predictor, IMPORTANCE, p)
+        clear(by_predictor, COEFFICIENTS, p)
+    norm = dot(by_predictor, WEIGHTS, by_predictor, WEIGHTS, p)
+    if norm <= VANISHED * first:
+        return 0.0
+    duals, offset = (by_predictor, DIRECTIONS) if is_gram else (by_observation, SCORES)
+    assign(by_predictor, direction, 1.0, by_predictor, WEIGHTS, p)
+    for earlier in range(a):
+        overlap = dot(duals, offset + earlier, by_observation, score, n)
+        add(by_observation, score, -overlap, by_observation, SCORES + earlier, n)
+        add(by_predictor, direction, -overlap, by_predictor, DIRECTIONS + earlier, p)
+    length = dot(duals, offset + a, by_observation, score, n)
+    if length <= 0:
+        return 0.0
+    scale = 1 / np.sqrt(length)
+    q = scale * dot(duals, offset + a, by_observation, RESIDUAL, n)
+    assign(by_observation, score, scale, by_observation, score, n)
+    assign(by_predictor, direction, scale, by_predictor, direction, p)
+    add(by_observation, RESIDUAL, -q, by_observation, score, n)
+    add(by_predictor, COEFFICIENTS, q, by_predictor, direction, p)
+    add_squares(by_predictor, IMPORTANCE, q * q / norm, by_predictor, WEIGHTS, p)
+    return norm
 
 
-@kernel(fastmath={"reassoc", "contract"})
 def fit_rows(variables: Floats, rows: Ints, y: Floats, components: int) -> tuple[Floats, Floats]:
     """VIP and coefficient of each predictor `variables[rows]`, for the centred response `y`.
 
-    `variables` is (variables, observations) and centred. Each component reads every predictor once.
+    `variables` is (variables, observations) and centred.
     """
     p, n = len(rows), len(y)
-    residual = y.copy()
-    scores = np.zeros((components, n))
-    directions = np.zeros((components, p))
-    vip, coefficients, weights = np.zeros(p), np.zeros(p), np.zeros(p)
-    explained, first_norm = 0.0, 0.0
-    for a in range(components):
-        t, direction = scores[a], directions[a]
-        _weigh_and_score(variables, rows, residual, weights, t)
-        norm = 0.0
-        for j in range(p):
-            direction[j] = weights[j]
-            norm += weights[j] * weights[j]
-        if a == 0:
-            first_norm = norm
-        if norm <= VANISHED * first_norm:
+    by_observation, by_predictor = zeros(SCORES + components, n), zeros(DIRECTIONS + components, p)
+    by_observation[RESIDUAL, :n] = y
+    _fit(padded(variables[rows]), np.arange(p), by_observation, by_predictor)
+    importance = by_predictor[IMPORTANCE, :p]
+    return np.sqrt(importance / (importance.mean() or 1)), by_predictor[COEFFICIENTS, :p]
+
+
+@light
+def _fit(x: Floats, rows: Ints, by_observation: Floats, by_predictor: Floats) -> None:
+    first = 0.0
+    for a in range(len(by_observation) - SCORES):
+        weigh_and_add(by_observation, SCORES + a, RESIDUAL, by_predictor, WEIGHTS, x, rows, 0, len(rows))
+        norm = add_component(by_observation, x.shape[1], by_predictor, len(rows), a, first, False)
+        if norm == 0:
             break
-        for earlier in range(a):
-            overlap = 0.0
-            for i in range(n):
-                overlap += scores[earlier, i] * t[i]
-            for i in range(n):
-                t[i] -= overlap * scores[earlier, i]
-            for j in range(p):
-                direction[j] -= overlap * directions[earlier, j]
-        length = 0.0
-        for i in range(n):
-            length += t[i] * t[i]
-        scale = 1 / np.sqrt(length)
-        q = 0.0
-        for i in range(n):
-            t[i] *= scale
-            q += t[i] * residual[i]
-        for i in range(n):
-            residual[i] -= q * t[i]
-        for j in range(p):
-            direction[j] *= scale
-            coefficients[j] += q * direction[j]
-            vip[j] += q * q / norm * weights[j] * weights[j]
-        explained += q * q
-    if explained > 0:
-        for j in range(p):
-            vip[j] = np.sqrt(p / explained * vip[j])
-    return vip, coefficients
+        first = first or norm
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,14 @@ import numpy as np
 
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.errors import ModelError
-from phosflow.models.core.parallel import map_blocks
+from phosflow.models.core.parallel import kernel, map_blocks
 from phosflow.models.core.scaling import z_scores
 from phosflow.models.response.folds import Structure
 from phosflow.models.response.stepwise import Stepwise, fit_subset
 
 MIN_ROWS = 6
 INNER_FOLDS = 5
-RESPONSES_PER_BLOCK = 50
+RESPONSES_PER_BLOCK = 100
 
 
 class Method(Protocol):
@@ -36,6 +36,9 @@ class Method(Protocol):
 
     def path(self, z: Floats, y: Floats) -> Floats:
         """Coefficients: (candidates, predictors)."""
+
+    def predictions(self, z: Floats, responses: Floats, kept: Ints, test: Floats) -> Floats:
+        """(responses, candidates, test rows). Each response is fitted on its own row of `kept` predictors."""
 
 
 @dataclass(frozen=True)
@@ -61,16 +64,40 @@ class ResponseFit:
 
 def scaled(x: Floats, is_training: Bools, structure: Structure) -> Floats:
     """Z-scores of all rows, within their strata, by the training rows alone. A gap takes their mean."""
-    centred = x - structure.offsets(x, is_training)
-    # What rounding leaves of a constant must not be scaled up into a predictor.
-    return z_scores(np.where(np.abs(centred) > 1e-12 * np.abs(x), centred, 0), is_training)
+    z = np.empty(x.shape)
+    _scale(np.ascontiguousarray(x, np.float64), is_training, structure.strata, structure.behind_offsets(is_training), z)
+    return z
 
 
-def _screened(z: Floats, y: Floats, max_predictors: int) -> Ints | slice:
-    """The predictors most correlated with y, where there are too many."""
+@kernel(fastmath={"reassoc"})
+def _scale(x: Floats, is_training: Bools, strata: Ints, is_counted: Bools, z: Floats) -> None:
+    """A training row's stratum has the mean 0 afterwards, and so have all training rows."""
+    n, n_strata = x.shape[1], strata.max() + 1
+    means, counts = np.zeros(n_strata), np.zeros(n_strata)
+    for row in range(len(x)):
+        means[:] = counts[:] = 0.0
+        for i in range(n):
+            if is_counted[i] and not np.isnan(x[row, i]):
+                means[strata[i]] += x[row, i]
+                counts[strata[i]] += 1
+        means /= counts
+        squares, n_training = 0.0, 0
+        for i in range(n):
+            centred = x[row, i] - means[strata[i]]
+            # What rounding leaves of a constant must not be scaled up into a predictor.
+            z[row, i] = centred if abs(centred) > 1e-12 * abs(x[row, i]) else 0.0
+            squares += z[row, i] * z[row, i] * is_training[i]
+            n_training += is_training[i]
+        scale = np.sqrt((n_training - 1) / squares) if squares > 0 else 0.0
+        for i in range(n):
+            z[row, i] *= scale
+
+
+def _screened(z: Floats, responses: Floats, max_predictors: int) -> Ints:
+    """(responses, predictors): those most correlated with each, where there are too many."""
     if len(z) <= max_predictors:
-        return slice(None)
-    return np.sort(np.argpartition(-np.abs(z @ y), max_predictors)[:max_predictors])
+        return np.tile(np.arange(len(z)), (len(responses), 1))
+    return np.sort(np.argpartition(-np.abs(responses @ z.T), max_predictors)[:, :max_predictors])
 
 
 def _predict(
@@ -79,12 +106,12 @@ def _predict(
     """Every candidate's predictions of the test rows, made from the others: (responses, candidates, test rows)."""
     offsets = structure.offsets(responses, ~is_test)
     z, known = scaled(x, ~is_test, structure), (responses - offsets)[:, ~is_test]
-    training, test = np.ascontiguousarray(z[:, ~is_test]), z[:, is_test]
-    predictions = []
-    for y in z_scores(known):
-        kept = _screened(training, y, max_predictors)
-        predictions.append(method.path(training[kept], y) @ test[kept])
-    return np.asarray(predictions * known.std(axis=1, ddof=1)[:, None, None] + offsets[:, None, is_test])
+    training, targets = z.compress(~is_test, axis=1), z_scores(known)
+    kept = _screened(training, targets, max_predictors)
+    predictions = method.predictions(training, targets, kept, z.compress(is_test, axis=1))
+    predictions *= known.std(axis=1, ddof=1)[:, None, None]
+    predictions += offsets[:, None, is_test]
+    return predictions
 
 
 def _best(errors: Floats) -> Ints:
@@ -116,11 +143,12 @@ def _nested(
         outer = _predict(method, x, some, is_test, structure, max_predictors)
         errors = np.zeros(outer.shape[:2])
         if outer.shape[1] > 1:
-            inner_x, inner_y, rest = x[:, ~is_test], some[:, ~is_test], structure.only(~is_test)
+            inner_x, inner_y, rest = x.compress(~is_test, axis=1), some[:, ~is_test], structure.only(~is_test)
             inner = rest.folds(INNER_FOLDS, seed)
             for is_out in inner == np.unique(inner)[:, None]:
                 predicted = _predict(method, inner_x, inner_y, is_out, rest, max_predictors)
-                errors += ((predicted - inner_y[:, None, is_out]) ** 2).sum(axis=2)
+                predicted -= inner_y[:, None, is_out]
+                errors += np.einsum("rct,rct->rc", predicted, predicted)
         return outer[np.arange(len(some)), _best(errors)], outer[0].copy()
 
     blocks = [(fold, start) for start in range(0, len(responses), RESPONSES_PER_BLOCK) for fold in np.unique(folds)]
@@ -135,7 +163,7 @@ def _nested(
 
 def on_all_rows(x: Floats, y: Floats, structure: Structure, max_predictors: int) -> tuple[Floats, Floats, Ints]:
     z, [response] = (scaled(each, np.ones(len(y), bool), structure) for each in (x, y[None]))
-    kept = np.arange(len(z))[_screened(z, response, max_predictors)]
+    [kept] = _screened(z, response[None], max_predictors)
     return z[kept], response, kept
 
 

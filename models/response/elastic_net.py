@@ -11,7 +11,7 @@ pull towards the last solution, pull / 2 |b - last|^2, until that pull has no fo
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from phosflow.models.core.arrays import Floats
+from phosflow.models.core.arrays import Floats, Ints
 from phosflow.models.core.errors import ModelError
 
 CURVATURES = (1e-3, 1e-5, *[1e-7] * 100)
@@ -20,28 +20,30 @@ TOLERANCE = 1e-10
 MAX_STEPS = 2000
 
 
-def _newton_step(active: Floats, gradient: Floats, curvature: float) -> Floats:
-    """Solve (I + active' active / curvature) step = -gradient, as the smaller of two equivalent systems."""
+def _newton_step(x: Floats, gram: Floats | None, active: Ints, gradient: Floats, curvature: float) -> Floats:
+    """Solve (I + A'A / curvature) step = -gradient for A = x[active], as the smaller of two equivalent systems."""
     if not len(active):
         return -gradient
-    is_wide = len(active) >= len(gradient)
-    system = active.T @ active if is_wide else active @ active.T
+    rows, is_wide = x[active], len(active) >= len(gradient)
+    system = rows.T @ rows if is_wide else rows @ rows.T if gram is None else gram[active].take(active, axis=1)
     system.flat[:: len(system) + 1] += curvature
-    solved: Floats = dposv(system, gradient if is_wide else active @ gradient)[1]
-    return -curvature * solved if is_wide else solved @ active - gradient
+    solved: Floats = dposv(system.T, gradient if is_wide else rows @ gradient, overwrite_a=True)[1]
+    return -curvature * solved if is_wide else solved @ rows - gradient
 
 
 def _soft(values: Floats, threshold: float) -> Floats:
     return np.asarray(values - np.minimum(np.maximum(values, -threshold), threshold))
 
 
-def _solve(x: Floats, y: Floats, residuals: Floats, l1: float, curvature: float, bias: Floats) -> tuple[Floats, Floats]:
+def _solve(
+    x: Floats, gram: Floats | None, y: Floats, residuals: Floats, l1: float, curvature: float, bias: Floats
+) -> tuple[Floats, Floats]:
     """Coefficients and residuals, starting from `residuals`. `bias` is pull * last."""
     scores = x @ residuals + bias
     excess = _soft(scores, l1)
     for _ in range(MAX_STEPS):
         gradient = residuals - y + excess @ x / curvature
-        step = _newton_step(x[excess != 0], gradient, curvature)
+        step = _newton_step(x, gram, excess.nonzero()[0], gradient, curvature)
         change = x @ step
         moved = _soft(scores + change, l1)
         if step @ step < 1e-26 or (np.sign(moved) == np.sign(excess)).all():
@@ -71,11 +73,12 @@ def elastic_net_path(x: Floats, y: Floats, penalties: Floats, l1_ratio: float) -
     rest of the penalty.
     """
     path, coefficients, residuals = np.empty((len(penalties), len(x))), np.zeros(len(x)), y
+    gram = x @ x.T if len(x) < len(y) else None
     for index, penalty in enumerate(penalties.tolist()):
         l1, l2 = penalty * l1_ratio, penalty * (1 - l1_ratio)
         for curvature in CURVATURES:
             pull, last = max(curvature - l2, 0), coefficients
-            coefficients, residuals = _solve(x, y, residuals, l1, l2 + pull, pull * last)
+            coefficients, residuals = _solve(x, gram, y, residuals, l1, l2 + pull, pull * last)
             if pull * np.abs(coefficients - last).max() <= TOLERANCE:
                 break
         path[index] = coefficients

@@ -48,14 +48,16 @@ class Structure:
     def _by_stratum(self, rows: Ints) -> Ints:
         return np.take_along_axis(rows, np.argsort(self.strata[rows], axis=1, kind="stable"), axis=1)
 
+    def behind_offsets(self, is_training: Bools) -> Bools:
+        return is_training | (np.bincount(self.strata, is_training) == 0)[self.strata]
+
     def offsets(self, values: Floats, is_training: Bools) -> Floats:
         """For (variables, rows), the mean of each row's stratum over the training rows.
 
         The left-out rows must have no part in it, or they could be worked out from the rest. A stratum that is left
         out whole has only its own mean.
         """
-        counts = is_training | ~np.isin(self.strata, self.strata[is_training])
-        members = (self.strata == np.arange(self.strata.max() + 1)[:, None]) & counts
+        members = (self.strata == np.arange(self.strata.max() + 1)[:, None]) & self.behind_offsets(is_training)
         is_seen = ~np.isnan(values)
         with np.errstate(invalid="ignore"):
             means = np.where(is_seen, values, 0) @ members.T / (is_seen @ members.T.astype(float))

@@ -1,5 +1,6 @@
 """The regressions that stepwise PLS-VIP is compared with. Predictors `z` are (predictors, rows) z-scores."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,15 @@ N_PENALTIES = 25
 SMALLEST_PENALTY = 0.01
 
 
-class _Untuned:
+class _ByPath(ABC):
+    @abstractmethod
+    def path(self, z: Floats, y: Floats) -> Floats: ...
+
+    def predictions(self, z: Floats, responses: Floats, kept: Ints, test: Floats) -> Floats:
+        return np.array([self.path(z[rows], y) @ test[rows] for y, rows in zip(responses, kept, strict=True)])
+
+
+class _Untuned(_ByPath):
     def settings(self, n_predictors: int) -> dict[str, Floats]:
         return {}
 
@@ -34,7 +43,7 @@ class BestSingle(_Untuned):
 
 
 @dataclass(frozen=True)
-class Penalised:
+class Penalised(_ByPath):
     """Minimise RSS / 2n + penalty (l1_ratio |b|_1 + (1 - l1_ratio) / 2 |b|_2^2), on unit variances (divisor n).
 
     This is glmnet's objective (Friedman et al. 2010, J. Stat. Softw. 33:1). The default penalties

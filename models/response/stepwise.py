@@ -4,36 +4,117 @@ The VIP is recomputed after every removal. The paper removes one predictor at a 
 `ONE_AT_A_TIME` down. Above that a tenth goes at each step, which keeps the cost linear in the predictors.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
 from phosflow.models.core.parallel import kernel
-from phosflow.models.core.pls import fit_rows, padded
+from phosflow.models.core.pls import (
+    COEFFICIENTS,
+    DIRECTIONS,
+    IMPORTANCE,
+    RESIDUAL,
+    SCORES,
+    WEIGHTS,
+    add_component,
+    fit_rows,
+)
+from phosflow.models.core.vectors import WIDTH, add, add_rows, assign, clear, light, padded, weigh_and_add, zeros
 
 ONE_AT_A_TIME = 200
+# With this many observations, a fit is cheaper from the predictors' inner products.
+GRAM_FROM_OBSERVATIONS = 250
+LARGEST_GRAM = 5000
+# The first component's score is kept up by subtraction. With few predictors left, its rounding could pass for data.
+AFRESH_UP_TO = 24
 
 
-@kernel()
-def _eliminate(z: Floats, y: Floats, sizes: Ints, components: Ints, path: Floats) -> None:
-    """Fill `path`, which is (sizes, components, predictors). `sizes` rises to the number of predictors."""
-    for a in range(len(components)):
-        rows = np.arange(len(z))
-        for step in range(len(sizes) - 1, -1, -1):
-            size = sizes[step]
-            vip, coefficients = fit_rows(z, rows[:size], y, min(components[a], size))
+@light
+def _weakest(importance: Ints, size: int) -> int:
+    """The last of the least. Numbers that are not negative are ordered as their bits are, which vectorises."""
+    least, place = importance[0], 0
+    for j in range(size):
+        least = min(least, importance[j])
+    for j in range(size):
+        place = max(place, j if importance[j] == least else 0)
+    return place
+
+
+@light
+def _fit(
+    x: Floats, rows: Ints, p: int, components: int, by_observation: Floats, by_predictor: Floats, is_gram: bool
+) -> None:
+    """The last rows of the two matrices hold y and X X'y, and X'y."""
+    n, first, start = p if is_gram else x.shape[1], 0.0, len(by_observation) - 2
+    assign(by_observation, RESIDUAL, 1.0, by_observation, start, n)
+    assign(by_observation, SCORES, 1.0, by_observation, start + 1, n)
+    assign(by_predictor, WEIGHTS, 1.0, by_predictor, len(by_predictor) - 1, p)
+    for a in range(components):
+        if a:
+            clear(by_observation, SCORES + a, n)
+            if is_gram:
+                for j in range(p):
+                    by_predictor[WEIGHTS, j] = by_observation[RESIDUAL, j]
+                add_rows(by_observation, SCORES + a, by_predictor, WEIGHTS, x, rows, p, n)
+            else:
+                weigh_and_add(by_observation, SCORES + a, RESIDUAL, by_predictor, WEIGHTS, x, rows, 0, p)
+        norm = add_component(by_observation, n, by_predictor, p, a, first, is_gram)
+        if norm == 0:
+            break
+        first = first or norm
+
+
+@kernel(_nrt=False)
+def _eliminate(
+    x: Floats,
+    rows: Ints,
+    is_gram: bool,
+    test: Floats,
+    names: Ints,
+    sizes: Ints,
+    components: int,
+    by_observation: Floats,
+    by_predictor: Floats,
+    importance: Ints,
+    found: Floats,
+) -> None:
+    """Fill `found`, a row for each of the rising `sizes`, with predictions; or without `test`, with coefficients.
+
+    The predictors are `x[rows]`, and `test[names]`. With `is_gram`, the columns of `x` are kept in their order.
+    """
+    y, score, weights = len(by_observation) - 2, len(by_observation) - 1, len(by_predictor) - 1
+    for step in range(len(sizes) - 1, -1, -1):
+        size = sizes[step]
+        n = size if is_gram else x.shape[1]
+        if step == len(sizes) - 1 or size <= AFRESH_UP_TO:
+            clear(by_observation, score, n)
+            add_rows(by_observation, score, by_predictor, weights, x, rows, size, n)
+        _fit(x, rows, size, min(components, size), by_observation, by_predictor, is_gram)
+        if len(test):
+            add_rows(found, step, by_predictor, COEFFICIENTS, test, names, size, test.shape[1])
+        else:
             for j in range(size):
-                path[step, a, rows[j]] = coefficients[j]
-            while step > 0 and size > sizes[step - 1]:
-                weakest = 0
+                found[step, names[j]] = by_predictor[COEFFICIENTS, j]
+        while step > 0 and size > sizes[step - 1]:
+            gone = _weakest(importance, size)
+            size -= 1
+            add(by_observation, score, -by_predictor[weights, gone], x, rows[gone], n)
+            rows[gone], names[gone], importance[gone] = rows[size], names[size], importance[size]
+            by_predictor[weights, gone] = by_predictor[weights, size]
+            by_predictor[weights, size] = 0.0
+            if is_gram:
+                by_observation[y, gone], by_observation[score, gone] = (
+                    by_observation[y, size],
+                    by_observation[score, size],
+                )
                 for j in range(size):
-                    if vip[j] <= vip[weakest]:
-                        weakest = j
-                size -= 1
-                rows[weakest], vip[weakest] = rows[size], vip[size]
+                    x[rows[j], gone] = x[rows[j], size]
 
 
+@cache
 def _sizes(n_predictors: int, smallest: int) -> Ints:
     sizes = [n_predictors]
     while (size := sizes[-1]) > smallest:
@@ -57,10 +138,43 @@ class Stepwise:
         return {"n_kept": sizes.ravel(), "components": np.minimum(components, sizes).ravel()}
 
     def path(self, z: Floats, y: Floats) -> Floats:
-        sizes, components = _sizes(len(z), self.n_kept or 1), np.minimum(sorted(self.components), len(y) - 1)
-        path = np.zeros((len(sizes), len(components), len(z)))
-        _eliminate(padded(z), padded(y[None])[0], sizes, components, path)
-        return (path if self.n_kept is None else path[:1]).reshape(-1, len(z))
+        return self._each(z, y[None], np.arange(len(z))[None], None)[0]
+
+    def predictions(self, z: Floats, responses: Floats, kept: Ints, test: Floats) -> Floats:
+        return self._each(z, responses, kept, test)
+
+    def _each(self, z: Floats, responses: Floats, kept: Ints, test: Floats | None) -> Floats:
+        """(responses, candidates, test rows), or without those (responses, candidates, predictors)."""
+        (n_responses, p), n = kept.shape, z.shape[1]
+        sizes, components = _sizes(p, self.n_kept or 1), np.minimum(sorted(self.components), n - 1).tolist()
+        is_gram = n >= GRAM_FROM_OBSERVATIONS and p <= min(2 * n, LARGEST_GRAM)
+        width, probed = (len(z), zeros(0, WIDTH)) if test is None else (test.shape[1], padded(test))
+        found, weights = zeros(n_responses, len(components), len(sizes), width), responses @ z.T
+        by_observation = zeros(SCORES + max(components) + 2, p if is_gram else n)
+        by_predictor, x = zeros(DIRECTIONS + max(components) + 1, p), zeros(p, p) if is_gram else padded(z)
+        state = (by_observation, by_predictor, by_predictor[IMPORTANCE].view(np.int64))
+        grams = _grams(z, kept)
+        for index, own in enumerate(kept):
+            gram = next(grams) if is_gram else None
+            for count, out in zip(components, found[index], strict=True):
+                by_predictor[-1, :p] = weights[index, own]
+                if gram is None:
+                    rows, by_observation[-2, :n] = own.copy(), responses[index]
+                else:
+                    rows, x[:, :p], by_observation[-2, :p] = np.arange(p), gram, weights[index, own]
+                _eliminate(x, rows, is_gram, probed, own.copy(), sizes, count, *state, out)
+        return found[:, :, : 1 if self.n_kept else None, :width].swapaxes(1, 2).reshape(n_responses, -1, width)
+
+
+def _grams(z: Floats, kept: Ints) -> Iterator[Floats]:
+    """The inner products within each set of `kept` rows, cut from those of all sets if that is less work."""
+    used = np.unique(kept)
+    if len(used) > min(np.sqrt(len(kept)) * kept.shape[1], LARGEST_GRAM):
+        yield from (rows @ rows.T for rows in map(z.__getitem__, kept))
+    else:
+        rows = z[used]
+        gram = rows @ rows.T
+        yield from (gram[places].take(places, axis=1) for places in used.searchsorted(kept))
 
 
 def fit_subset(z: Floats, y: Floats, rows: Ints, components: int) -> tuple[Floats, Floats]:

@@ -6,18 +6,20 @@ from itertools import combinations, pairwise
 import numpy as np
 import polars as pl
 
-from phosflow.models.core.arrays import Bools, Floats
+from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.parallel import counted
 from phosflow.models.core.pls import fit_rows
 from phosflow.models.dionesus import condition_folds
 from phosflow.models.networks.inference import selected_in
 from phosflow.models.networks.loading import without_loading
 from phosflow.models.networks.observations import Observations
 from phosflow.models.networks.prediction import (
-    LinearModel,
-    fit_model,
-    predict_observations,
-    steady_states,
+    fit_feedback,
+    fit_steps,
+    predict_courses,
     step_forward,
+    under_cues,
+    with_held,
 )
 from phosflow.schemas.analyses.networks.network import NETWORK_PRIOR_EDGES, Network
 from phosflow.schemas.analyses.networks.predict import PREDICTED_EFFECTS, PREDICTION_ACCURACY, Predict
@@ -28,7 +30,6 @@ from phosflow.tasks.core.results import Results
 from phosflow.tasks.prepare.phenotype import joined
 from phosflow.tasks.prepare.viability import condition_viability, has_viability
 
-MAX_FEATURES = 3000
 MAX_ROWS = 20_000_000
 INHIBIT_EACH_UP_TO = 500
 FEWEST_CONDITIONS = 8
@@ -45,25 +46,10 @@ class _Data:
     """In log2, at the last observation of each condition that has one; else NaN."""
 
 
-@dataclass(frozen=True)
-class _Fitted:
-    model: LinearModel
-    response: Floats | None
-    """Viability's weights on the features and a constant."""
-
-    def with_viability(self, states: Floats) -> Floats:
-        row = (
-            np.full(states.shape[1], np.nan)
-            if self.response is None
-            else self.response[:-1] @ states + self.response[-1]
-        )
-        return np.vstack([states, row])
-
-
 def run(parameters: Predict, inputs: Inputs) -> Results:
     results = Results()
     data = _read(parameters, inputs, results)
-    _add_effects(parameters, data, _fit(data, np.ones(len(data.viability), dtype=bool)), results)
+    _add_effects(parameters, data, results)
     _add_accuracy(data, parameters.seed, results)
     return results
 
@@ -75,10 +61,8 @@ def _read(parameters: Predict, inputs: Inputs, results: Results) -> _Data:
     [prepared] = prepare_networks(network, inputs, Results())
     prepared = prepared.knowing(inputs.table("network", NETWORK_PRIOR_EDGES))
     logs, rows = prepared.dosed, prepared.panel.observations
-    if len(logs.values) > MAX_FEATURES or not prepared.cues or rows["condition"].n_unique() < FEWEST_CONDITIONS:
-        raise AnalysisError(
-            f"Prediction needs cues, {FEWEST_CONDITIONS} conditions, and at most {MAX_FEATURES:,} features."
-        )
+    if not prepared.cues or rows["condition"].n_unique() < FEWEST_CONDITIONS:
+        raise AnalysisError(f"Prediction needs cues, and {FEWEST_CONDITIONS} conditions.")
     if prepared.method.corrects_loading:
         logs, _ = without_loading(logs, is_log=prepared.method.is_log)
     values = logs.values
@@ -95,30 +79,35 @@ def _read(parameters: Predict, inputs: Inputs, results: Results) -> _Data:
     return _Data(prepared, logs.with_values(values * prepared.ln_per_unit / np.log(2)), viability)
 
 
-def _fit(data: _Data, is_used: Bools) -> _Fitted:
-    """Infer the network, its coefficients and the model of viability from these observations alone."""
+def _edges(data: _Data, is_used: Bools) -> tuple[Ints, Ints]:
+    """The network, inferred again from these observations alone."""
     method = replace(data.prepared.method, fdr=max(data.prepared.method.fdr, LOOSE_FDR))
-    model = fit_model(data.logs.only(is_used), *selected_in(data.prepared.experiment, is_used, method))
+    return selected_in(data.prepared.experiment, is_used, method)
+
+
+def _with_viability(data: _Data, is_used: Bools, states: Floats) -> Floats:
+    """The states with a row for viability, by a model of these observations alone."""
     is_known = is_used & ~np.isnan(data.viability)
     if is_known.sum() < FEWEST_CONDITIONS - 2:
-        return _Fitted(model, None)
+        return np.vstack([states, np.full(states.shape[1], np.nan)])
     x, y = data.logs.values[:, is_known], data.viability[is_known]
     centre, spread = x.mean(axis=1), np.maximum(x.std(axis=1), 1e-9)
     z = np.ascontiguousarray((x - centre[:, None]) / spread[:, None])
     weights = fit_rows(z, np.arange(len(z)), y - y.mean(), 3)[1] / spread
-    return _Fitted(model, np.append(weights, y.mean() - weights @ centre))
+    return np.vstack([states, weights @ (states - centre[:, None]) + y.mean()])
 
 
 def _interventions(parameters: Predict, prepared: Prepared) -> list[tuple[str, ...]]:
+    nodes = set(prepared.nodes)
     for name in (name for each in parameters.interventions or () for name in each):
-        if name not in prepared.nodes:
+        if name not in nodes:
             raise AnalysisError(f"{name!r} is no agent or feature of the network. {suggest(name, prepared.nodes)}")
     features = prepared.panel.features * (len(prepared.panel.features) <= INHIBIT_EACH_UP_TO)
     every = [*((name,) for name in (*prepared.cues, *features)), *combinations(prepared.cues, 2)]
     return list(dict.fromkeys(tuple(sorted(set(each))) for each in parameters.interventions or every))
 
 
-def _add_effects(parameters: Predict, data: _Data, fitted: _Fitted, results: Results) -> None:
+def _add_effects(parameters: Predict, data: _Data, results: Results) -> None:
     prepared, logs, chosen = data.prepared, data.logs, _interventions(parameters, data.prepared)
     times = prepared.panel.observations["time_min"].drop_nulls().unique().sort().to_list() if logs.has_time else []
     if len(chosen) * len(logs.values) * max(len(times), 1) > MAX_ROWS:
@@ -131,15 +120,19 @@ def _add_effects(parameters: Predict, data: _Data, fitted: _Fitted, results: Res
         logs.values.min(axis=1),
     )
     course: dict[float | None, Floats] = {}
+    everything = np.ones(len(logs.conditions), dtype=bool)
     if times:
+        model = fit_steps(logs, *_edges(data, everything))
         first = np.setdiff1d(logs.steps.before, logs.steps.after)
         states = np.where(is_held, lowest[:, None], logs.values[:, first].mean(axis=1, keepdims=True))
         for earlier, time in pairwise(times):
             states = course[time] = np.where(
-                is_held, lowest[:, None], step_forward(fitted.model, states, cues, time - earlier)
+                is_held, lowest[:, None], step_forward(model, states, cues, time - earlier)
             )
     else:
-        course[None] = steady_states(fitted.model, cues, is_held, lowest)
+        course[None] = under_cues(logs, cues)
+        if is_held.any():
+            course[None] = with_held(course[None], fit_feedback(logs, *_edges(data, everything)), is_held, lowest)
     tested = {tuple(sorted(np.array(prepared.cues)[acts > 0])) for acts in logs.cues.T}
     cases = pl.DataFrame(
         {"intervention": [" + ".join(each) for each in chosen], "is_tested": [each in tested for each in chosen]}
@@ -148,7 +141,7 @@ def _add_effects(parameters: Predict, data: _Data, fitted: _Fitted, results: Res
         {"node": [*prepared.panel.features, "viability"], "node_type": ["feature"] * len(lowest) + ["phenotype"]}
     )
     for time, states in course.items():
-        levels = fitted.with_viability(states)
+        levels = _with_viability(data, everything, states)
         levels[-1] *= 1 if time == list(course)[-1] else np.nan
         rows = nodes.join(cases, how="cross", maintain_order="left_right")
         rows = rows.with_columns(time_min=pl.lit(time, pl.Float64), log2_change=(levels[:, 1:] - levels[:, :1]).ravel())
@@ -185,9 +178,13 @@ def _left_out(data: _Data, is_candidate: Bools, seed: int) -> Floats:
     is_candidate = np.isin(logs.conditions, logs.conditions[is_candidate])
     folds = np.full(len(is_candidate), -1)
     folds[is_candidate] = condition_folds(logs.conditions[is_candidate], seed)
-    for fold in range(folds.max() + 1):
-        fitted = _fit(data, folds != fold)
-        predicted[:, folds == fold] = fitted.with_viability(predict_observations(fitted.model, logs))[:, folds == fold]
+    for fold in counted(range(folds.max() + 1), "Leaving conditions out"):
+        is_used = folds != fold
+        if (known := logs.only(is_used)).has_time:
+            states = predict_courses(fit_steps(known, *_edges(data, is_used)), logs)
+        else:
+            states = under_cues(known, logs.cues)
+        predicted[:, ~is_used] = _with_viability(data, is_used, states[:, ~is_used])
     return predicted
 
 
