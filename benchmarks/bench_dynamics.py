@@ -115,23 +115,24 @@ def command(folder, name, path, **analysis):
 
 
 def sweep(folder, name, path, ligand, highest, duration, outputs, absolute=1e-12, **settings):
-    """The whole first `encoding` command, once the model is compiled, beside a loop that only simulates."""
+    """The whole `encoding` command, once the model is compiled, beside a loop that only simulates."""
     experiment = Experiment(load_model(path.read_text()), duration, 10_001, settings.get("set", {}), solver="batched")
     levels = np.linspace(highest / N_LEVELS, highest, N_LEVELS)
     sample = Runs(set={ligand: levels[:: N_LEVELS // N_PEER_LEVELS]})
     simulate(experiment, outputs, sample, lambda batch: batch.values[:, -1, 0].copy())
     settings |= {"kind": "encoding", "input": ligand, "duration": duration, "outputs": outputs}
-    ours = command(
-        folder, name, path, levels=[{"from": highest / N_LEVELS, "to": highest, "step": highest / N_LEVELS}], **settings
-    )
-    show(f"Command, {N_LEVELS:,} levels of {name}", ours)
+    settings["levels"] = [{"from": highest / N_LEVELS, "to": highest, "step": highest / N_LEVELS}]
+    ours = command(folder, name, path, **settings)
+    again = command(folder, name, path, seed=1, **settings)
+    show(f"First command, {N_LEVELS:,} levels of {name}", ours)
+    show("  with the model already stored", again)
     for tolerance in (1e-6, 1e-8):
         loop = peer_loop(experiment, outputs, sample, tolerance, absolute)
         cost, _ = time_call(lambda loop=loop: [loop(index)[-1, 0] for index in range(N_PEER_LEVELS)], 1)
         theirs = cost.cpu * N_LEVELS / N_PEER_LEVELS
         show(
             f"  libRoadRunner at {tolerance:g}, scaled from {N_PEER_LEVELS} levels",
-            f"{theirs:.1f} s CPU; {theirs / ours.cpu:.1f} times",
+            f"{theirs:.1f} s CPU; {theirs / ours.cpu:.1f} and {theirs / again.cpu:.1f} times",
         )
 
 

@@ -1,5 +1,9 @@
-"""DIONESUS beside a loop over ikpls, the fastest PLS library, and the cost of the commands around it."""
+"""DIONESUS beside a loop over ikpls, the fastest PLS library, and the cost of the commands around it.
 
+Arguments choose among `edges`, `command` and `large`.
+"""
+
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,6 +17,8 @@ from phosflow.models.core.scaling import z_scores
 from phosflow.models.dionesus import infer_edges
 
 N_SAMPLES = 90
+# Every target costs the loops the same, so they are timed on this many and scaled up.
+N_TIMED = 1000
 STUDY = """name: bench
 datasets: {panel: {measurements: {path: panel.csv, scale: log2}}}
 analyses: {network: {kind: network, dataset: panel, method: dionesus}}
@@ -35,7 +41,7 @@ def ikpls_vip(x, y, **options):
 def plain_loop(variables):
     """The best confidence of each target, with ikpls at its defaults."""
     x, best = np.ascontiguousarray(variables.T), []
-    for target in range(len(variables)):
+    for target in range(N_TIMED):
         others, y = np.delete(x, target, axis=1), x[:, [target]]
         best.append(ikpls_vip(others[:, ikpls_vip(others, y) >= 1], y).max())
     return best
@@ -45,7 +51,7 @@ def tuned_loop(variables):
     """The same, scaled once, with the target swapped to the end so that the first fit copies nothing."""
     z, best = z_scores(variables), []
     bare = dict.fromkeys(("center_X", "center_Y", "scale_X", "scale_Y", "copy"), False)
-    for target in range(len(z)):
+    for target in range(N_TIMED):
         z[[target, -1]] = z[[-1, target]]
         others, y = z[:-1], z[-1][:, None]
         best.append(ikpls_vip(others[ikpls_vip(others.T, y, **bare) >= 1].T, y, **bare).max())
@@ -53,12 +59,14 @@ def tuned_loop(variables):
     return best
 
 
-def beside_ikpls(variables, ours, expected=None):
+def beside_ikpls(variables, costs, expected=None):
     for name, loop in (("plain", plain_loop), ("tuned", tuned_loop)):
         peer, best = time_call(partial(loop, variables), 1)
         if expected is not None:
-            np.testing.assert_allclose(expected, best, atol=1e-8)
-        show(f"  {name} ikpls loop", f"{peer}; {peer.cpu / ours.cpu:.1f} times")
+            np.testing.assert_allclose(expected[:N_TIMED], best, atol=1e-8)
+        seconds = peer.cpu * len(variables) / N_TIMED
+        ratios = " and ".join(f"{seconds / ours.cpu:.1f}" for ours in costs)
+        show(f"  {name} ikpls loop, scaled from {N_TIMED:,} targets", f"{seconds:.1f} s CPU; {ratios} times")
 
 
 def write_study(folder, variables):
@@ -70,18 +78,27 @@ def write_study(folder, variables):
     return folder / "study.yaml"
 
 
-def main(folder):
-    with one_core():
-        variables = panel(5000)
-        ours, edges = time_call(lambda: infer_edges(variables, max_parents=50))
-        show("5,000 x 90, one core: edges", ours)
-        beside_ikpls(variables, ours, edges.confidence.reshape(5000, 50).max(axis=1))
+@one_core()
+def edges(_):
+    variables = panel(5000)
+    ours, found = time_call(lambda: infer_edges(variables, max_parents=50))
+    show("5,000 x 90, one core: edges", ours)
+    beside_ikpls(variables, [ours], found.confidence.reshape(5000, 50).max(axis=1))
 
-        variables = panel(10_000)
-        command = time_study(write_study(folder, variables), folder / "10000.duckdb")
-        show("10,000 x 90, one core: run --direct, from CSV, with Q2", command)
-        beside_ikpls(variables, command)
 
+@one_core()
+def command(folder):
+    variables, warehouse = panel(10_000), folder / "10000.duckdb"
+    infer_edges(variables[:10])
+    first = time_study(study := write_study(folder, variables), warehouse)
+    show("10,000 x 90, one core: run --direct, from CSV, with Q2", first)
+    study.write_text(STUDY.replace("dionesus", "dionesus, seed: 1"))
+    again = time_study(study, warehouse)
+    show("  with the input already stored", again)
+    beside_ikpls(variables, [first, again])
+
+
+def large(folder):
     study, warehouse = write_study(folder, panel(20_000)), folder / "20000.duckdb"
     show("20,000 x 90, all cores: run --direct", time_study(study, warehouse))
     query = "SELECT source, target, confidence FROM latest.edge_confidences WHERE source = 'f7' ORDER BY 3 DESC LIMIT 5"
@@ -92,4 +109,5 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        for part in sys.argv[1:] or ("edges", "command", "large"):
+            {"edges": edges, "command": command, "large": large}[part](Path(scratch))

@@ -1,7 +1,11 @@
-"""Nested stepwise PLS-VIP beside the same procedure on scikit-learn, the melanoma analysis, and `explore` at scale."""
+"""Nested stepwise PLS-VIP beside the same procedure on scikit-learn, the melanoma analysis, and `explore` at scale.
+
+Arguments choose among the functions in `PARTS`.
+"""
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +13,15 @@ import polars as pl
 import yaml
 from harness import SHARED, one_core, show, time_call, time_study
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.linear_model import enet_path
 
 import phosflow
 from phosflow.models.dynamics.simulated_screen import KINASES, MEDIATOR
-from phosflow.models.response.cross_validation import INNER_FOLDS, fit_response, unnested_q2
+from phosflow.models.response.cross_validation import INNER_FOLDS, fit_response, on_all_rows, unnested_q2
 from phosflow.models.response.folds import Structure
+from phosflow.models.response.regressions import Penalised
 from phosflow.models.response.stepwise import Stepwise
+from phosflow.tasks.analyses.response.response import L1_RATIOS
 from phosflow.tasks.commands.demo.files import write_demo
 
 COMPONENTS = (1, 2, 3, 4, 5)
@@ -45,7 +52,7 @@ def peer_nested(x, y):
     return predicted
 
 
-def against_scikit_learn():
+def stepwise(_):
     values = np.loadtxt(SHARED / "data/skmel133/expr.csv", delimiter=",")
     x, y = values[:, :82], values[:, 86]
     ours, fit = time_call(lambda: fit_response(x.T, y, Stepwise(COMPONENTS)))
@@ -58,7 +65,28 @@ def against_scikit_learn():
     show("  nested Q2 (over 0.6)", f"{fit.q2:.3f}")
 
 
-def on_noise():
+def elastic_net(_):
+    """`response` takes 61 such paths for each method. scikit-learn's default tolerance is the first."""
+    generator = np.random.default_rng(0)
+    programmes = generator.normal(size=(6, 57))
+    x = generator.normal(size=(2000, 6)) @ programmes + generator.normal(size=(2000, 57))
+    z, y, _ = on_all_rows(x, programmes[0], Structure.plain(57), 500)
+    unit = np.sqrt(57 / 56)
+    for name, l1_ratio in L1_RATIOS.items():
+        method = Penalised(l1_ratio)
+        ours, path = time_call(partial(method.path, z, y))
+        show(f"A path of `{name}`, 57 x 500: phosflow", ours)
+        for tolerance in (1e-4, 1e-6):
+            settings = {"alphas": method.settings(500)["penalty"], "tol": tolerance, "max_iter": 10**6}
+            theirs, found = time_call(partial(enet_path, z.T * unit, y * unit, l1_ratio=l1_ratio, **settings), 1)
+            gap = np.abs(found[1].T - path).max() / np.abs(path).max()
+            show(
+                f"  scikit-learn at {tolerance:g}",
+                f"{theirs.cpu / ours.cpu:.1f} times as long, and off by {gap:.1e} of the largest coefficient",
+            )
+
+
+def on_noise(_):
     generator = np.random.default_rng(0)
     draws = [(generator.normal(size=(180, 30)), generator.normal(size=30)) for _ in range(20)]
     nested = np.median([fit_response(x, y, Stepwise()).q2 for x, y in draws])
@@ -111,9 +139,9 @@ def demo_targets(folder):
     show("targets in 20 screens", text.format(*np.sum(counts, axis=0)))
 
 
+PARTS = {part.__name__: part for part in (stepwise, elastic_net, on_noise, whole_studies, demo_targets)}
+
 if __name__ == "__main__":
     with one_core(), tempfile.TemporaryDirectory() as scratch:
-        against_scikit_learn()
-        on_noise()
-        whole_studies(Path(scratch))
-        demo_targets(Path(scratch))
+        for name in sys.argv[1:] or PARTS:
+            PARTS[name](Path(scratch))

@@ -16,6 +16,7 @@ from phosflow.models.changes.presence import Presence, assess_presence
 from phosflow.models.changes.variance import Variances, adaptive_variances, noise_factors, well_observed
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.multiple_testing import benjamini_hochberg
+from phosflow.models.core.preprocessing import group_means
 
 VarianceSource = Literal["biological", "technical", "none"]
 CorrelationRule = Literal["limma", "unbiased"]
@@ -77,7 +78,7 @@ def estimate_changes(
     """
     samples = len(design.blocks)
     has_blocks = len(np.unique(design.blocks)) < samples
-    consensus, found, seen = np.nan, None, (~np.isnan(values)).sum(axis=1)
+    consensus, found = np.nan, None
     if has_blocks and not isinstance(correlation, int | float):
         some = values if variance == "limma" else well_observed(values, CORRELATION_FEATURES)
         found = estimate_block_correlation(some, design.matrix, design.blocks)
@@ -94,7 +95,7 @@ def estimate_changes(
         moderation = moderate_variances(fit.variances, fit.residual_df)
         moderated = Variances(moderation.variances[:, None], moderation.df[:, None], moderation)
     else:
-        levels = np.nansum(values, axis=1) / np.where(seen > 0, seen, np.nan)
+        levels = group_means(values, np.zeros(samples, np.int64))[:, 0]
         # The mean of ratios is the change itself, and says nothing about the intensity.
         levels *= np.abs(design.contrasts[: design.groups.max() + 1].sum(axis=0)).max() < 1e-9
         moderated = adaptive_variances(weighted, matrix, design, fit, levels, None if np.isnan(consensus) else used)

@@ -64,9 +64,10 @@ def assess_presence(values: Floats, design: Design, replicates: Ints) -> Presenc
         np.column_stack([design.groups, replicates]), axis=0, return_index=True, return_inverse=True
     )
     groups, batches = design.groups[firsts], design.batches[firsts]
-    levels = np.ascontiguousarray(group_means(values, units).T)
+    by_feature = values.take(firsts, axis=1) if len(firsts) == len(units) else group_means(values, units)
+    levels = np.ascontiguousarray(by_feature.T)
     grid = np.linspace(np.nanmin(levels), np.nanmax(levels), GRID_POINTS)
-    overall = group_means(levels.T, np.zeros(len(levels), np.int64))[:, 0]
+    overall = group_means(by_feature, np.zeros(len(levels), np.int64))[:, 0]
     members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
     curves = map_blocks(lambda rows: _miss_curve(levels[rows], overall, grid), members, "Detection limits")
     is_missed = [np.isnan(levels[rows]).all(axis=0) for rows in members]

@@ -3,6 +3,8 @@
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
+from phosflow.models.core.parallel import counted
+from phosflow.models.core.preprocessing import row_blocks
 
 POLISH_ROUNDS = 3
 FEWEST_RATIOS = 12
@@ -35,7 +37,7 @@ def normalize_quantiles(values: Floats) -> Floats:
 
 def normalize_medians(values: Floats) -> Floats:
     """Shift each sample so that its median is the mean of the samples' medians."""
-    return values - _centered(_column_medians(values))
+    return values - _centered(_medians(values.T, np.zeros(len(values))))
 
 
 def normalize_median_ratios(values: Floats) -> Floats:
@@ -49,16 +51,23 @@ def median_ratio_shifts(values: Floats) -> Floats:
     so depth does not pass for loading. Means and shifts depend on each other where values are missing,
     and are refined in turn.
     """
-    shared = values[(~np.isnan(values)).sum(axis=1) > 1]
-    shifts = np.zeros(values.shape[1])
-    for _ in range(POLISH_ROUNDS if len(shared) else 0):
-        shifts = _centered(_column_medians(shared - np.nanmean(shared - shifts, axis=1, keepdims=True)))
+    samples = np.ascontiguousarray(values.T)
+    is_seen, shifts = ~np.isnan(samples), np.zeros(len(samples))
+    counts, totals = is_seen.sum(axis=0), sum(np.nansum(samples[rows], axis=0) for rows in row_blocks(samples))
+    for _ in range(POLISH_ROUNDS):
+        means = (totals - np.einsum("s,sf->f", shifts, is_seen)) / np.where(counts > 1, counts, np.nan)
+        shifts = _centered(_medians(samples, means))
     return shifts
 
 
-def _column_medians(values: Floats) -> Floats:
-    columns = (column[~np.isnan(column)] for column in values.T)
-    return np.array([np.median(column) if len(column) else np.nan for column in columns])
+def _medians(samples: Floats, origins: Floats) -> Floats:
+    """Of each row of `samples - origins`, without its NaN."""
+    medians = np.full(len(samples), np.nan)
+    for rows in row_blocks(samples) if len(origins) else ():
+        ordered = np.sort(samples[rows] - origins, axis=1)
+        each, counts = np.arange(len(ordered)), (~np.isnan(ordered)).sum(axis=1)
+        medians[rows] = (ordered[each, (counts - 1) // 2] + ordered[each, counts // 2]) / 2
+    return medians
 
 
 def _centered(shifts: Floats) -> Floats:
@@ -94,8 +103,8 @@ def _peak(ratios: Floats, start: float | None = None, width: float | None = None
 def replicate_shifts(values: Floats, groups: Ints) -> Floats:
     """(samples,) what evens out the replicates of each group. A group's shifts add up to 0."""
     shifts = np.zeros(len(groups))
-    for group in np.flatnonzero(np.bincount(groups) > 1):
-        shifts[groups == group] = median_ratio_shifts(values[:, groups == group])
+    for group in counted(np.flatnonzero(np.bincount(groups) > 1).tolist(), "Evening out replicates"):
+        shifts[groups == group] = median_ratio_shifts(values.take(np.flatnonzero(groups == group), axis=1))
     return shifts
 
 
@@ -106,13 +115,13 @@ def mode_shifts(means: Floats, reference: int) -> tuple[Floats, Floats]:
     The mode of the ratios to the reference finds them even where nearly half of the features move one way. It is then
     refined on the half of the features that is steadiest over all groups.
     """
-    shifts, shares = np.array([_peak(ratios) for ratios in (means - means[:, [reference]]).T]).T
+    shifts, shares = np.array([_peak(group - means[:, reference]) for group in counted(list(means.T), "Normalising")]).T
     seen = (~np.isnan(means)).sum(axis=1)
     common = (means - shifts)[seen >= max(2, np.median(seen))]
     if means.shape[1] > 3 and len(common) >= 2 * FEWEST_RATIOS:
         common -= np.nanmean(common, axis=1, keepdims=True)
         spread = np.nanmean(common**2, axis=1)
-        shifts += [_peak(ratios)[0] for ratios in common[spread <= np.median(spread)].T]
+        shifts += [_peak(ratios)[0] for ratios in counted(list(common[spread <= np.median(spread)].T), "Refining")]
     return _centered(shifts), shares
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from phosflow.models.core.arrays import Floats
 from phosflow.models.core.errors import ModelError
+from phosflow.models.core.parallel import kernel
 from phosflow.models.dynamics.runs import Runs
 from phosflow.models.dynamics.simulation import Experiment, Simulated, simulate
 
@@ -17,6 +18,21 @@ def feature_names(outputs: Sequence[str]) -> list[str]:
     return [*(f"{kind}:{output}" for output in outputs for kind in ("auc", "maxrate", "t_maxrate")), *OF_ALL]
 
 
+@kernel()
+def _sum_up(values: Floats, step: float, each: Floats) -> None:
+    for run in range(len(values)):
+        for index in range(values.shape[2]):
+            before = values[run, 0, index]
+            area, steepest, place = before / 2, -np.inf, 0
+            for point in range(1, values.shape[1]):
+                value = values[run, point, index]
+                if value - before > steepest:
+                    steepest, place = value - before, point
+                area, before = area + value, value
+            each[run, index, 0], each[run, index, 1] = (area - before / 2) * step, steepest / step
+            each[run, index, 2] = (place - 0.5) * step
+
+
 def output_features(values: Floats, duration: float) -> Floats:
     """(runs, points, outputs) on an even grid to (runs, features).
 
@@ -24,13 +40,7 @@ def output_features(values: Floats, duration: float) -> Floats:
     """
     step = duration / (values.shape[1] - 1)
     each = np.empty((len(values), values.shape[2], 3))
-    for index in range(values.shape[2]):
-        course = values[:, :, index]
-        rises = np.diff(course, axis=1)
-        steepest = rises.argmax(axis=1)
-        each[:, index, 0] = (course.sum(axis=1) - (course[:, 0] + course[:, -1]) / 2) * step
-        each[:, index, 1] = rises[np.arange(len(rises)), steepest] / step
-        each[:, index, 2] = (steepest + 0.5) * step
+    _sum_up(np.ascontiguousarray(values), step, each)
     together = [each[:, :, 0].sum(axis=1), each[:, :, 1].max(axis=1), each[:, :, 2].min(axis=1)]
     return np.column_stack([each.reshape(len(values), -1), *together])
 

@@ -57,7 +57,13 @@ def _count_within(line: Floats, places: Ints, radii: Floats, counts: Ints) -> No
     """Count the others on a sorted line that are no further from each point than its radius."""
     for point, place in enumerate(places):
         for side in (-1, 1):
-            reached, stride = 0, 1 << int(np.log2(len(line)))
+            reached, stride = 0, 1
+            while (
+                0 <= place + side * stride < len(line)
+                and abs(line[place + side * stride] - line[place]) <= radii[point]
+            ):
+                reached, stride = stride, 2 * stride
+            stride = reached // 2
             while stride:
                 other = place + side * (reached + stride)
                 if 0 <= other < len(line):

@@ -25,8 +25,11 @@ def effects_of_batches(logs: Floats, samples: pl.DataFrame, results: Results) ->
         results.note(f"differences between batches that cannot be told from `{'`, `'.join(factors)}` were left in")
     if sets["linked"].n_unique() > parts.max() + 1:
         results.note("batches that share no condition were moved to their common mean")
+    if not parts.max():
+        return batch_effects(logs, groups, batches)
     effects = np.zeros_like(logs)
     for part in range(parts.max() + 1):
         is_in = parts == part
-        effects[:, is_in] = batch_effects(logs[:, is_in], groups[is_in], batches[is_in])
+        if np.ptp(batches[is_in]):
+            effects[:, is_in] = batch_effects(logs.compress(is_in, axis=1), groups[is_in], batches[is_in])
     return effects

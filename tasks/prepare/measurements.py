@@ -11,12 +11,11 @@ import numpy as np
 import polars as pl
 
 from phosflow.models.core.arrays import Bools, Floats
-from phosflow.models.core.preprocessing import to_log2
+from phosflow.models.core.preprocessing import row_blocks, to_log2
 from phosflow.schemas.errors import AnalysisError, listing, suggest
 from phosflow.schemas.inputs import FEATURE_SITES, FEATURES, MEASUREMENTS, PROTEINS
 from phosflow.schemas.prepared import PREPARATIONS, PREPARED_MEASUREMENTS, PREPARED_SAMPLES
 from phosflow.schemas.table import Table
-from phosflow.tasks.core.arrays import positions
 from phosflow.tasks.core.inputs import Inputs
 from phosflow.tasks.core.results import Results, conform
 from phosflow.tasks.prepare.batches import effects_of_batches
@@ -24,6 +23,7 @@ from phosflow.tasks.prepare.design import read_samples, with_names
 from phosflow.tasks.prepare.normalization import Choice, choose_normalization, normalized
 
 MAX_MATRIX_CELLS = 300_000_000
+CELLS_AT_ONCE = 2_000_000
 # A log2 value past this overflows as an intensity.
 LARGEST_LOG2 = 1000
 BRIDGE = "(reference)"
@@ -63,24 +63,27 @@ class Measurements:
         )
 
 
-def _matrix(cells: pl.DataFrame, features: pl.Series, samples: pl.DataFrame, *columns: pl.Expr) -> list[Floats]:
+def _matrix(cells: pl.DataFrame, features: pl.Series, samples: pl.DataFrame, value: pl.Expr) -> Floats:
     if len(features) * samples.height > MAX_MATRIX_CELLS:
         raise AnalysisError(
             f"{len(features):,} features in {samples.height:,} samples are past the limit of "
             f"{MAX_MATRIX_CELLS:,} cells, gaps included. Split the dataset, or leave out rarely seen features."
         )
-    places = positions(cells["feature"], features), positions(cells["sample"], samples["sample"])
-    matrices = [np.full((len(features), samples.height), np.nan) for _ in columns]
-    for matrix, column in zip(matrices, columns, strict=True):
-        matrix[places] = cells.select(column).to_series().to_numpy()
-    return matrices
+    matrix, known = np.full((len(features), samples.height), np.nan), (pl.Enum(features), pl.Enum(samples["sample"]))
+    row, column = (
+        pl.col(name).cast(kind).to_physical() for name, kind in zip(("feature", "sample"), known, strict=True)
+    )
+    for part in cells.iter_slices(CELLS_AT_ONCE):
+        rows, columns, values = part.select(row, column, value)
+        matrix[rows.to_numpy(), columns.to_numpy()] = values.to_numpy()
+    return matrix
 
 
 def _as_read(inputs: Inputs, slot: str, table: Table, samples: pl.DataFrame) -> Measurements:
     cells, scale = inputs.table(slot, table), inputs.version(slot, table.roles[0])["scale"]
     cells = cells if table is MEASUREMENTS else cells.join(samples, "sample", how="semi")
     features = (inputs.table(slot, FEATURES) if table is MEASUREMENTS else cells)["feature"].unique().sort()
-    [values] = _matrix(cells, features, samples, pl.col("value"))
+    values = _matrix(cells, features, samples, pl.col("value"))
     logs = to_log2(values, scale)
     return Measurements(logs, np.isnan(logs) & ~np.isnan(values), features, samples, scale, Choice("none", True, ""))
 
@@ -138,7 +141,8 @@ def _prepared(
 def _shifts(before: Floats, after: Floats) -> Floats:
     """(samples,) the mean difference, or NaN for a sample with no value."""
     counts = (~np.isnan(before)).sum(axis=0)
-    return np.asarray(np.nansum(before - after, axis=0) / np.where(counts > 0, counts, np.nan))
+    totals = sum(np.nansum(before[rows] - after[rows], axis=0) for rows in row_blocks(before))
+    return np.asarray(totals / np.where(counts > 0, counts, np.nan))
 
 
 def prepared_tables(inputs: Inputs, normalize: str, reference: Sequence[str]) -> Results:
@@ -146,7 +150,10 @@ def prepared_tables(inputs: Inputs, normalize: str, reference: Sequence[str]) ->
     results = Results()
     measured, effects = _prepared(inputs, "dataset", results, normalize, reference)
     has_value = ~np.isnan(measured.log2) | measured.is_zero
-    rows, columns = np.nonzero(has_value)
+    rows, columns = (
+        np.broadcast_to(each, has_value.shape)[has_value]
+        for each in np.indices(has_value.shape, np.uint32, sparse=True)
+    )
     cells: dict[str, Any] = {
         "feature": measured.features.gather(rows),
         "sample": measured.samples["sample"].gather(columns),
@@ -190,7 +197,7 @@ def read_measurements(
 def _stored(inputs: Inputs, slot: str, keep_batches: bool) -> Measurements:
     features, samples = inputs.table(slot, FEATURES)["feature"].sort(), inputs.table(slot, PREPARED_SAMPLES)
     value = pl.col("log2_value") + (pl.col("batch_effect").fill_null(0) if keep_batches else 0)
-    [logs] = _matrix(inputs.table(slot, PREPARED_MEASUREMENTS), features, samples, value.fill_null(-np.inf))
+    logs = _matrix(inputs.table(slot, PREPARED_MEASUREMENTS), features, samples, value.fill_null(-np.inf))
     logs[is_zero := np.isneginf(logs)] = np.nan
     choice = Choice(**inputs.table(slot, PREPARATIONS).row(0, named=True))
     return Measurements(logs, is_zero, features, samples, inputs.version(slot, "measurements")["scale"], choice)

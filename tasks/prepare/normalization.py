@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.batches import batch_effects, linked_sets
 from phosflow.models.core.normalization import (
     loading_shifts,
     median_ratio_shifts,
@@ -78,7 +79,7 @@ def choose_normalization(stated: str, logs: Floats, features: pl.Series, sites: 
     if stated != "auto":
         return Choice(stated, True, "the study says so", stated == "replicates" or (stated == "none" and is_tyrosine))
     values = logs[~np.isnan(logs)]
-    level = float(np.median(values)) if len(values) else 0.0
+    level = float(np.median(values, overwrite_input=True)) if len(values) else 0.0
     if _is_panel(features, level):
         reason = f"the {len(features):,} features look like a panel, of which most may change"
         return Choice("none", False, reason, is_tyrosine)
@@ -96,13 +97,16 @@ def _loading_bound(levels: Floats, samples: pl.DataFrame, groups: Ints) -> float
     """
     from scipy.special import fdtrc, stdtrit
 
-    def residual(*factors: Ints) -> tuple[float, int]:
-        design = np.hstack([np.eye(each.max() + 1)[each] for each in factors])
-        fitted, _, rank, _ = np.linalg.lstsq(design, levels)
-        return float(((levels - design @ fitted) ** 2).sum()) + 1e-12, len(levels) - int(rank)
+    def residual(labels: Ints, values: Floats) -> float:
+        return float(((values - group_means(values[None], labels)[0, labels]) ** 2).sum()) + 1e-12
 
     batches = codes(samples, "batch")
-    (within, df), (total, total_df) = residual(groups, batches), residual(batches)
+    within, total = (
+        residual(groups, levels - batch_effects(levels[None], groups, batches)[0]),
+        residual(batches, levels),
+    )
+    total_df = len(levels) - batches.max() - 1
+    df = total_df - groups.max() - 1 + len(np.unique(linked_sets(groups, batches)))
     if not 0 < df < total_df:
         return 0.0
     if fdtrc(total_df - df, df, max(total - within, 0) / (total_df - df) / (within / df)) > 0.05:
@@ -129,12 +133,13 @@ def normalized(
     if (effects := effects_of_batches(values, samples, Results())) is not None:
         values -= effects
     within = replicate_shifts(values, groups)
-    means = group_means(values - within, groups)
+    values -= within
+    means = group_means(values, groups)
     if method == "mode":
         between, shares = mode_shifts(means, reference)
     else:
         is_replicated, per_ratio = sizes[groups] > 1, np.sqrt(1 / sizes + 1 / sizes[reference])
-        residuals = np.abs(values - within - means[:, groups])[:, is_replicated]
+        residuals = np.abs(values - means[:, groups])[:, is_replicated]
         residuals = (residuals / np.sqrt(1 - 1 / sizes[groups][is_replicated]))[residuals > 0]
         noise = 1.4826 * np.median(residuals) if len(residuals) else 1.0
         bound = _loading_bound(levels + within, samples, groups)

@@ -77,10 +77,9 @@ def integrate(
     ends at its steady state, which becomes its last value.
     """
     n_runs, n_states = starts.shape
-    n_observed, n_points = len(observed), times.shape[1]
+    n_observed = len(observed)
     counters = np.empty((5, LANES), np.int64)
     runs, points, passed, n_steps, was_rejected = counters[0], counters[1], counters[2], counters[3], counters[4]
-    polynomial = np.empty((5, n_observed))
     for lane in range(LANES):
         runs[lane] = -1
     next_run = n_busy = 0
@@ -134,22 +133,20 @@ def integrate(
                         unrest += ((now - work[first + STATE * n_states, lane]) / (REST * length * size)) ** 2
                     if unrest < 1:
                         until = end
-                point = points[lane]
-                if times[grid, point] <= until:
+                begin = points[lane]
+                if times[grid, begin] <= until:
+                    points[lane] = stop_at = begin + np.searchsorted(times[grid, begin:], until, side="right")
+                    per_length = 1 / length
                     for index in range(n_observed):
                         first = N_SINGLES + observed[index]
-                        polynomial[0, index] = work[first + STATE * n_states, lane]
-                        polynomial[1, index] = work[first + PROPOSED * n_states, lane] - polynomial[0, index]
-                        for row in range(3):
-                            polynomial[2 + row, index] = work[first + (DENSE + row) * n_states, lane]
-                    while point < n_points and times[grid, point] <= until:
-                        share = min((times[grid, point] - time) / length, 1.0)
-                        for index in range(n_observed):
-                            bend = polynomial[2, index] + share * (polynomial[3, index] + share * polynomial[4, index])
-                            change = share * (polynomial[1, index] + (1 - share) * bend)
-                            values[run, point, index] = polynomial[0, index] + change
-                        point += 1
-                    points[lane] = point
+                        start, dense = work[first + STATE * n_states, lane], first + DENSE * n_states
+                        rise = work[first + PROPOSED * n_states, lane] - start
+                        a, b, c = work[dense, lane], work[dense + n_states, lane], work[dense + 2 * n_states, lane]
+                        for point in range(np.uint64(begin), np.uint64(stop_at)):
+                            share = min((times[grid, point] - time) * per_length, 1.0)
+                            values[run, point, index] = start + share * (
+                                rise + (1 - share) * (a + share * (b + share * c))
+                            )
                 time = until
             length *= growth
             outcome = -1

@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,14 @@ class Stimuli:
 
     def stops(self, values: Mapping[int, Any], duration: float) -> Floats:
         """The first moment after each change, in order, for one run's `values` of the constants."""
-        return _stops(self, tuple(float(values[node]) for node in self.constants), duration)
+        search = _unsearched(duration)
+        for mark, constants in self._constants_of_marks:
+            search = _searched(search, self.graph, mark, tuple((node, float(values[node])) for node in constants))
+        return search.stops
+
+    @cached_property
+    def _constants_of_marks(self) -> list[tuple[int, list[int]]]:
+        return [(mark, [node for node in self.graph.below([mark]) if node in self.constants]) for mark in self.marks]
 
 
 def stimuli_of(graph: Graph, formulas: list[int]) -> Stimuli:
@@ -95,30 +102,40 @@ def _marks(graph: Graph, node: int) -> list[int]:
     return [graph("less", graph.zero, each) for each in signed]
 
 
-@lru_cache(maxsize=64)
-def _stops(stimuli: Stimuli, constants: tuple[float, ...], duration: float) -> Floats:
-    graph, given = stimuli.graph, dict(zip(stimuli.constants, constants, strict=True))
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """How far a search has come. Runs that differ only in a dose share all of it that the dose does not move."""
 
-    def marked(mark: int, times: Floats) -> Floats:
-        (values,) = graph.evaluate([mark], given | {graph.time: times})
+    duration: float
+    grid: Floats
+    stops: Floats
+
+
+@lru_cache(maxsize=64)
+def _unsearched(duration: float) -> _Search:
+    return _Search(duration, np.union1d(np.linspace(0, duration, GRID)[1:], np.abs(NEARBY) * duration), np.empty(0))
+
+
+@lru_cache(maxsize=128)
+def _searched(search: _Search, graph: Graph, mark: int, constants: tuple[tuple[int, float], ...]) -> _Search:
+    def marked(times: Floats) -> Floats:
+        (values,) = graph.evaluate([mark], dict(constants) | {graph.time: times})
         return np.where(np.isfinite(values), values, 0.0)
 
-    grid = np.union1d(np.linspace(0, duration, GRID)[1:], np.abs(NEARBY) * duration)
-    stops = np.empty(0)
-    for mark in stimuli.marks:
-        values = marked(mark, grid)
-        cells = np.array([grid[:-1], grid[1:], values[:-1], values[1:]])
-        # Halve each interval whose ends differ, until its ends are neighbouring numbers.
-        while True:
-            low, high, before, after = cells = cells[:, cells[2] != cells[3]]
-            if len(low) + len(stops) > MAX_STOPS:
-                raise ModelError(f"The model's inputs switch or turn over {MAX_STOPS:,} times. Shorten the duration.")
-            middle = (low + high) / 2
-            if not ((low < middle) & (middle < high)).any():
-                break
-            between = marked(mark, middle)
-            cells = np.hstack([[low, middle, before, between], [middle, high, between, after]])
-        nearby = (np.setdiff1d(high, stops)[:MOST_NEARBY, None] + NEARBY * duration).ravel()
-        grid = np.unique(np.concatenate([grid, low, high, nearby[(nearby > 0) & (nearby < duration)]]))
-        stops = np.union1d(stops, high)
-    return stops
+    duration, grid, stops, values = search.duration, search.grid, search.stops, marked(search.grid)
+    if (values == values[0]).all():
+        return search
+    cells = np.array([grid[:-1], grid[1:], values[:-1], values[1:]])
+    # Halve each interval whose ends differ, until its ends are neighbouring numbers.
+    while True:
+        low, high, before, after = cells = cells[:, cells[2] != cells[3]]
+        if len(low) + len(stops) > MAX_STOPS:
+            raise ModelError(f"The model's inputs switch or turn over {MAX_STOPS:,} times. Shorten the duration.")
+        middle = (low + high) / 2
+        if not ((low < middle) & (middle < high)).any():
+            break
+        between = marked(middle)
+        cells = np.hstack([[low, middle, before, between], [middle, high, between, after]])
+    nearby = (np.setdiff1d(high, stops)[:MOST_NEARBY, None] + NEARBY * duration).ravel()
+    grid = np.unique(np.concatenate([grid, low, high, nearby[(nearby > 0) & (nearby < duration)]]))
+    return _Search(duration, grid, np.union1d(stops, high))

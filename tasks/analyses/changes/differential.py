@@ -53,7 +53,7 @@ def run(parameters: Differential, inputs: Inputs) -> Results:
         families = list(plan.families.values())
         return estimate_changes(logs, design, parameters.variance, parameters.block_correlation, families)
 
-    values = terms.averaged(measured.log2[:, is_used])
+    values = terms.averaged(measured.log2 if is_used.all() else measured.log2.compress(is_used, axis=1))
     changes = estimated(values)
     sites = measured_sites(inputs, "dataset", measured.features, results).sort(FEATURE_SITES.key)
     details: dict[str, NDArray[Any]] = {"is_protein_corrected": np.zeros(changes.estimates.shape, dtype=bool)}
