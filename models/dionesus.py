@@ -27,7 +27,7 @@ from phosflow.models.core.pls import (
     kernel_factors,
 )
 from phosflow.models.core.scaling import is_constant, z_scores
-from phosflow.models.core.vectors import dot, padded, weigh_and_add, zeros
+from phosflow.models.core.vectors import dot, light, padded, weigh_and_add, zeros
 
 Singles = NDArray[np.float32]
 
@@ -66,7 +66,21 @@ def _standardised(variables: Floats, components: int) -> tuple[Floats, int]:
     return z_scores(variables), min(components, variables.shape[0] - 1, variables.shape[1] - 1)
 
 
-@kernel(_nrt=False)
+@light
+def _first_vip(z: Floats, importance: Floats, components: int, row: int, source: int) -> float:
+    total = 0.0
+    for a in range(row * components, (row + 1) * components):
+        total += dot(importance, a, z, source, z.shape[1]) ** 2
+    return float(np.sqrt(total))
+
+
+@light
+def _first_vips(z: Floats, importance: Floats, components: int, rows: Ints, sources: Ints, vips: Floats) -> None:
+    for edge in range(len(vips)):
+        vips[edge] = _first_vip(z, importance, components, rows[edge], sources[edge])
+
+
+@kernel()
 def _add_survivors(
     rough: Singles,
     z: Floats,
@@ -79,34 +93,35 @@ def _add_survivors(
 ) -> None:
     """Of the predictors from `start` on, those whose first VIP reaches `cut` join each target's survivors.
 
-    `rough` is importance @ z' in single precision, as (targets, components, some predictors), and is overwritten.
-    Wherever its rounding could decide, the VIP is worked out again in full.
+    `rough` is importance @ z' in single precision, as (targets, components, some predictors). Wherever its rounding
+    could decide, the VIP is worked out again in full.
     """
-    components, n = rough.shape[1], z.shape[1]
+    (_, components, size), n = rough.shape, z.shape[1]
+    squares = np.empty(size, np.float32)
     for row in range(len(rough)):
-        own, squares, length = range(row * components, (row + 1) * components), rough[row, 0], 0.0
-        for j in range(len(squares)):
-            squares[j] *= squares[j]
-        for a in range(1, components):
-            for j in range(len(squares)):
+        length, n_doubtful = 0.0, 0
+        squares[:] = 0
+        for a in range(components):
+            length += dot(importance, row * components + a, importance, row * components + a, n)
+            for j in range(size):
                 squares[j] += rough[row, a, j] * rough[row, a, j]
-        for a in own:
-            length += dot(importance, a, importance, a, n)
-        error = 2.0**-23 * (n + 2 * components) * np.sqrt(length * dot(z, 0, z, 0, n))
-        low, high, count = max(cut - error, 0.0) ** 2, (cut + error) ** 2, counts[row]
-        for j in range(len(squares)):
-            is_kept = squares[j] >= low
-            if is_kept & (squares[j] < high):
-                exact = 0.0
-                for a in own:
-                    exact += dot(importance, a, z, start + j, n) ** 2
-                is_kept = exact >= cut * cut
+        error = 2.0**-24 * (n + 4 * components) * np.sqrt(length * dot(z, 0, z, 0, n))
+        low, high = np.float32(max(cut - error, 0.0) ** 2), np.float32((cut + error) ** 2)
+        for j in range(size):
+            n_doubtful += (squares[j] >= low) & (squares[j] < high)
+        for j in range(size if n_doubtful else 0):
+            if (squares[j] >= low) & (squares[j] < high):
+                squares[j] = high if _first_vip(z, importance, components, row, start + j) >= cut else -1
+        if 0 <= first_target + row - start < size:
+            squares[first_target + row - start] = -1
+        count = np.uint64(counts[row])
+        for j in range(size):
             survivors[row, count] = start + j
-            count += is_kept & (start + j != first_target + row)
+            count += np.uint64(squares[j] >= low)
         counts[row] = count
 
 
-@kernel(_nrt=False)
+@light
 def _refit(z: Floats, survivors: Ints, ends: Ints, by_observation: Floats, by_predictor: Floats, first: Floats) -> None:
     """Fit each target on its survivors, tile by tile. `ends` (tiles + 1, targets) counts those before each tile."""
     for a in range(by_observation.shape[1] - SCORES):
@@ -186,11 +201,12 @@ def infer_edges(
         survivors, counts, fits = _second_pass(z, singles, importance, block, KEEP_FROM_VIP if refit else 0.0)
         squares, is_real = fits[:, IMPORTANCE], np.arange(fits.shape[2]) < counts[:, None]
         if max_parents is not None and max_parents < counts.max():
-            best = np.argpartition(np.where(is_real, -squares, 1), max_parents - 1)[:, :max_parents]
-            rows, places = np.repeat(np.arange(len(best)), max_parents), np.sort(best).ravel()
-            rows, places = rows[places < counts[rows]], places[places < counts[rows]]
-        else:
-            rows, places = np.nonzero(is_real)
+            lowest = np.partition(squares, -max_parents, axis=1)[:, -max_parents, None]
+            is_real &= squares >= lowest
+            for row in np.flatnonzero(is_real.sum(axis=1) > max_parents):
+                tied = np.flatnonzero(is_real[row] & (squares[row] == lowest[row]))
+                is_real[row, tied[max_parents - is_real[row].sum() :]] = False
+        rows, places = np.divmod(np.flatnonzero(is_real), is_real.shape[1])
         vip = np.sqrt(squares[rows, places] * counts[rows] / np.maximum(squares.sum(axis=1), 1e-300)[rows])
         sources, coefficients, n_past_cap = (
             survivors[rows, places],
@@ -202,9 +218,9 @@ def infer_edges(
             everyone[:, rows, sources] = vip, coefficients
             rows, sources = np.nonzero(np.arange(p) != np.arange(p)[block, None])
             vip, coefficients = everyone[:, rows, sources]
-        parents = np.split(sources, rows.searchsorted(np.arange(1, len(counts))))
-        first = np.hstack([own @ z[each].T for own, each in zip(importance, parents, strict=True)])
-        return [sources, block.start + rows, vip, coefficients, np.linalg.norm(first, axis=0)], int(n_past_cap)
+        first = np.empty(len(rows))
+        _first_vips(z, importance.reshape(-1, z.shape[1]), components, rows, sources.astype(np.int64), first)
+        return [sources, block.start + rows, vip, coefficients, first], int(n_past_cap)
 
     blocks = map_blocks(infer_block, slices(p if n_targets is None else n_targets, TARGETS_PER_BLOCK), "edges")
     source, target, confidence, coefficient, vip_first = map(
