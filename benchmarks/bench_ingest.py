@@ -1,4 +1,4 @@
-"""A MaxQuant site table of 100,000 sites and 100 samples at full width, beside pandas merely reading it."""
+"""A MaxQuant site table at full width, beside pandas merely reading it, and the memory that a cohort's matrix takes."""
 
 import sys
 import tempfile
@@ -58,6 +58,24 @@ def rows(start, generator):
     return pl.DataFrame(columns).fill_nan(None)
 
 
+def cohort(folder, n_sites=30_000, n_samples=2000):
+    """Log2 values with a fifth missing, in four batches."""
+    generator, samples = np.random.default_rng(1), [f"s{index}" for index in range(n_samples)]
+    with (folder / "cohort.csv").open("wb") as file:
+        for sites in np.array_split(np.arange(n_sites), 10):
+            values = generator.normal(22, 2, (len(sites), 1)) + generator.normal(0, 0.5, (len(sites), n_samples))
+            values[generator.random(values.shape) < 0.2] = np.nan
+            names = pl.Series("feature", [f"P{each // 4}_S{each % 4 + 1}" for each in sites])
+            part = pl.DataFrame(values.round(5), samples, nan_to_null=True).insert_column(0, names)
+            part.write_csv(file, include_header=not sites[0])
+    number = np.arange(n_samples)
+    pl.DataFrame({"sample": samples, "condition": number % 5, "batch": number % 4}).write_csv(folder / "sheet.csv")
+    dataset = "{measurements: {path: cohort.csv, scale: log2}, samples: sheet.csv}"
+    (folder / "cohort.yaml").write_text(f"name: s\ndatasets: {{d: {dataset}}}")
+    cost = time_study(folder / "cohort.yaml", folder / "cohort.duckdb")
+    show(f"{n_sites:,} sites x {n_samples:,} samples: read, validate, prepare and store", cost)
+
+
 def main(folder):
     table, generator = folder / "sites.txt", np.random.default_rng(0)
     with table.open("wb") as file:
@@ -73,7 +91,7 @@ def main(folder):
     reading = float(time_command(sys.executable, "-c", script, table)[1])
     importing = time_command(sys.executable, "-c", "import great_expectations")[0].wall
     ours = time_study(folder / "study.yaml", folder / "warehouse.duckdb")
-    show("  run --direct: read, validate and store", ours)
+    show("  run --direct: read, validate, prepare and store", ours)
     show(
         "  pandas.read_csv, plus importing Great Expectations",
         f"{reading:.2f} + {importing:.2f} s; {(reading + importing) / ours.wall:.2f} times",
@@ -83,3 +101,4 @@ def main(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch))
+        cohort(Path(scratch))

@@ -31,11 +31,12 @@ def show_costs(peer_name, peer, kernel, study):
     show("phosflow analysis, one core", kernel)
     show("phosflow command, one core: read, validate, analyse, store", command)
     show("phosflow command, one core, inputs already in the warehouse", again)
-    show("phosflow command, all cores", time_study(study, folder / "all.duckdb"))
+    show("phosflow command, all cores", usual := time_study(study, folder / "all.duckdb"))
     if peer:
         whole, analysis = peer
         show(f"{peer_name} analysis, one core", f"{analysis:.1f} s CPU")
         show(f"{peer_name} command, one core: read, analyse, write", whole)
         show("speed-up of the analysis", f"{analysis / kernel.cpu:.1f} times")
-        show("speed-up of the command", f"{whole.cpu / command.cpu:.1f} times")
+        show("speed-up of the command, per core", f"{whole.cpu / command.cpu:.1f} times")
+        show("speed-up of the command, by the clock", f"{whole.wall / usual.wall:.1f} times")
         show("speed-up of the command, inputs already in the warehouse", f"{whole.cpu / again.cpu:.1f} times")

@@ -90,10 +90,79 @@ def _curves(folder, scale, generator):
     wells.with_columns(viability=survival).write_csv(folder / "pairs.csv")
 
 
+def _sequences(folder, scale, generator):
+    """A time course of 15,000 peptides x 28 samples, a dose series of them, their FASTA, a prior and 1,500 sets."""
+    n_proteins, n_kinases = max(round(5000 * scale), 150), 80
+    letters = generator.choice(list("ACDEFGHIKLMNPQRVW"), (n_proteins, 400))
+    protein, position = np.repeat(np.arange(n_proteins), 3), np.tile([57, 163, 311], n_proteins)
+    kinase = generator.integers(n_kinases, size=len(protein))
+    letters[protein, position - 1] = "S"
+    for offset, preferred in zip((-3, 1, 3), generator.choice(list("ADEKLPQR"), (3, n_kinases)), strict=True):
+        letters[protein, position - 1 + offset] = preferred[kinase]
+    entries = (f">sp|Q{index:05}|G{index}_HUMAN GN=G{index}\n{''.join(row)}\n" for index, row in enumerate(letters))
+    (folder / "proteins.fasta").write_text("".join(entries))
+    sites = [f"G{each}_S{place}" for each, place in zip(protein, position, strict=True)]
+    known = pl.DataFrame({"enzyme": [f"G{each}" for each in kinase], "site": sites})
+    known.filter(generator.random(len(sites)) < 0.25).write_csv(folder / "curated.csv")
+    sets = (generator.choice(n_proteins, generator.integers(10, 120)) for _ in range(max(round(1500 * scale), 40)))
+    lines = (f"set{index}\t\t" + "\t".join(f"G{each}" for each in members) for index, members in enumerate(sets))
+    (folder / "sets.gmt").write_text("\n".join(lines))
+
+    level, is_moved = generator.normal(23, 2, (len(sites), 1)), (kinase < 12)[:, None]
+    times = np.repeat([0, 1, 2, 5, 10, 20, 60], 4)
+    rise = times / np.array([2, 10, 60])[kinase % 3, None]
+    logs = level + 2 * is_moved * rise * np.exp(1 - rise) + generator.normal(0, 0.3, rise.shape)
+    logs[generator.random(logs.shape) < 0.12] = np.nan
+    samples = [f"t{index}" for index in range(len(times))]
+    _write_wide(folder / "course.csv", sites, samples, np.exp2(logs).round())
+    sheet = {"sample": samples, "condition": np.where(times, "insulin", "basal"), "time_min": times}
+    pl.DataFrame(sheet | {"batch": np.tile(["a", "b"], 14)}).write_csv(folder / "course_samples.csv")
+
+    doses = np.append(0, np.geomspace(0.001, 10, 10))
+    logs = level - is_moved * np.log2(1 + 5 * doses / (doses + 0.1)) + generator.normal(0, 0.15, (len(sites), 11))
+    names = ["DMSO", *(f"dose{index}" for index in range(10))]
+    _write_wide(folder / "series.csv", sites, names, np.exp2(logs).round())
+    pl.DataFrame({"condition": names[1:], "agent": "drug", "dose_um": doses[1:]}).write_csv(folder / "doses.csv")
+
+
+def _rates(folder, scale, generator):
+    """Twelve stimuli of a two-step cascade, as a PEtab problem with 500 measurements."""
+    (folder / "cascade.ant").write_text(
+        "-> A; u * k1 * (1 - A); A -> ; k2 * A; -> B; k3 * A; B -> ; k4 * B; "
+        "A = 0; B = 0; u = 1; k1 = 1; k2 = 1; k3 = 1; k4 = 1"
+    )
+    stimuli = np.geomspace(0.1, 10, max(round(12 * scale), 2))
+    rows = []
+    for index, u in enumerate(stimuli):
+        times, rate = np.linspace(0.2, 12, 21), 0.8 * u + 0.3
+        a = 0.8 * u / rate * (1 - np.exp(-rate * times))
+        decay = (np.exp(-rate * times) - np.exp(-0.2 * times)) / (0.2 - rate)
+        b = 1.5 * 0.8 * u / rate * ((1 - np.exp(-0.2 * times)) / 0.2 - decay)
+        for name, values in (("yA", a), ("yB", b)):
+            noisy = values + generator.normal(0, 0.05, len(times))
+            rows += [(name, f"c{index}", *each) for each in zip(times, noisy, strict=True)]
+    bounds = {"parameterScale": "log10", "lowerBound": 0.001, "upperBound": 1000, "nominalValue": 1, "estimate": 1}
+    tables = {
+        "measurement": pl.DataFrame(
+            rows, ["observableId", "simulationConditionId", "time", "measurement"], orient="row"
+        ),
+        "condition": pl.DataFrame({"conditionId": [f"c{index}" for index in range(len(stimuli))], "u": stimuli}),
+        "observable": pl.DataFrame(
+            {"observableId": ["yA", "yB"], "observableFormula": ["A", "B"], "noiseFormula": 0.05}
+        ),
+        "parameter": pl.DataFrame({"parameterId": ["k1", "k2", "k3", "k4"]} | bounds),
+    }
+    for name, table in tables.items():
+        table.write_csv(folder / f"{name}.tsv", separator="\t")
+    files = {f"{name}_files": [f"{name}.tsv"] for name in list(tables)[:3]} | {"sbml_files": ["cascade.ant"]}
+    index = {"format_version": 1, "parameter_file": "parameter.tsv", "problems": [files]}
+    (folder / "problem.yaml").write_text(yaml.safe_dump(index))
+
+
 def write_study(folder, scale):
     """Return the study file and its content."""
     generator = np.random.default_rng(20270102)
-    for write in (_screen, _panel, _curves):
+    for write in (_screen, _panel, _curves, _sequences, _rates):
         write(folder, scale, generator)
     logic = {"gmm": "states", "prior": "prior", "conditions": ["drug03"]}
     model = {"model": "mapk", "duration": 60}
@@ -122,9 +191,13 @@ def write_study(folder, scale):
         "code": {"kind": "encoding", "outputs": ["ERK_PP"]} | model | levels(600),
         "removals": {"kind": "knockouts", "outputs": ["ERK_PP"], "pairwise": scale > 1} | model,
         "noise": {"kind": "robustness"} | model,
+        "over_time": {"kind": "differential", "dataset": "course"},
+        "motifs": {"kind": "kinase_activity", "contrasts": "over_time", "prior": "curated"},
+        "pathways": {"kind": "enrichment", "contrasts": "over_time", "gene_sets": "sets"},
+        "shapes": {"kind": "dynamic_clusters", "dataset": "course"},
+        "site_curves": {"kind": "dose_response", "dataset": "series"},
+        "constants": {"kind": "fit", "petab": "cascade"},
     }
-    if scale > 1:
-        del analyses["untested"]
     study = {
         "name": "workload",
         "datasets": {
@@ -139,11 +212,19 @@ def write_study(folder, scale):
                 "treatments": "panel_drugs.csv",
                 "viability": {"path": "panel_viability.csv", "scale": "log2"},
             },
+            "course": {
+                "measurements": "course.csv",
+                "samples": "course_samples.csv",
+                "fasta": "proteins.fasta",
+                "control": "basal",
+            },
+            "series": {"measurements": "series.csv", "treatments": "doses.csv", "control": "DMSO"},
             "curves": {"viability": {"path": "curves.csv", "scale": "fraction"}},
             "pairs": {"viability": {"path": "pairs.csv", "scale": "fraction"}},
         },
-        "priors": {"prior": "prior.csv"},
-        "ode_models": {"mapk": "builtin:egf_mapk"},
+        "priors": {"prior": "prior.csv", "curated": "curated.csv"},
+        "gene_sets": {"sets": "sets.gmt"},
+        "ode_models": {"mapk": "builtin:egf_mapk", "cascade": "problem.yaml"},
         "analyses": analyses,
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))

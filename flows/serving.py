@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import ConcurrencyLimitConfig
 from prefect.events import DeploymentEventTrigger
 from prefect.types.entrypoint import EntrypointType
+from tenacity import RetryError, Retrying, retry_if_exception_type, wait_fixed
 
 from phosflow.flows import study
 from phosflow.flows.access import guarded, secret_file
@@ -82,15 +82,14 @@ def _own_server(port: int) -> Iterator[None]:
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", HOST, "--port", str(port)]
     server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, start_new_session=True)
     with settings.temporary_settings(updates):
-        deadline = time.monotonic() + START_SECONDS
-        while True:
-            try:
-                check_server()
-                break
-            except PhosflowError:
-                if server.poll() is not None or time.monotonic() > deadline:
-                    raise PhosflowError("Prefect's server did not start. Its own messages are above.") from None
-                time.sleep(0.5)
+        try:
+            Retrying(
+                retry=retry_if_exception_type(PhosflowError),
+                stop=lambda tried: server.poll() is not None or (tried.seconds_since_start or 0) > START_SECONDS,
+                wait=wait_fixed(0.5),
+            )(check_server)
+        except RetryError:
+            raise PhosflowError("Prefect's server did not start. Its own messages are above.") from None
         yield
 
 

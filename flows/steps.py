@@ -27,6 +27,8 @@ def task_steps(lineage: Lineage) -> Steps:
 
     def validate(warehouse: Path, study: str, bundle: Bundle, read: list[State[Any]]) -> str:
         work = partial(plain.validate, warehouse, study, bundle, [state.result() for state in read])
+        for state in read:
+            state.data = None  # Prefect keeps the state, and the file's rows need not stay with it.
         return lineage.make("validate", study, bundle.name, work, after=read)
 
     def prepare(warehouse: Path, preparation: Preparation) -> str:

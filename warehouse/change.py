@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from phosflow.schemas.catalog import all_tables
@@ -15,8 +18,7 @@ from phosflow.warehouse.pruning import delete_rows, delete_unneeded
 if TYPE_CHECKING:
     import polars as pl
 
-# A whole number of DuckDB's row groups, which it then writes out at once and does not keep in memory.
-ROWS_AT_ONCE = 20 * 122_880
+ROW_GROUP = 122_880
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,24 @@ def apply_change(connection: Connection, change: Change) -> None:
         delete_unneeded(connection, change.pruned)
 
 
+def _stream(frame: pl.DataFrame) -> Any:
+    """In pieces, which DuckDB writes on all its threads. Given the frame, it would first copy all of it."""
+    import pyarrow as pa
+
+    pieces = (part.rechunk().to_arrow().to_batches() for part in frame.iter_slices(ROW_GROUP))
+    return pa.RecordBatchReader.from_batches(frame.head(0).to_arrow().schema, chain.from_iterable(pieces))
+
+
+@contextmanager
+def _little_cache(connection: Connection, frame: pl.DataFrame) -> Iterator[None]:
+    """DuckDB would keep all that it has written in memory. Leave it room for a few row groups on each thread."""
+    query = "SELECT sum(memory_usage_bytes), current_setting('threads') FROM duckdb_memory()"
+    [(used, threads)] = connection.execute(query).fetchall()
+    connection.execute(f"SET memory_limit = '{used + threads * (frame.width + 1) * 100 * ROW_GROUP}B'")
+    yield
+    connection.execute("RESET memory_limit")
+
+
 def _insert(connection: Connection, record: Record) -> None:
     ledger = all_tables()[record.ledger]
     if connection.execute(f"SELECT 1 FROM {ledger.name} WHERE {ledger.owner} = ?", [record.id]).fetchall():
@@ -86,10 +106,11 @@ def _insert(connection: Connection, record: Record) -> None:
     names = ", ".join(f'"{name}"' for name in row)
     connection.execute(f"INSERT INTO {ledger.name} ({names}) VALUES ({', '.join('?' * len(row))})", list(row.values()))
     for name, frame in record.tables.items():
-        for part in frame.iter_slices(ROWS_AT_ONCE):
-            connection.register("incoming", part)
-            connection.execute(
-                f'INSERT INTO main."{all_tables()[name].name}" BY NAME SELECT ? AS {ledger.owner}, * FROM incoming',
-                [record.id],
-            )
+        if frame.height:
+            connection.register("incoming", _stream(frame))
+            with _little_cache(connection, frame) if frame.height > 100 * ROW_GROUP else nullcontext():
+                connection.execute(
+                    f'INSERT INTO main."{all_tables()[name].name}" BY NAME SELECT ? AS {ledger.owner}, * FROM incoming',
+                    [record.id],
+                )
             connection.unregister("incoming")

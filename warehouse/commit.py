@@ -11,7 +11,6 @@ DuckDB lets no process write a file that another has open. So, under a lock of o
 
 import os
 import shutil
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -23,33 +22,27 @@ from phosflow.warehouse import pending
 from phosflow.warehouse.change import Change, apply_change
 from phosflow.warehouse.connection import (
     NEW_FILE,
-    POLL_SECONDS,
     THREAD_TURN,
     attach,
     beside,
     detaching,
     literal,
-    patience,
+    patiently,
 )
 from phosflow.warehouse.layout import apply_layout
 
 
 def commit(path: Path, change: Change) -> None:
     """Commit `change`, after any that wait on disk. If a writer stays in the way, `change` joins those."""
-    deadline = time.monotonic() + patience()
-    while True:
-        try:
-            return _commit_now(path, [change])
-        except WarehouseBusyError as busy:
-            if time.monotonic() < deadline:
-                time.sleep(4 * POLL_SECONDS)
-                continue
-            if not change.records:
-                raise
-            folder = pending.save(path, change)
-            raise WarehouseError(
-                f"{busy} The finished work is kept in {folder.parent}, and the next command commits it."
-            ) from None
+    try:
+        patiently(lambda: _commit_now(path, [change]))
+    except WarehouseBusyError as busy:
+        if not change.records:
+            raise
+        folder = pending.save(path, change)
+        raise WarehouseError(
+            f"{busy} The finished work is kept in {folder.parent}, and the next command commits it."
+        ) from None
 
 
 def commit_waiting(path: Path) -> None:

@@ -3,22 +3,28 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
 from phosflow.schemas.errors import WarehouseBusyError, WarehouseError
 
 Connection = duckdb.DuckDBPyConnection
+Result = TypeVar("Result")
 
 # The oldest storage layout, so that any DuckDB 1.x or 2.x client can open the file.
 NEW_FILE = "STORAGE_VERSION 'v1.0.0'"
 FORMAT_VERSION = 1
-POLL_SECONDS = 0.05
-OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+POLL_SECONDS = 0.1
+SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    # Names repeat, so a dictionary always wins, and trying this method costs a sixth of a write.
+    "disabled_compression_methods": "fsst",
+}
 # Threads take turns at the file, or a commit would copy it to get past one of our own readers.
 THREAD_TURN = threading.RLock()
 
@@ -48,7 +54,7 @@ def patience() -> float:
 def attach(path: Path, *, write: bool) -> Connection:
     """Open the file at once, or raise `WarehouseBusyError` with the program that holds it."""
     with THREAD_TURN:
-        _, connection = _idle.pop() if _idle and _idle[-1][0] == os.getpid() else (0, duckdb.connect(config=OFFLINE))
+        _, connection = _idle.pop() if _idle and _idle[-1][0] == os.getpid() else (0, duckdb.connect(config=SETTINGS))
     access = "READ_WRITE" if write else "READ_ONLY"
     if write and not path.exists():
         access = NEW_FILE
@@ -72,15 +78,15 @@ def attach(path: Path, *, write: bool) -> Connection:
 
 @contextmanager
 def detaching(connection: Connection) -> Iterator[Connection]:
-    """Let go of the file at the end. After a fault, the instance is not used again."""
-    is_sound = False
+    """Let go of the file at the end. After a fault, or long work that has filled its memory, the instance ends."""
+    is_sound, start = False, time.monotonic()
     try:
         yield connection
         with suppress(duckdb.Error):
             connection.execute("USE memory; DETACH warehouse")
             is_sound = True
     finally:
-        if is_sound:
+        if is_sound and time.monotonic() - start < 1:
             _idle.append((os.getpid(), connection))
         else:
             connection.close()
@@ -137,13 +143,24 @@ def reading(path: Path) -> Iterator[Connection]:
 def open_to_read(path: Path) -> Connection:
     if not path.exists():
         raise WarehouseError(f"There is no warehouse at {path}. Run a study first, or name the file with --warehouse.")
-    deadline = time.monotonic() + patience()
-    while True:
-        try:
-            return attach(path, write=False)
-        except WarehouseBusyError:
-            if _is_committing(path):
-                deadline = time.monotonic() + max(patience(), 1)
-            elif time.monotonic() > deadline:
-                raise
-            time.sleep(POLL_SECONDS)
+    return patiently(lambda: attach(path, write=False), lambda: _is_committing(path))
+
+
+def patiently(attempt: Callable[[], Result], is_own_writer: Callable[[], bool] = lambda: False) -> Result:
+    """Retry while another program holds the file, for `patience()` seconds after any commit of our own has ended."""
+    seconds = patience()
+    with suppress(WarehouseBusyError):
+        return attempt()
+    # Imported only now, as it would add a third to the time of a small query.
+    from tenacity import Retrying, retry_if_exception_type, wait_fixed
+
+    deadline = time.monotonic() + seconds
+
+    def is_late(_: object) -> bool:
+        nonlocal deadline
+        if is_own_writer():
+            deadline = time.monotonic() + max(seconds, 1)
+        return time.monotonic() > deadline
+
+    busy = retry_if_exception_type(WarehouseBusyError)
+    return Retrying(retry=busy, stop=is_late, wait=wait_fixed(POLL_SECONDS), reraise=True)(attempt)

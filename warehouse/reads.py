@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -118,3 +119,13 @@ def read_frame(path: Path, table: Table, owner_id: str | None, columns: list[str
     with reading(path) as connection:
         frame: pl.DataFrame = _select(connection, table, names, f"{table.owner} = ?", [owner_id]).pl()
         return frame
+
+
+def read_parts(path: Path, table: Table, owner_id: str, n_rows: int) -> Iterator[pl.DataFrame]:
+    """The same rows, a part at a time. The file stays open until the last."""
+    import polars as pl
+
+    names = [column.name for column in table.columns]
+    with reading(path) as connection:
+        for batch in _select(connection, table, names, f"{table.owner} = ?", [owner_id]).to_arrow_reader(n_rows):
+            yield pl.DataFrame(batch)

@@ -26,7 +26,10 @@ def linked_sets(groups: Ints, batches: Ints) -> Ints:
 
 
 def _effects(values: Floats, groups: Ints, batches: Ints) -> Floats:
-    """Least squares by conjugate gradients from the batches' means, where it stays in what the data cannot tell."""
+    """(features, batches). Least squares by conjugate gradients from the batches' means.
+
+    It stays at those means in what the data cannot tell.
+    """
     seen = (~np.isnan(values)).astype(float)
     values = np.nan_to_num(values)
     in_group, in_batch = (np.maximum(group_sums(seen, factor), 1) for factor in (groups, batches))
@@ -51,12 +54,12 @@ def _effects(values: Floats, groups: Ints, batches: Ints) -> Floats:
         effects, residual, before = effects + step * direction, residual - step * image, size
         size = product(residual, residual) * is_open
         direction = residual + np.divide(size, before, out=np.zeros_like(size), where=is_open) * direction
-    cells = effects[:, batches]
-    return np.asarray(cells - product(cells, seen) / np.maximum(seen.sum(axis=1, keepdims=True), 1))
+    return np.asarray(effects - product(effects[:, batches], seen) / np.maximum(seen.sum(axis=1, keepdims=True), 1))
 
 
 def batch_effects(logs: Floats, groups: Ints, batches: Ints) -> Floats:
     """What to subtract from (features, samples) logs with NaN for missing. Each feature keeps its mean."""
     groups, batches = (np.unique(factor, return_inverse=True)[1] for factor in (groups, batches))
     blocks = slices(len(logs), max(1, CELLS_PER_BLOCK // logs.shape[1]))
-    return np.vstack(map_blocks(lambda rows: _effects(logs[rows], groups, batches), blocks, "Removing batch effects"))
+    found = map_blocks(lambda rows: _effects(logs[rows], groups, batches), blocks, "Removing batch effects")
+    return np.vstack(found).take(batches, axis=1)

@@ -117,11 +117,14 @@ def mode_shifts(means: Floats, reference: int) -> tuple[Floats, Floats]:
     """
     shifts, shares = np.array([_peak(group - means[:, reference]) for group in counted(list(means.T), "Normalising")]).T
     seen = (~np.isnan(means)).sum(axis=1)
-    common = (means - shifts)[seen >= max(2, np.median(seen))]
+    common = np.flatnonzero(seen >= max(2, np.median(seen)))
     if means.shape[1] > 3 and len(common) >= 2 * FEWEST_RATIOS:
-        common -= np.nanmean(common, axis=1, keepdims=True)
-        spread = np.nanmean(common**2, axis=1)
-        shifts += [_peak(ratios)[0] for ratios in counted(list(common[spread <= np.median(spread)].T), "Refining")]
+        parts = (means[rows] - shifts for rows in np.array_split(common, min(len(common), len(row_blocks(means)))))
+        centres, spread = np.hstack([(np.nanmean(part, axis=1), np.nanvar(part, axis=1)) for part in parts])
+        is_steady = spread <= np.median(spread)
+        steady, centres = common[is_steady], centres[is_steady]
+        groups = counted(list(zip(means.T, shifts, strict=True)), "Refining")
+        shifts += [_peak(group[steady] - shift - centres)[0] for group, shift in groups]
     return _centered(shifts), shares
 
 

@@ -12,6 +12,7 @@ from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.ledger import RUNS
 from phosflow.schemas.table import Table
 from phosflow.tasks.commands.history import Listing, find_run, lineage
+from phosflow.tasks.core.progress import showing
 from phosflow.warehouse.query import query_rows
 from phosflow.warehouse.reads import read_frame, read_rows
 
@@ -95,6 +96,7 @@ def _findings(table: Table, first: pl.DataFrame, second: pl.DataFrame, limit: in
         yield from (("lost", name, "found", None) for name in lost.head(limit))
 
 
+@showing("Comparing the runs")
 def diff_runs(warehouse: Path, first_name: str, second_name: str | None, limit: int) -> Listing:
     """`limit` is how many rows to show for each kind of change; the counts are always whole."""
     ids = [find_run(warehouse, name) for name in (first_name, second_name) if name]

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from phosflow.schemas.errors import WarehouseError
-from phosflow.tasks.core.progress import announce
+from phosflow.tasks.core.progress import announce, showing
 from phosflow.warehouse.change import Change
 from phosflow.warehouse.pruning import NEEDED
 from phosflow.warehouse.query import query_rows
@@ -80,6 +80,7 @@ def prune(warehouse: Path, ids: list[str]) -> int:
     # A run that is under way has stored versions that nothing points to yet.
     with all_turns(warehouse, lambda: announce("Waiting for a run to end")):
         commit(warehouse, Change("", pruned=ids))
-    compact(warehouse)
+    with showing("Shrinking the warehouse"):
+        compact(warehouse)
     left = NEEDED.format(kept="SELECT NULL") + "FROM stored WHERE id IN (SELECT unnest(?))"
     return len(ids) - len(query_rows(warehouse, left, [ids])[1])

@@ -10,6 +10,7 @@ from filelock import FileLock
 from phosflow.schemas.errors import PhosflowError, StudyError
 from phosflow.tasks.commands.history import Listing
 from phosflow.tasks.core.files import write_whole
+from phosflow.tasks.core.progress import showing
 from phosflow.tasks.core.text import printable
 from phosflow.tasks.planning.status import Standing, standings, stored_name
 from phosflow.tasks.running.update import waiting_for_turn
@@ -45,6 +46,7 @@ def forget(warehouse: Path, given: str) -> str:
     return name
 
 
+@showing("Copying the warehouse")
 def back_up(warehouse: Path, output: Path) -> Path:
     """Copy the file between two commits."""
     output = output / warehouse.name if output.is_dir() else output

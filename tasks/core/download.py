@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import httpx
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_chain, wait_fixed
 
 from phosflow.schemas.errors import DownloadError
 from phosflow.tasks.core.progress import announce
@@ -44,20 +45,30 @@ def _stream(url: httpx.URL, partial: Path) -> str:
     return digest.hexdigest()
 
 
+def _cause(error: BaseException | None) -> str:
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"it answered {error.response.status_code} {error.response.reason_phrase}"
+    return str(error) or type(error).__name__
+
+
+def _is_transient(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.status_code in TRANSIENT_STATUSES
+    return isinstance(error, httpx.TransportError)
+
+
 def _with_retries(url: httpx.URL, partial: Path) -> str:
-    pauses = list(PAUSES)
-    while True:
-        try:
-            return _stream(url, partial)
-        except httpx.HTTPStatusError as error:
-            status = error.response.status_code
-            cause, is_transient = f"it answered {status} {error.response.reason_phrase}", status in TRANSIENT_STATUSES
-        except httpx.RequestError as error:
-            cause, is_transient = str(error) or type(error).__name__, isinstance(error, httpx.TransportError)
-        if not (is_transient and pauses):
-            raise DownloadError(f"{url} could not be fetched: {cause}. Nothing was replaced.")
-        announce(f"  {cause}; trying again")
-        time.sleep(pauses.pop(0))
+    retrying = Retrying(
+        retry=retry_if_exception(_is_transient),
+        stop=stop_after_attempt(len(PAUSES) + 1),
+        wait=wait_chain(*map(wait_fixed, PAUSES)),
+        before_sleep=lambda state: announce(f"  {_cause(state.outcome and state.outcome.exception())}; trying again"),
+        reraise=True,
+    )
+    try:
+        return retrying(_stream, url, partial)
+    except httpx.HTTPError as error:
+        raise DownloadError(f"{url} could not be fetched: {_cause(error)}. Nothing was replaced.") from None
 
 
 def download(url: str, path: Path, *, sha256: str | None = None, check: Callable[[bytes], None] | None = None) -> str:

@@ -1,5 +1,6 @@
 """How an analysis reads what it declared in `uses`. It sees nothing else, so its lineage is complete."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,8 @@ from phosflow.schemas.inputs import SAMPLES
 from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.ledger import INPUT_VERSIONS, RUNS
 from phosflow.schemas.table import Table
-from phosflow.tasks.core.results import conform
-from phosflow.warehouse.reads import State, read_frame, read_rows
+from phosflow.tasks.core.results import PART_ROWS, conform, in_parts
+from phosflow.warehouse.reads import State, read_frame, read_parts, read_rows
 
 
 class _Stored:
@@ -22,6 +23,9 @@ class _Stored:
 
     def frame(self, table: Table, owner_id: str, columns: list[str] | None) -> pl.DataFrame:
         return read_frame(self.warehouse, table, owner_id, columns)
+
+    def parts(self, table: Table, owner_id: str) -> Iterable[pl.DataFrame]:
+        return read_parts(self.warehouse, table, owner_id, PART_ROWS)
 
     def row(self, ledger: Table, owner_id: str) -> dict[str, Any]:
         return read_rows(self.warehouse, ledger, [owner_id])[0]
@@ -43,6 +47,9 @@ class _Carried:
     def frame(self, table: Table, owner_id: str, columns: list[str] | None) -> pl.DataFrame:
         return self.frames.get((table.name, owner_id), conform(table, [])).select(columns or pl.all())
 
+    def parts(self, table: Table, owner_id: str) -> Iterable[pl.DataFrame]:
+        return in_parts(self.frame(table, owner_id, None))
+
     def row(self, ledger: Table, owner_id: str) -> dict[str, Any]:
         return self.rows[owner_id]
 
@@ -62,6 +69,10 @@ class Inputs:
         roles = self.ids[slot]
         owner = next((roles[each] for each in ((role,) if role else table.roles or ("run",)) if each in roles), None)
         return self._rows.frame(table, owner, columns) if owner else conform(table, []).select(columns or pl.all())
+
+    def parts(self, slot: str, table: Table) -> Iterable[pl.DataFrame]:
+        """The rows of a long input table, a part at a time. Take them all before you read anything else."""
+        return self._rows.parts(table, self.ids[slot][table.roles[0]])
 
     def control(self, slot: str) -> str | None:
         return self.ids[slot].get("control")

@@ -1,6 +1,7 @@
 """Progress, on standard error: a live bar in a terminal, and a line now and then in a log."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from phosflow.models.core.parallel import observed_by
 from phosflow.tasks.core.text import printable
 
-LOG_EVERY_SECONDS = 5
+FIRST_LINE_SECONDS = 3
 
 
 def announce(line: str) -> None:
@@ -25,17 +26,24 @@ def showing(step: str) -> Iterator[None]:
 
 @contextmanager
 def _lines(step: str) -> Iterator[None]:
-    last = time.monotonic()
+    """A line after 3 s, and then at pauses that grow to a minute."""
+    start, has_ended, latest = time.monotonic(), threading.Event(), ""
 
     def report(label: str, done: int, total: int) -> None:
-        nonlocal last
-        if time.monotonic() - last >= LOG_EVERY_SECONDS:
-            last = time.monotonic()
-            announce(f"  {label}: {done / total:.0%}")
+        nonlocal latest
+        latest = f" ({label}: {done / total:.0%})" * (done < total)
+
+    def tell() -> None:
+        while not has_ended.wait(min(max(FIRST_LINE_SECONDS, (time.monotonic() - start) / 2), 60)):
+            announce(f"  {time.monotonic() - start:.0f} s so far{latest}")
 
     announce(step)
-    with observed_by(report):
-        yield
+    threading.Thread(target=tell, daemon=True).start()
+    try:
+        with observed_by(report):
+            yield
+    finally:
+        has_ended.set()
 
 
 @contextmanager

@@ -20,7 +20,7 @@ DTYPES: dict[str, Any] = {
 }
 
 
-PART_ROWS = 2_000_000
+PART_ROWS = 1_000_000
 
 
 def in_parts(frame: pl.DataFrame) -> list[pl.DataFrame]:

@@ -45,6 +45,13 @@ class Staged:
         self.source = source
         is_one = is_petab(source.role, source.path) and source.path in source.hashes
         self.contents = {path: _read(source, path) for path in ([source.path] if is_one else source.hashes)}
+        self.records: list[Record] = []
+        """Once it is checked, its rows move here. A step that is retried finds them so."""
+
+    def take(self) -> dict[Path, Parsed | InputError]:
+        """The contents, which can be had once. After that, the files are read again."""
+        contents, self.contents = self.contents, {}
+        return contents or Staged(self.source).contents
 
 
 def _content(source: Source, path: Path) -> bytes:
@@ -60,15 +67,15 @@ def _content(source: Source, path: Path) -> bytes:
 
 
 def _read(source: Source, path: Path) -> Parsed | InputError:
-    content, is_problem = _content(source, path), is_petab(source.role, source.path) and path == source.path
-    named = {each: _content(source, each) for each in source.hashes if is_problem}
+    is_problem = is_petab(source.role, source.path) and path == source.path
+    named = {each: _content(source, each) for each in (source.hashes if is_problem else [path])}
     try:
         if is_problem:
             require_ode_libraries()
             from phosflow.tasks.ingest.readers.petab_problems import read_petab
 
-            return read_petab(content, lambda name: named[path.parent / name], source.file.encoding)
-        return read_file(content, source.role, source.file, path.name)
+            return read_petab(named[path], lambda name: named[path.parent / name], source.file.encoding)
+        return read_file(named.pop(path), source.role, source.file, path.name)
     except InputError as error:
         return error
 
@@ -82,10 +89,9 @@ def ingest(source: Source) -> Staged:
         interval = sys.getswitchinterval()
         sys.setswitchinterval(1e-4)
         try:
-            with ThreadPoolExecutor(1) as reader:
-                staged = reader.submit(Staged, source)
-                load_expectations()
-                return staged.result()
+            with ThreadPoolExecutor(1) as importer:
+                importer.submit(load_expectations)
+                return Staged(source)
         finally:
             sys.setswitchinterval(interval)
 
@@ -93,8 +99,11 @@ def ingest(source: Source) -> Staged:
 def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Staged]) -> str:
     """Store each source's version, then check a dataset's versions against each other."""
     with showing(f"Validating {bundle.name}"):
-        if records := [record for each in staged for record in _source_records(each)]:
+        for each in staged:
+            each.records = each.records or _source_records(each.source, each.take())
+        if records := [record for each in staged for record in each.records]:
             commit(warehouse, Change(study, records))
+        staged.clear()
         state = read_state(warehouse, study)
         is_accepted = not bundle.is_rejected(state)
         if is_accepted and bundle.section == "dataset":
@@ -181,10 +190,9 @@ def _file_findings(parsed: Parsed | InputError, name: str, source: Source) -> li
     return findings
 
 
-def _source_records(staged: Staged) -> list[Record]:
-    source = staged.source
-    folder = os.path.commonpath([path.parent for path in staged.contents])
-    contents = {str(path.relative_to(folder)): content for path, content in staged.contents.items()}
+def _source_records(source: Source, read: dict[Path, Parsed | InputError]) -> list[Record]:
+    folder = os.path.commonpath([path.parent for path in read])
+    contents = {str(path.relative_to(folder)): content for path, content in read.items()}
     row: dict[str, Any] = {
         "role": source.role,
         "file_name": ", ".join(contents),
@@ -223,16 +231,17 @@ def _joined(parts: list[Results]) -> Results:
 def _stored_rows(parsed: Parsed, file_name: str) -> Results:
     results = parsed.results
     for sheet in parsed.sheets:
-        rows = sheet.rows
         for name in ("sample", "condition"):
             if name in sheet.names:
                 column = pl.lit(sheet.headings[name]) if name in sheet.headings else pl.col("column")
-                places = rows.select(name_type=pl.lit(name), name=name, row_number="row", column_name=column)
+                places = sheet.rows.select(name_type=pl.lit(name), name=name, row_number="row", column_name=column)
                 places = places.drop_nulls().unique("name", keep="first", maintain_order=True)
                 results.add(INPUT_NAMES, places.with_columns(file_name=pl.lit(file_name), version_id=pl.lit("")))
         if sheet.value:
-            results.note("missing values, which have no row", rows[sheet.value].null_count())
+            results.note("missing values, which have no row", sheet.rows[sheet.value].null_count())
         if sheet.is_stored:
-            rows = rows.select(each.name for each in sheet.table.columns if each.name in rows)
-            results.add(sheet.table, pl.concat(part.drop_nulls(sheet.value or []) for part in in_parts(rows)))
+            # The sheet gives up each part as it is copied, so that the table is never held twice.
+            parts = in_parts(sheet.rows.select(each.name for each in sheet.table.columns if each.name in sheet.rows))
+            sheet.rows = sheet.rows.clear()
+            results.add(sheet.table, pl.concat([parts.pop(0).drop_nulls(sheet.value or []) for _ in range(len(parts))]))
     return results

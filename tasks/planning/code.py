@@ -17,7 +17,7 @@ from pathlib import Path
 IMPORT = re.compile(rb"^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*\)|.+)", re.MULTILINE)
 DISTRIBUTIONS = {"libsbml": "python-libsbml", "roadrunner": "libroadrunner", "sklearn": "scikit-learn"}
 # These draw progress bars, fetch files and take locks. No result depends on them.
-PLUMBING = {"filelock", "httpx", "rich", "threadpoolctl"}
+PLUMBING = {"filelock", "httpx", "rich", "tenacity", "threadpoolctl"}
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,8 @@
 This is decided once and stored. Analyses get the result from `read_measurements`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,7 +22,6 @@ from phosflow.tasks.prepare.design import read_samples, with_names
 from phosflow.tasks.prepare.normalization import Choice, choose_normalization, normalized
 
 MAX_MATRIX_CELLS = 300_000_000
-CELLS_AT_ONCE = 2_000_000
 # A log2 value past this overflows as an intensity.
 LARGEST_LOG2 = 1000
 BRIDGE = "(reference)"
@@ -63,7 +61,7 @@ class Measurements:
         )
 
 
-def _matrix(cells: pl.DataFrame, features: pl.Series, samples: pl.DataFrame, value: pl.Expr) -> Floats:
+def _matrix(cells: Iterable[pl.DataFrame], features: pl.Series, samples: pl.DataFrame, value: pl.Expr) -> Floats:
     if len(features) * samples.height > MAX_MATRIX_CELLS:
         raise AnalysisError(
             f"{len(features):,} features in {samples.height:,} samples are past the limit of "
@@ -73,19 +71,24 @@ def _matrix(cells: pl.DataFrame, features: pl.Series, samples: pl.DataFrame, val
     row, column = (
         pl.col(name).cast(kind).to_physical() for name, kind in zip(("feature", "sample"), known, strict=True)
     )
-    for part in cells.iter_slices(CELLS_AT_ONCE):
+    for part in cells:
         rows, columns, values = part.select(row, column, value)
         matrix[rows.to_numpy(), columns.to_numpy()] = values.to_numpy()
     return matrix
 
 
 def _as_read(inputs: Inputs, slot: str, table: Table, samples: pl.DataFrame) -> Measurements:
-    cells, scale = inputs.table(slot, table), inputs.version(slot, table.roles[0])["scale"]
-    cells = cells if table is MEASUREMENTS else cells.join(samples, "sample", how="semi")
-    features = (inputs.table(slot, FEATURES) if table is MEASUREMENTS else cells)["feature"].unique().sort()
-    values = _matrix(cells, features, samples, pl.col("value"))
-    logs = to_log2(values, scale)
-    return Measurements(logs, np.isnan(logs) & ~np.isnan(values), features, samples, scale, Choice("none", True, ""))
+    cells, scale = inputs.parts(slot, table), inputs.version(slot, table.roles[0])["scale"]
+    if table is MEASUREMENTS:
+        features = inputs.table(slot, FEATURES)["feature"].sort()
+    else:
+        cells = [part.join(samples, "sample", how="semi") for part in cells] or [conform(table, [])]
+        features = pl.concat(part["feature"].unique() for part in cells).unique().sort()
+    logs = _matrix(cells, features, samples, pl.col("value"))
+    is_zero = (logs <= 0) & (scale == "linear")
+    for rows in row_blocks(logs):
+        logs[rows] = to_log2(logs[rows], scale)
+    return Measurements(logs, is_zero, features, samples, scale, Choice("none", True, ""))
 
 
 def _are_ratios(inputs: Inputs, slot: str) -> bool:
@@ -135,7 +138,8 @@ def _prepared(
     if doubt:
         results.note(f"warning: {doubt}")
     samples = read.samples.with_columns(log2_shift=_shifts(read.log2, logs))
-    return replace(read, log2=logs, choice=choice, samples=samples), effects_of_batches(logs, samples, results)
+    read = replace(read, log2=logs, choice=choice, samples=samples)
+    return read, effects_of_batches(logs, samples, results)
 
 
 def _shifts(before: Floats, after: Floats) -> Floats:
@@ -145,22 +149,29 @@ def _shifts(before: Floats, after: Floats) -> Floats:
     return np.asarray(totals / np.where(counts > 0, counts, np.nan))
 
 
+def _packed(matrix: Floats, is_kept: Bools) -> pl.Series:
+    """The kept cells, moved to the front of the matrix's own memory."""
+    cells, end = matrix.reshape(-1), 0
+    for rows in row_blocks(matrix):
+        kept = matrix[rows][is_kept[rows]]
+        cells[end : (end := end + len(kept))] = kept
+    return pl.Series(cells[:end], nan_to_null=True)
+
+
 def prepared_tables(inputs: Inputs, normalize: str, reference: Sequence[str]) -> Results:
     """The rows that the step `prepare` stores for the slot `dataset`."""
     results = Results()
     measured, effects = _prepared(inputs, "dataset", results, normalize, reference)
     has_value = ~np.isnan(measured.log2) | measured.is_zero
-    rows, columns = (
-        np.broadcast_to(each, has_value.shape)[has_value]
-        for each in np.indices(has_value.shape, np.uint32, sparse=True)
-    )
-    cells: dict[str, Any] = {
-        "feature": measured.features.gather(rows),
-        "sample": measured.samples["sample"].gather(columns),
-        "log2_value": measured.log2[has_value],
-    }
+    logs, cells = measured.log2, {}
     if effects is not None:
-        cells |= {"log2_value": cells["log2_value"] - effects[has_value], "batch_effect": effects[has_value]}
+        logs -= effects
+        cells["batch_effect"] = _packed(effects, has_value)
+    for axis, (name, names) in enumerate({"feature": measured.features, "sample": measured.samples["sample"]}.items()):
+        places = np.expand_dims(np.arange(len(names), dtype=np.uint32), 1 - axis)
+        places, named = np.broadcast_to(places, logs.shape), names.cast(pl.Enum(names))
+        cells[name] = pl.concat([named.gather(places[rows][has_value[rows]]) for rows in row_blocks(logs)])
+    cells["log2_value"] = _packed(logs, has_value)
     results.add(PREPARED_MEASUREMENTS, cells)
     results.add(PREPARED_SAMPLES, measured.samples)
     results.add(PREPARATIONS, [asdict(measured.choice)])
@@ -197,7 +208,7 @@ def read_measurements(
 def _stored(inputs: Inputs, slot: str, keep_batches: bool) -> Measurements:
     features, samples = inputs.table(slot, FEATURES)["feature"].sort(), inputs.table(slot, PREPARED_SAMPLES)
     value = pl.col("log2_value") + (pl.col("batch_effect").fill_null(0) if keep_batches else 0)
-    logs = _matrix(inputs.table(slot, PREPARED_MEASUREMENTS), features, samples, value.fill_null(-np.inf))
+    logs = _matrix(inputs.parts(slot, PREPARED_MEASUREMENTS), features, samples, value.fill_null(-np.inf))
     logs[is_zero := np.isneginf(logs)] = np.nan
     choice = Choice(**inputs.table(slot, PREPARATIONS).row(0, named=True))
     return Measurements(logs, is_zero, features, samples, inputs.version(slot, "measurements")["scale"], choice)

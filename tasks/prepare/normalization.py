@@ -17,7 +17,7 @@ from phosflow.models.core.normalization import (
     normalize_quantiles,
     replicate_shifts,
 )
-from phosflow.models.core.preprocessing import group_means
+from phosflow.models.core.preprocessing import group_means, row_blocks
 from phosflow.tasks.core.arrays import codes
 from phosflow.tasks.core.identifiers import ANTIBODY_NAME
 from phosflow.tasks.core.results import Results
@@ -39,6 +39,7 @@ LARGEST_RELATIVE_LOG2 = 5
 
 # A phosphorylated tyrosine in the name of a peptide: VADPDHDHTGFLTEyVATR, pY, Y(ph) or Y[+80].
 TYROSINE_MARK = r"[A-Z]{2}[a-z]{0,2}y|y[a-z]{0,2}[A-Z]{2}|pY|Y[(\[]"
+CELLS_PER_PART = 4_000_000
 NOTABLE_SHIFT, FEWEST_UNCHANGED = 0.5, 0.55
 
 
@@ -130,14 +131,18 @@ def normalized(
     if method == "replicates":
         rough = rough - (np.bincount(groups, rough) / sizes)[groups]
     values = logs - rough
-    if (effects := effects_of_batches(values, samples, Results())) is not None:
-        values -= effects
+    for part in np.array_split(values, 1 + values.size // CELLS_PER_PART):
+        if (effects := effects_of_batches(part, samples, Results())) is not None:
+            part -= effects
     within = replicate_shifts(values, groups)
     values -= within
-    means = group_means(values, groups)
     if method == "mode":
-        between, shares = mode_shifts(means, reference)
+        # The means take the place of the values, so that a cohort's matrix is not held a third time.
+        for block in row_blocks(values):
+            values[block, : len(sizes)] = group_means(values[block], groups)
+        between, shares = mode_shifts(values[:, : len(sizes)], reference)
     else:
+        means = group_means(values, groups)
         is_replicated, per_ratio = sizes[groups] > 1, np.sqrt(1 / sizes + 1 / sizes[reference])
         residuals = np.abs(values - means[:, groups])[:, is_replicated]
         residuals = (residuals / np.sqrt(1 - 1 / sizes[groups][is_replicated]))[residuals > 0]
@@ -146,7 +151,7 @@ def normalized(
         between = loading_shifts(means, reference, noise * per_ratio, None if bound is None else bound * per_ratio)
         shares = np.ones(len(sizes))
     shifts = rough + within + between[groups]
-    return logs - shifts, _doubt(rows, samples, groups, reference, shifts, shares)
+    return np.subtract(logs, shifts, out=values), _doubt(rows, samples, groups, reference, shifts, shares)
 
 
 def _doubt(

@@ -6,22 +6,14 @@ import pytest
 
 from phosflow.schemas.errors import InputError
 from phosflow.tasks.commands.exports import export
-from support.petab_problems import read_problem
+from support.petab_problems import SMALL_PROBLEM, read_problem
 
-FILES = {
-    "p.yaml": "format_version: 1\nparameter_file: par.tsv\nproblems:\n- {sbml_files: [m.ant], condition_files: [con.tsv], observable_files: [obs.tsv], measurement_files: [mea.tsv]}\n",
-    "m.ant": "A -> ; k * A; A = 1; k = 5",
-    "par.tsv": "parameterId\tparameterScale\tlowerBound\tupperBound\tnominalValue\testimate\tobjectivePriorType\tobjectivePriorParameters\nk\tlog10\t0.01\t100\t1\t1\tparameterScaleNormal\t0;2\n",
-    "con.tsv": "conditionId\tA\nfull\tNaN\nhalf\t0.5\n",
-    "obs.tsv": "observableId\tobservableFormula\tnoiseFormula\ny\t2 * A\tnoiseParameter1_y\n",
-    "mea.tsv": "observableId\tsimulationConditionId\ttime\tmeasurement\tnoiseParameters\ny\tfull\t1\t1\t0.5\ny\thalf\t1\t0.5\t0.25\n",
-}
 STUDY = {"name": "s", "analyses": {"a": {"kind": "fit", "petab": "problem/p.yaml", "starts": 0}}}
 
 
 def write(lab, name="", old="", new=""):
-    assert old in FILES.get(name, "")
-    for each, text in FILES.items():
+    assert old in SMALL_PROBLEM.get(name, "")
+    for each, text in SMALL_PROBLEM.items():
         lab.write(f"problem/{each}", text.replace(old, new) if each == name else text)
     return lab.folder / "problem/p.yaml"
 
@@ -33,7 +25,7 @@ def test_a_problem_is_a_versioned_input_that_follows_all_its_files(lab):
     chi2 = 8 * (1 - 2 / math.e) ** 2
     assert (fit["chi2"], fit["log_likelihood"]) == pytest.approx((chi2, -chi2 / 2 - math.log(2 * math.pi / 8)))
     assert fit["log_prior"] == pytest.approx(-math.log(2 * math.sqrt(2 * math.pi)))
-    heading, *lines = FILES["mea.tsv"].splitlines()
+    heading, *lines = SMALL_PROBLEM["mea.tsv"].splitlines()
     lab.write("problem/mea.tsv", "\r\n".join([heading, *lines[::-1], "\t\t\t\t"]).encode("utf-16"))
     lab.run(STUDY)
     assert (lab.count("runs"), lab.count("petab_problems")) == (1, 1)

@@ -6,9 +6,13 @@ import subprocess
 import sys
 import zipfile
 
+import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
+
+from phosflow.models.dynamics.builtin import builtin_files
+from support.annotated import h5ad
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="RLIMIT_DATA caps mapped memory only on Linux")
 
@@ -142,3 +146,57 @@ def test_deeply_nested_mathml(lab):
         "</listOfRules></model></sbml>",
     )
     assert "nested over 100 levels" in refusal(lab, {"name": "large", "ode_models": {"deep": "model.xml"}})
+
+
+def with_sheet(xml, stated_size=None):
+    content = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(workbook())) as small, zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as book:
+        for name in small.namelist():
+            book.writestr(name, xml if name == SHEET else small.read(name))
+        book.getinfo(SHEET).file_size = stated_size or len(xml)
+    return content.getvalue()
+
+
+def test_new_kinds_of_input_and_workbooks_that_understate_their_size(lab):
+    """One study, since each input is refused on its own."""
+    start, end = (
+        '<worksheet><dimension ref="A1:B2"/><sheetData><row r="1"><c r="A1"><v>1</v></c></row>',
+        "</sheetData></worksheet>",
+    )
+    packed = gzip.compress(b"A" * 10**7) * 500
+    files = {
+        "corner.xlsx": (
+            with_sheet(f"{start}<row><c s='0' r='XFD1048576'><v>1</v></c></row>{end}"),
+            "1,048,576 x 16,384",
+        ),
+        "unplaced.xlsx": (
+            with_sheet(f'{start}<row r="1000000">{"<c><v>1</v></c>" * 9000}</row>{end}'),
+            "1,000,000 x 9,000",
+        ),
+        "swollen.xlsx": (with_sheet(start + " " * 150_000_000 + end, 1000), "past the limit"),
+        "wide.h5ad": (h5ad(np.ones((2, 3)), "X", shape=(10**5, 10**5), chunks=(1, 9)), "100,000 x 100,000"),
+        "long.h5ad": (h5ad(np.ones((2, 3)), "obs/_index", shape=(10**10,), chunks=(9,)), "past the limit"),
+        "outside.h5ad": (h5ad(np.ones((2, 3)), "X", shape=(2, 3), external=[("map.csv", 0, 48)]), "in other files"),
+        "packed.fasta.gz": (packed, "past the limit"),
+        "lines.fasta": (b">a" + b"\n" * 11_000_000, "10,000,000 lines"),
+        "packed.gmt.gz": (packed, "past the limit"),
+        "members.gmt": (b"set\t" + b"\tA" * 11_000_000, "10,000,000 lines or members"),
+        "nested.yaml": (b"format_version: " + b"[" * 400_000, "not valid YAML"),
+    }
+    study = {"name": "large", "datasets": {}, "gene_sets": {}, "ode_models": {}}
+    lab.write("m.csv", "feature,a\nA_S1,2000\n")
+    for number, (name, (content, _)) in enumerate(files.items()):
+        lab.write(name, content)
+        section = "gene_sets" if "gmt" in name else "ode_models" if "yaml" in name else "datasets"
+        dataset = {"measurements": "m.csv", "fasta": name} if "fasta" in name else {"measurements": name}
+        study[section][f"i{number}"] = dataset if section == "datasets" else name
+    for number, table in enumerate(["id\t" * 10**6, "parameterId\n" + "k\n" * 10**6]):
+        lab.write(f"t{number}.tsv", table)
+        named = {f"{each}_files": [f"t{number}.tsv"] for each in ("parameter", "observable", "measurement")}
+        model = {"m": {"location": str(builtin_files()["egf_mapk"])}}
+        lab.write(f"p{number}.yaml", {"format_version": "2.0.0", "model_files": model} | named)
+        study["ode_models"][f"p{number}"], files[f"p{number}.yaml"] = f"p{number}.yaml", (None, "past the limit")
+    said = refusal(lab, study).splitlines()
+    assert [
+        name for name, (_, cause) in files.items() if not any(name in line and cause in line for line in said)
+    ] == [], said

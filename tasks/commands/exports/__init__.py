@@ -14,7 +14,7 @@ from phosflow.schemas.ledger import RUN_NOTES, RUNS
 from phosflow.tasks.commands.exports import graphs, spreadsheets
 from phosflow.tasks.commands.history import find_run
 from phosflow.tasks.core.files import write_whole
-from phosflow.tasks.core.progress import announce
+from phosflow.tasks.core.progress import announce, showing
 from phosflow.warehouse.query import query_frame
 from phosflow.warehouse.reads import read_frame, read_rows
 
@@ -60,6 +60,7 @@ def _with_site_sheet(warehouse: Path, name: str, tables: dict[str, pl.DataFrame]
     return {"sites": site_sheet(Run(warehouse, find_run(warehouse, name)))} | tables
 
 
+@showing("Exporting")
 def export(
     warehouse: Path,
     name: str,

@@ -85,6 +85,7 @@ def read_file(content: bytes, role: str, file: InputFile, file_name: str = "") -
     if getattr(file, "orientation", None):
         layouts[measurements.ORIENTED.header] = measurements.ORIENTED
     grid = load_grid(content, file, list(layouts))
+    del content  # It can be as large as the table.
     grid.check_options()
     layout = layouts[grid.header]
     parsed = Parsed(role, layout.name, getattr(file, "scale", None))

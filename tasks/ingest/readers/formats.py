@@ -21,6 +21,7 @@ from phosflow.tasks.core.units import plain
 from phosflow.tasks.ingest.readers.decoding import as_utf8
 from phosflow.tasks.ingest.readers.grid import DESCRIPTIONS, WINDOWS, Grid, Header, column_names
 from phosflow.tasks.ingest.readers.packed import check_parquet, check_workbook, read_gzip
+from phosflow.tasks.planning.scan import MAX_FILE_BYTES
 
 HEADER_WITHIN_ROWS = 100
 MAX_LINE_BYTES = 10_000_000
@@ -47,17 +48,17 @@ def load_grid(content: bytes, file: TableFile, headers: Sequence[Header]) -> Gri
     return _tidied(grid)
 
 
-def unzipped(content: bytes) -> bytes:
+def unzipped(content: bytes, most_bytes: int = MAX_FILE_BYTES) -> bytes:
     if not content.startswith(b"\x1f\x8b"):
         return content
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
-            return read_gzip(packed)
+            return read_gzip(packed, most_bytes)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"The gzip file is damaged: {error}.", "Copy or compress it again.") from None
 
 
-def _check_shape(n_rows: int, n_columns: int) -> None:
+def check_shape(n_rows: int, n_columns: int) -> None:
     if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
         raise InputError(f"The file has {n_rows:,} x {n_columns:,} cells, which is past the limit.", "Split it.")
 
@@ -163,7 +164,9 @@ def _read_cells(read: Callable[..., pl.DataFrame], width: int, numeric: list[int
     texts = dict.fromkeys(map(str, range(width)), pl.String)
     if places := list(map(str, numeric)):
         with suppress(pl.exceptions.PolarsError):
-            return read(schema=texts | dict.fromkeys(places, pl.Float64), null_values=dict.fromkeys(places, "NA"))
+            numbers = texts | dict.fromkeys(places, pl.Float64)
+            columns = read(schema=numbers, null_values=dict.fromkeys(places, "NA")).get_columns()[::-1]
+            return pl.DataFrame([columns.pop().rechunk() for _ in range(len(columns))])
     return read(schema=texts)
 
 
@@ -199,7 +202,7 @@ def _delimited(content: bytes, file: TableFile, headers: Sequence[Header]) -> Gr
     ]
     needless = header.unwanted(headings, file) if header.unwanted else set()
     wanted = [column for column in wanted if headings[column] not in needless]
-    _check_shape(shape.height, len(wanted))
+    check_shape(shape.height, len(wanted))
     read = partial(
         pl.read_csv,
         table,
@@ -229,7 +232,7 @@ def _parquet(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid
     try:
         scan = pl.scan_parquet(io.BytesIO(content))
         schema = scan.collect_schema()
-        _check_shape(scan.select(pl.len()).collect().item(), len(schema))
+        check_shape(scan.select(pl.len()).collect().item(), len(schema))
         check_parquet(content)
         frame = scan.collect()
     except (pl.exceptions.PolarsError, OSError, ValueError) as error:
@@ -283,7 +286,7 @@ def open_workbook(content: bytes, file: TableFile, **limits: int) -> dict[str, W
                 columns[column] = columns[column].scatter(row, EXCEL_ERRORS.get(code, f"#{code.upper()}!"))
             first_column = sheet.selected_columns[0].absolute_index if columns else 0
             sheets[name] = Worksheet(pl.DataFrame(columns), first_column or 0, partial(load, dtypes="float"))
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         problem = f"The workbook cannot be read: {str(error).splitlines()[0]}."
         raise InputError(problem, "Save it again as .xlsx, without a password.") from None
     return sheets

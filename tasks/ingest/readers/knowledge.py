@@ -16,13 +16,18 @@ from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
 from phosflow.tasks.ingest.readers.vendors.site_table import FLAG_PREFIXES
 
 MAX_BYTES = {"FASTA": 500_000_000, "GMT": 100_000_000}
+MAX_ENTRIES = 10_000_000
 MATRIX_HEADING = re.compile(r"(-?[0-7])([A-Z])")
 
 
 def _lines(content: bytes, encoding: str | None, what: str) -> pl.DataFrame:
     """`row` and `line`, without the empty ones."""
-    if len(content) > MAX_BYTES[what] or len(content := unzipped(content)) > MAX_BYTES[what]:
-        raise InputError(f"A {what} file may hold {MAX_BYTES[what]:,} bytes.", "Keep only what the study needs.")
+    content = unzipped(content, MAX_BYTES[what])
+    if len(content) > MAX_BYTES[what] or max(map(content.count, (b"\n", b"\r", b"\t"))) > MAX_ENTRIES:
+        raise InputError(
+            f"The {what} file is past the limit of {MAX_BYTES[what]:,} bytes, or of {MAX_ENTRIES:,} lines or members.",
+            "Keep only what the study needs.",
+        )
     lines = pl.Series("line", decoded(content, encoding).splitlines(), pl.String).str.strip_chars()
     return lines.to_frame().with_row_index("row", 1).filter(pl.col("line") != "")
 

@@ -36,7 +36,7 @@ from phosflow.tasks.ingest.readers.ode_models import as_input_error, read_model
 from phosflow.tasks.ingest.readers.parsed import Parsed
 from phosflow.tasks.planning.petab_files import TABLES, read_index
 
-MAX_ROWS = 50_000
+MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 50_000, 2000, 5_000_000
 FORMULAS = ("observableFormula", "noiseFormula", "targetValue")
 LISTS = ("observableParameters", "noiseParameters")
 _listening = threading.Lock()
@@ -66,6 +66,10 @@ class _Row(dict[str, str]):
 
 
 def _rows(name: str, text: str) -> list[_Row]:
+    n_columns = text.lstrip().partition("\n")[0].count("\t") + 1
+    if n_columns > MAX_COLUMNS or n_columns * min(text.count("\n"), MAX_ROWS) > MAX_CELLS:
+        problem = f"{name} is past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells."
+        raise InputError(problem, "Fit a part of the data.")
     try:
         cells = pd.read_csv(io.StringIO(text), sep="\t", header=None, dtype=str, nrows=MAX_ROWS + 2).fillna("")
     except ValueError as error:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -124,7 +125,9 @@ def _deciding(rows: pl.DataFrame, expectation: Expectation) -> pl.Series | None:
 def _outcome(expectation: Any, rows: pl.DataFrame) -> Any:
     batch = load_expectations().get_batch({"dataframe": rows.cast({pl.Categorical: pl.String}).to_pandas()})
     summary = {"result_format": "SUMMARY", "partial_unexpected_count": PLACES_STORED}
-    return batch.validate(expectation, result_format=summary)
+    # It keeps tracebacks. In this thread, they would hold on to its callers and so to the whole file.
+    with ThreadPoolExecutor(1) as apart:
+        return apart.submit(batch.validate, expectation, result_format=summary).result()
 
 
 def _passes(expectation: Expectation, values: pl.Series) -> bool:
