@@ -102,7 +102,8 @@ def _sequences(folder, scale, generator):
     entries = (f">sp|Q{index:05}|G{index}_HUMAN GN=G{index}\n{''.join(row)}\n" for index, row in enumerate(letters))
     (folder / "proteins.fasta").write_text("".join(entries))
     sites = [f"G{each}_S{place}" for each, place in zip(protein, position, strict=True)]
-    known = pl.DataFrame({"enzyme": [f"G{each}" for each in kinase], "site": sites})
+    windows = ["".join(letters[each, place - 8 : place + 7]) for each, place in zip(protein, position, strict=True)]
+    known = pl.DataFrame({"enzyme": [f"G{each}" for each in kinase], "site": sites, "window": windows})
     known.filter(generator.random(len(sites)) < 0.25).write_csv(folder / "curated.csv")
     sets = (generator.choice(n_proteins, generator.integers(10, 120)) for _ in range(max(round(1500 * scale), 40)))
     lines = (f"set{index}\t\t" + "\t".join(f"G{each}" for each in members) for index, members in enumerate(sets))

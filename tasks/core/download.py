@@ -62,7 +62,9 @@ def _with_retries(url: httpx.URL, partial: Path) -> str:
         retry=retry_if_exception(_is_transient),
         stop=stop_after_attempt(len(PAUSES) + 1),
         wait=wait_chain(*map(wait_fixed, PAUSES)),
-        before_sleep=lambda state: announce(f"  {_cause(state.outcome and state.outcome.exception())}; trying again"),
+        before_sleep=lambda state: announce(
+            f"  {_cause(state.outcome.exception() if state.outcome else None)}; trying again"
+        ),
         reraise=True,
     )
     try:
