@@ -1,6 +1,7 @@
 """The steps as Prefect tasks."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,4 +36,5 @@ def task_steps(lineage: Lineage) -> Steps:
         work = partial(plain.prepare, warehouse, preparation)
         return lineage.make("prepare", preparation.study, preparation.name, work, [preparation.name])
 
-    return Steps(ingest, validate, prepare, partial(analysis_task, lineage, plain.analyse))
+    analyse = partial(analysis_task, lineage, plain.analyse)
+    return replace(plain, ingest=ingest, validate=validate, prepare=prepare, analyse=analyse)

@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +20,7 @@ from phosflow.tasks.ingest.plexes import mark_plexes
 from phosflow.tasks.ingest.readers import read_file
 from phosflow.tasks.ingest.readers.parsed import Parsed
 from phosflow.tasks.ingest.validation.dataset import dataset_checks
-from phosflow.tasks.ingest.validation.expectations import Finding, has_errors, load_expectations, run_check
+from phosflow.tasks.ingest.validation.expectations import Finding, has_errors, run_check, start_loading
 from phosflow.tasks.ingest.validation.files import file_checks, settle_scale
 from phosflow.tasks.ingest.validation.lab import lab_checks
 from phosflow.tasks.ingest.validation.patterns import pattern_checks
@@ -34,8 +32,6 @@ from phosflow.warehouse.change import Change, Record, now
 from phosflow.warehouse.commit import commit
 from phosflow.warehouse.connection import reading
 from phosflow.warehouse.reads import read_state
-
-LONG_READ_BYTES = 5_000_000
 
 
 class Staged:
@@ -83,17 +79,8 @@ def _read(source: Source, path: Path) -> Parsed | InputError:
 def ingest(source: Source) -> Staged:
     """Nothing reaches the warehouse before it is validated."""
     with showing(f"Reading {source.path.name}"):
-        if sum(path.stat().st_size for path in source.hashes if path.exists()) < LONG_READ_BYTES:
-            return Staged(source)
-        # Polars reads without the GIL, so the time serves to import Great Expectations too.
-        interval = sys.getswitchinterval()
-        sys.setswitchinterval(1e-4)
-        try:
-            with ThreadPoolExecutor(1) as importer:
-                importer.submit(load_expectations)
-                return Staged(source)
-        finally:
-            sys.setswitchinterval(interval)
+        start_loading()
+        return Staged(source)
 
 
 def validate(warehouse: Path, study: str, bundle: Bundle, staged: list[Staged]) -> str:

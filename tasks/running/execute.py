@@ -7,6 +7,7 @@ functions.
 import json
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -33,13 +34,19 @@ class Steps:
     """Prepare a dataset's measurements and store them, or store why they cannot be prepared."""
     analyse: Callable[[Path, Request], str | Future[str]]
     """Compute and store a run, now or in the background. Raises `AnalysisError` if it fails."""
+    expect_files: Callable[[], object]
+    """Called as soon as it is known that files will be read."""
+    while_validating: Callable[[set[str]], AbstractContextManager[None]]
+    """Gets the kinds of analysis that will read the input."""
 
 
 def plain_steps() -> Steps:
     from phosflow.tasks.ingest.steps import ingest, prepare, validate
+    from phosflow.tasks.ingest.validation.expectations import start_loading
     from phosflow.tasks.running.analyse import analyse
+    from phosflow.tasks.running.preloading import preloading
 
-    return Steps(ingest, validate, prepare, analyse)
+    return Steps(ingest, validate, prepare, analyse, start_loading, preloading)
 
 
 def execute(plan: Plan, steps: Steps) -> Summary:
@@ -78,6 +85,8 @@ class _Execution:
         """Claim the study's name, store its definition and withdraw what it no longer has."""
         study, state = self.plan.study, self.state
         check_claim(self.plan, state)
+        if any(self.unread(bundle) and not (bundle.unreadable or bundle.unsettled) for bundle in self.plan.bundles):
+            self.steps.expect_files()
         if self.plan.is_whole:
             stated = study.model_dump_json(exclude_unset=True)
             new = {"path": str(self.plan.path), "definition": study.model_dump_json(), "stated": stated}
@@ -106,18 +115,23 @@ class _Execution:
         new = {path: files for path, files in seen.items() if files != self.state.sightings.get(path)}
         return [[path, json.dumps(files), self.plan.seen_at] for path, files in new.items() if self.plan.seen_at]
 
+    def unread(self, bundle: Bundle) -> list[Source]:
+        known = () if self.plan.is_forced else self.state.readings
+        return [source for source in bundle.sources.values() if source.reading_id not in known]
+
     def update_input(self, bundle: Bundle) -> Outcome:
         if bundle.unreadable:
             return Outcome(bundle.section, bundle.name, "rejected", errors=bundle.unreadable)
         warehouse, study, before, refusal = self.plan.warehouse, self.plan.study.name, self.state.pointers, []
-        known = () if self.plan.is_forced else self.state.readings
-        unread = [source for source in bundle.sources.values() if source.reading_id not in known]
-        if unread or not (bundle.is_accepted(self.state) or bundle.is_rejected(self.state)):
+        if (unread := self.unread(bundle)) or not (bundle.is_accepted(self.state) or bundle.is_rejected(self.state)):
             if bundle.unsettled:
                 notes = [f"{path} may still be being written, and is left for later." for path in bundle.unsettled]
                 return Outcome(bundle.section, bundle.name, "waiting", notes=notes)
             try:
-                self.steps.validate(warehouse, study, bundle, [self.steps.ingest(source) for source in unread])
+                staged = [self.steps.ingest(source) for source in unread]
+                readers = set(self.plan.study.depending_on([bundle.name])) & set(self.plan.analyses)
+                with self.steps.while_validating({self.plan.study.analyses[name].kind for name in readers}):
+                    self.steps.validate(warehouse, study, bundle, staged)
             except InputError as error:
                 refusal = [str(error)]
             self.refresh()

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -33,7 +33,7 @@ def _stop(*_: Any) -> NoReturn:
 def if_settled(update: Callable[[Steps], Result]) -> Result | None:
     """Finish an update whose every version and run is already stored, or return None at the first that is not."""
     with suppress(_WouldWorkError):
-        return update(Steps(_stop, _stop, _stop, _stop))
+        return update(Steps(*[_stop] * len(fields(Steps))))
     return None
 
 

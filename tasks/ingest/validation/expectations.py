@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -79,14 +80,29 @@ class _LateStats:
 
 
 @cache
+def start_loading() -> Future[Any]:
+    """The import takes seconds, in which Polars can read the file and DuckDB make the warehouse."""
+    importer = ThreadPoolExecutor(1)
+    loaded = importer.submit(_imported)
+    importer.shutdown(wait=False)
+    return loaded
+
+
 def load_expectations() -> Any:
+    return start_loading().result()
+
+
+def _imported() -> Any:
     import scipy
 
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     vars(scipy).setdefault("stats", _LateStats())
     try:
         import great_expectations as gx
     finally:
+        sys.setswitchinterval(interval)
         if isinstance(scipy.stats, _LateStats):
             del scipy.stats
 
