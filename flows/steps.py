@@ -22,14 +22,13 @@ def task_steps(lineage: Lineage) -> Steps:
     plain = plain_steps()
 
     def ingest(source: Source) -> State[Any]:
-        state = run_task(task(**RETRIED)(lambda: plain.ingest(source)), "ingest", source.path.name)
+        """Prefect keeps a task's result, so the file's rows come in a list that `validate` empties."""
+        state = run_task(task(**RETRIED)(lambda: [plain.ingest(source)]), "ingest", source.path.name)
         state.result()
         return state
 
     def validate(warehouse: Path, study: str, bundle: Bundle, read: list[State[Any]]) -> str:
-        work = partial(plain.validate, warehouse, study, bundle, [state.result() for state in read])
-        for state in read:
-            state.data = None  # Prefect keeps the state, and the file's rows need not stay with it.
+        work = partial(plain.validate, warehouse, study, bundle, [state.result().pop() for state in read])
         return lineage.make("validate", study, bundle.name, work, after=read)
 
     def prepare(warehouse: Path, preparation: Preparation) -> str:

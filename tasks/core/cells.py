@@ -29,6 +29,8 @@ MISSING_NUMBERS = (
     ),
 )
 
+MAX_SPELLED = 80_000_000
+
 _EXPONENT = r"([eE][+-]?\d+)?$"
 _GROUP = r"[ '\u00a0\u202f\u2019]"
 EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -91,6 +93,12 @@ def as_numbers(
         unread = (values.is_null() & cells.is_not_null()).arg_true()
         unread = unread.filter(~cells.gather(unread).str.to_lowercase().is_in(MISSING_NUMBERS))
         if len(unread) or decimal == ",":
+            if cells.count() > MAX_SPELLED:
+                raise InputError(
+                    f"The table has over {MAX_SPELLED:,} values, which is past the limit for one with decimal commas, "
+                    "thousands separators or text among its numbers.",
+                    "Save it with plain numbers such as 1234.5, or as Parquet.",
+                )
             spelled = pl.DataFrame({"cell": cells}).with_row_index().drop_nulls()
             spelled = spelled.filter(~pl.col("cell").str.to_lowercase().is_in(MISSING_NUMBERS))
             spelled = _read_spelled(spelled, rows, headings, decimal, unit)

@@ -26,7 +26,7 @@ from phosflow.tasks.planning.scan import MAX_FILE_BYTES
 HEADER_WITHIN_ROWS = 100
 MAX_LINE_BYTES = 10_000_000
 MAX_COLUMNS = 100_000
-MAX_CELLS = 300_000_000
+MAX_CELLS = 200_000_000
 GAPS = ("", "NA", "NaN", "nan")
 SEPARATORS = "\t,;|"
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
