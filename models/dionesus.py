@@ -8,6 +8,7 @@ parents with a VIP above 1 too, and only Q2 tells the two apart.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -153,6 +154,7 @@ def _second_pass(
     """Each target's survivors, their number, and the `by_predictor` of its fit on them."""
     (p, n), (size, components) = z.shape, importance.shape[:2]
     tiles, flat = slices(p, max(TILE_BYTES // (8 * n), 16)), importance.reshape(-1, n)
+    survivors: NDArray[Any]
     survivors, ends, rounded = (
         np.empty((size, p), np.int32),
         np.zeros((len(tiles) + 1, size), np.int64),

@@ -128,7 +128,8 @@ def _refuse_confounding(matrix: csr_array, owners: NDArray[Any], weights: csc_ar
 
     def lost_with(covariates: Sequence[str]) -> Bools:
         kept = np.isin(owners, covariates) | (owners == "") | (weights.count_nonzero(axis=1) > 0)
-        return np.isnan(fit_linear_models(np.zeros((1, matrix.shape[0])), matrix[:, kept], weights[kept]).estimates[0])
+        fit = fit_linear_models(np.zeros((1, matrix.shape[0])), matrix[:, kept], weights[kept])
+        return np.asarray(np.isnan(fit.estimates[0]))
 
     terms = culprits = [str(name) for name in dict.fromkeys(owners) if name]
     if not lost_with(culprits).any():

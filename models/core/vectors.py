@@ -17,6 +17,8 @@ from phosflow.models.core.arrays import Floats, Ints
 from phosflow.models.core.parallel import kernel
 
 WIDTH = 8
+_codegen: Any = cgutils
+_models: Any = models
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 # A kernel that allocates nothing need not count references to its arrays, which would cost more than its sums.
 light = kernel(_nrt=False, forceinline=True)
@@ -42,18 +44,18 @@ class _Vector(types.Type):
 
 
 _VECTOR = _Vector("vector of doubles")
-register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+register_model(_Vector)(lambda manager, kind: _models.PrimitiveModel(manager, kind, _DOUBLES))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
-    cell = cgutils.get_item_pointer(context, builder, signature.args[0], matrix, arguments[1:3])
+    cell = _codegen.get_item_pointer(context, builder, signature.args[0], matrix, arguments[1:3])
     return builder.bitcast(cell, _DOUBLES.as_pointer())
 
 
 def _call(builder: Any, name: str, result: Any, arguments: Any, *fastmath: str) -> Any:
     kind = ir.FunctionType(result, [each.type for each in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    function = _codegen.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
     return builder.call(function, arguments, fastmath=fastmath)
 
 
@@ -100,7 +102,7 @@ def dot(first: Floats, i: int, second: Floats, j: int, length: int) -> float:
     total = _repeat(0.0)
     for k in range(0, length, WIDTH):
         total = _multiply_add(_load(first, i, k), _load(second, j, k), total)
-    return _total(total)  # type: ignore[no-any-return]
+    return float(_total(total))
 
 
 @light

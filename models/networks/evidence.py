@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.models.core.parallel import map_blocks, slices
+from phosflow.models.core.parallel import kernel, map_blocks, slices
 from phosflow.models.core.scaling import unit_rows
 from phosflow.models.networks.observations import Observations
 from phosflow.models.networks.regressions import (
@@ -78,6 +78,22 @@ def _reverse_places(sources: Ints) -> Ints:
     return np.where(keys[place] == wanted, place, -1)
 
 
+@kernel()
+def _given_each(grams: Floats, least: Floats, alike: Floats) -> None:
+    """The last two measures of `_beside_others`, before the log."""
+    for target in range(len(grams)):
+        pairs, lowest, counts = grams[target, -1], least[target], alike[target]
+        for j in range(len(lowest)):
+            lowest[j], counts[j] = abs(pairs[j]), 0
+        for k in range(len(lowest)):
+            among, third, own = grams[target, k], pairs[k], lowest[k]
+            for j in range(len(lowest)):
+                given = (pairs[j] - among[j] * third) / np.sqrt((1.001 - among[j] ** 2) * (1.001 - third**2))
+                lowest[j] = min(lowest[j], np.sign(pairs[j]) * given)
+                counts[j] += min(abs(among[j]), abs(third)) > 0.85 * abs(pairs[j])
+            lowest[k] = own
+
+
 def _beside_others(regression: Regression, sources: Ints) -> Floats:
     """(3, features, candidates): what other nodes leave of a correlation.
 
@@ -89,12 +105,10 @@ def _beside_others(regression: Regression, sources: Ints) -> Floats:
         grams = grams_of(regression, sources, block)
         inverse = np.linalg.inv(grams + RIDGE * np.eye(grams.shape[1]))
         diagonal = np.einsum("kii->ki", inverse)
-        plain, among = grams[:, -1, :-1], grams[:, :-1, :-1]
+        plain = grams[:, -1, :-1]
         partial = -inverse[:, -1, :-1] / np.sqrt(diagonal[:, :-1] * diagonal[:, -1:])
-        pair, third = plain[:, :, None], plain[:, None, :]
-        given = np.sign(pair) * (pair - among * third) / np.sqrt((1.001 - among**2) * (1.001 - third**2))
-        least = np.where(np.eye(among.shape[1], dtype=bool), np.abs(pair), given).min(axis=2)
-        alike = (np.minimum(np.abs(among), np.abs(third)) > 0.85 * np.abs(pair)).sum(axis=2)
+        least, alike = np.empty((2, *plain.shape))
+        _given_each(grams, least, alike)
         return np.array([partial * np.sign(plain), least, np.log1p(alike)])
 
     return np.hstack(map_blocks(measure, slices(len(sources), TARGETS_PER_BLOCK), "comparing parents"))

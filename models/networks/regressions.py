@@ -96,10 +96,9 @@ def grams_of(regression: Regression, sources: Ints, block: slice) -> Floats:
     variables = np.concatenate([regression.predictors[sources[block]], regression.outputs[block, None]], axis=1)
     if regression.own is not None:
         variables = without(variables, regression.own[block, None])
-    grams = variables @ variables.transpose(0, 2, 1)
-    lengths = np.sqrt(np.einsum("kii->ki", grams))
-    scale = np.where(lengths > 1e-6, 1 / np.maximum(lengths, 1e-6), 0)
-    return np.asarray(grams * scale[:, :, None] * scale[:, None, :])
+    lengths = np.sqrt(np.einsum("kin,kin->ki", variables, variables))
+    variables *= np.where(lengths > 1e-6, 1 / np.maximum(lengths, 1e-6), 0)[:, :, None]
+    return np.asarray(variables @ variables.transpose(0, 2, 1))
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ def sample_inclusions(gram: Floats, prior: Floats, n: float, uniforms: Floats) -
                 without, within = unexplained, max(unexplained - beta * left[1, j], 0.0)
             else:
                 continue
-            chance = odds[j] / (odds[j] + np.exp(0.5 * (n - 2) * np.log((1 + n * within) / (1 + n * without))))
+            chance = odds[j] / (odds[j] + np.sqrt((1 + n * within) / (1 + n * without)) ** (int(n) - 2))
             if sweep >= BURN_IN:
                 probability[j] += chance
                 coefficient[j] += chance * beta

@@ -11,6 +11,7 @@ pure noise a high Q2; `unnested_q2` is that figure.
 Predictors `x` are (predictors, rows), and may hold NaN.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -37,8 +38,10 @@ class Method(Protocol):
     def path(self, z: Floats, y: Floats) -> Floats:
         """Coefficients: (candidates, predictors)."""
 
-    def predictions(self, z: Floats, responses: Floats, kept: Ints, test: Floats) -> Floats:
-        """(responses, candidates, test rows). Each response is fitted on its own row of `kept` predictors."""
+    def predictions(
+        self, z: Floats, responses: Floats, kept: Ints, test: Floats, chosen: Ints | None = None
+    ) -> Iterator[Floats]:
+        """(candidates, test rows) for each response, from its row of `kept` predictors; or its `chosen` one alone."""
 
 
 @dataclass(frozen=True)
@@ -100,18 +103,23 @@ def _screened(z: Floats, responses: Floats, max_predictors: int) -> Ints:
     return np.sort(np.argpartition(-np.abs(responses @ z.T), max_predictors)[:, :max_predictors])
 
 
-def _predict(
-    method: Method, x: Floats, responses: Floats, is_test: Bools, structure: Structure, max_predictors: int
-) -> Floats:
-    """Every candidate's predictions of the test rows, made from the others: (responses, candidates, test rows)."""
-    offsets = structure.offsets(responses, ~is_test)
-    z, known = scaled(x, ~is_test, structure), (responses - offsets)[:, ~is_test]
-    training, targets = z.compress(~is_test, axis=1), z_scores(known)
-    kept = _screened(training, targets, max_predictors)
-    predictions = method.predictions(training, targets, kept, z.compress(is_test, axis=1))
-    predictions *= known.std(axis=1, ddof=1)[:, None, None]
-    predictions += offsets[:, None, is_test]
-    return predictions
+class _Split:
+    """Training rows and test rows, scaled by the former."""
+
+    def __init__(self, x: Floats, is_test: Bools, structure: Structure, max_predictors: int) -> None:
+        self.is_test, self.structure, self.max_predictors = is_test, structure, max_predictors
+        z = scaled(x, ~is_test, structure)
+        self.training, self.test = z.compress(~is_test, axis=1), z.compress(is_test, axis=1)
+
+    def predict(self, method: Method, responses: Floats, chosen: Ints | None = None) -> Iterator[Floats]:
+        """For each response, (candidates, test rows) predictions that are made from the training rows."""
+        offsets = self.structure.offsets(responses, ~self.is_test)
+        known = (responses - offsets)[:, ~self.is_test]
+        targets = z_scores(known)
+        kept = _screened(self.training, targets, self.max_predictors)
+        each = method.predictions(self.training, targets, kept, self.test, chosen)
+        for predicted, deviation, offset in zip(each, known.std(axis=1, ddof=1), offsets[:, self.is_test], strict=True):
+            yield predicted * deviation + offset
 
 
 def _best(errors: Floats) -> Ints:
@@ -140,16 +148,19 @@ def _nested(
     def predict_fold(block: tuple[int, int]) -> tuple[Floats, Floats]:
         fold, start = block
         is_test, some = folds == fold, responses[start : start + RESPONSES_PER_BLOCK]
-        outer = _predict(method, x, some, is_test, structure, max_predictors)
-        errors = np.zeros(outer.shape[:2])
-        if outer.shape[1] > 1:
+        outer = _Split(x, is_test, structure, max_predictors)
+        [every] = outer.predict(method, some[:1])
+        errors = np.zeros((len(some), len(every)))
+        if len(every) > 1:
             inner_x, inner_y, rest = x.compress(~is_test, axis=1), some[:, ~is_test], structure.only(~is_test)
             inner = rest.folds(INNER_FOLDS, seed)
             for is_out in inner == np.unique(inner)[:, None]:
-                predicted = _predict(method, inner_x, inner_y, is_out, rest, max_predictors)
-                predicted -= inner_y[:, None, is_out]
-                errors += np.einsum("rct,rct->rc", predicted, predicted)
-        return outer[np.arange(len(some)), _best(errors)], outer[0].copy()
+                for row, missed in enumerate(_Split(inner_x, is_out, rest, max_predictors).predict(method, inner_y)):
+                    missed -= inner_y[row, is_out]
+                    errors[row] += np.einsum("ct,ct->c", missed, missed)
+        chosen = _best(errors)
+        others = outer.predict(method, some[1:], chosen[1:]) if len(some) > 1 else ()
+        return np.vstack([every[chosen[0]], *others]), every
 
     blocks = [(fold, start) for start in range(0, len(responses), RESPONSES_PER_BLOCK) for fold in np.unique(folds)]
     done = map_blocks(predict_fold, blocks, "Cross-validating")

@@ -49,7 +49,8 @@ class Structure:
         return np.take_along_axis(rows, np.argsort(self.strata[rows], axis=1, kind="stable"), axis=1)
 
     def behind_offsets(self, is_training: Bools) -> Bools:
-        return is_training | (np.bincount(self.strata, is_training) == 0)[self.strata]
+        """The rows that `offsets` averages."""
+        return np.asarray(is_training | (np.bincount(self.strata, is_training) == 0)[self.strata])
 
     def offsets(self, values: Floats, is_training: Bools) -> Floats:
         """For (variables, rows), the mean of each row's stratum over the training rows.

@@ -1,6 +1,7 @@
 """The regressions that stepwise PLS-VIP is compared with. Predictors `z` are (predictors, rows) z-scores."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +19,11 @@ class _ByPath(ABC):
     @abstractmethod
     def path(self, z: Floats, y: Floats) -> Floats: ...
 
-    def predictions(self, z: Floats, responses: Floats, kept: Ints, test: Floats) -> Floats:
-        return np.array([self.path(z[rows], y) @ test[rows] for y, rows in zip(responses, kept, strict=True)])
+    def predictions(
+        self, z: Floats, responses: Floats, kept: Ints, test: Floats, chosen: Ints | None = None
+    ) -> Iterator[Floats]:
+        for index, (y, rows) in enumerate(zip(responses, kept, strict=True)):
+            yield self.path(z[rows], y)[slice(None) if chosen is None else chosen[[index]]] @ test[rows]
 
 
 class _Untuned(_ByPath):

@@ -80,10 +80,12 @@ def _eliminate(
     by_predictor: Floats,
     importance: Ints,
     found: Floats,
+    places: Ints,
 ) -> None:
-    """Fill `found`, a row for each of the rising `sizes`, with predictions; or without `test`, with coefficients.
+    """Fill a row of `found` for each of the rising `sizes` with predictions; or without `test`, with coefficients.
 
-    The predictors are `x[rows]`, and `test[names]`. With `is_gram`, the columns of `x` are kept in their order.
+    `places` gives that row, or is negative for none. The predictors are `x[rows]`, and `test[names]`.
+    With `is_gram`, the columns of `x` are kept in their order.
     """
     y, score, weights = len(by_observation) - 2, len(by_observation) - 1, len(by_predictor) - 1
     for step in range(len(sizes) - 1, -1, -1):
@@ -93,11 +95,11 @@ def _eliminate(
             clear(by_observation, score, n)
             add_rows(by_observation, score, by_predictor, weights, x, rows, size, n)
         _fit(x, rows, size, min(components, size), by_observation, by_predictor, is_gram)
-        if len(test):
-            add_rows(found, step, by_predictor, COEFFICIENTS, test, names, size, test.shape[1])
-        else:
+        if places[step] >= 0 and len(test):
+            add_rows(found, places[step], by_predictor, COEFFICIENTS, test, names, size, test.shape[1])
+        elif places[step] >= 0:
             for j in range(size):
-                found[step, names[j]] = by_predictor[COEFFICIENTS, j]
+                found[places[step], names[j]] = by_predictor[COEFFICIENTS, j]
         while step > 0 and size > sizes[step - 1]:
             gone = _weakest(importance, size)
             size -= 1
@@ -138,32 +140,36 @@ class Stepwise:
         return {"n_kept": sizes.ravel(), "components": np.minimum(components, sizes).ravel()}
 
     def path(self, z: Floats, y: Floats) -> Floats:
-        return self._each(z, y[None], np.arange(len(z))[None], None)[0]
+        return next(self.predictions(z, y[None], np.arange(len(z))[None], None))
 
-    def predictions(self, z: Floats, responses: Floats, kept: Ints, test: Floats) -> Floats:
-        return self._each(z, responses, kept, test)
-
-    def _each(self, z: Floats, responses: Floats, kept: Ints, test: Floats | None) -> Floats:
-        """(responses, candidates, test rows), or without those (responses, candidates, predictors)."""
-        (n_responses, p), n = kept.shape, z.shape[1]
+    def predictions(
+        self, z: Floats, responses: Floats, kept: Ints, test: Floats | None, chosen: Ints | None = None
+    ) -> Iterator[Floats]:
+        """Without `test`, the coefficients take the place of the predictions."""
+        p, n = kept.shape[1], z.shape[1]
         sizes, components = _sizes(p, self.n_kept or 1), np.minimum(sorted(self.components), n - 1).tolist()
+        n_candidates = len(components) * (1 if self.n_kept else len(sizes))
         is_gram = n >= GRAM_FROM_OBSERVATIONS and p <= min(2 * n, LARGEST_GRAM)
         width, probed = (len(z), zeros(0, WIDTH)) if test is None else (test.shape[1], padded(test))
-        found, weights = zeros(n_responses, len(components), len(sizes), width), responses @ z.T
         by_observation = zeros(SCORES + max(components) + 2, p if is_gram else n)
         by_predictor, x = zeros(DIRECTIONS + max(components) + 1, p), zeros(p, p) if is_gram else padded(z)
-        state = (by_observation, by_predictor, by_predictor[IMPORTANCE].view(np.int64))
-        grams = _grams(z, kept)
-        for index, own in enumerate(kept):
-            gram = next(grams) if is_gram else None
-            for count, out in zip(components, found[index], strict=True):
-                by_predictor[-1, :p] = weights[index, own]
+        state, grams = (by_observation, by_predictor, by_predictor[IMPORTANCE].view(np.int64)), _grams(z, kept)
+        numbers = np.arange(len(sizes) * len(components)).reshape(len(sizes), -1).T
+        every = np.ascontiguousarray(np.where(numbers < n_candidates, numbers, -1))
+        for index, (own, weights) in enumerate(zip(kept, np.take_along_axis(responses @ z.T, kept, 1), strict=True)):
+            gram, found = next(grams) if is_gram else None, zeros(n_candidates if chosen is None else 1, width)
+            plan = list(zip(components, every, strict=True))
+            if chosen is not None:
+                step, place = divmod(chosen[index], len(components))
+                plan = [(components[place], -np.arange(len(sizes) - step))]
+            for count, places in plan:
+                by_predictor[-1, :p] = weights
                 if gram is None:
                     rows, by_observation[-2, :n] = own.copy(), responses[index]
                 else:
-                    rows, x[:, :p], by_observation[-2, :p] = np.arange(p), gram, weights[index, own]
-                _eliminate(x, rows, is_gram, probed, own.copy(), sizes, count, *state, out)
-        return found[:, :, : 1 if self.n_kept else None, :width].swapaxes(1, 2).reshape(n_responses, -1, width)
+                    rows, x[:, :p], by_observation[-2, :p] = np.arange(p), gram, weights
+                _eliminate(x, rows, is_gram, probed, own.copy(), sizes[-len(places) :], count, *state, found, places)
+            yield found[:, :width]
 
 
 def _grams(z: Floats, kept: Ints) -> Iterator[Floats]:
@@ -172,9 +178,9 @@ def _grams(z: Floats, kept: Ints) -> Iterator[Floats]:
     if len(used) > min(np.sqrt(len(kept)) * kept.shape[1], LARGEST_GRAM):
         yield from (rows @ rows.T for rows in map(z.__getitem__, kept))
     else:
-        rows = z[used]
+        rows = z if len(used) == len(z) else z[used]
         gram = rows @ rows.T
-        yield from (gram[places].take(places, axis=1) for places in used.searchsorted(kept))
+        yield from (gram.take(places[:, None] * len(used) + places) for places in used.searchsorted(kept))
 
 
 def fit_subset(z: Floats, y: Floats, rows: Ints, components: int) -> tuple[Floats, Floats]:

@@ -150,10 +150,8 @@ def prepared_tables(inputs: Inputs, normalize: str, reference: Sequence[str]) ->
     results = Results()
     measured, effects = _prepared(inputs, "dataset", results, normalize, reference)
     has_value = ~np.isnan(measured.log2) | measured.is_zero
-    rows, columns = (
-        np.broadcast_to(each, has_value.shape)[has_value]
-        for each in np.indices(has_value.shape, np.uint32, sparse=True)
-    )
+    rows = np.repeat(np.arange(len(has_value), dtype=np.uint32), has_value.sum(axis=1))
+    columns = np.broadcast_to(np.arange(has_value.shape[1], dtype=np.uint32), has_value.shape)[has_value]
     cells: dict[str, Any] = {
         "feature": measured.features.gather(rows),
         "sample": measured.samples["sample"].gather(columns),

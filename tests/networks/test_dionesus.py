@@ -39,6 +39,29 @@ def test_edges_equal_a_loop_over_scikit_learn(p, n, components):
         np.testing.assert_allclose([edges.confidence[mine], edges.coefficient[mine]], expected, atol=1e-9)
 
 
+def test_tiles_and_a_cap_keep_the_best_of_all_edges(monkeypatch):
+    variables = correlated(150, 20)
+    variables[1:9] = variables[0]
+    whole = infer_edges(variables)
+    monkeypatch.setattr(dionesus, "TILE_BYTES", 0)
+    capped = infer_edges(variables, max_parents=4)
+    best = np.sort(whole.confidence.reshape(150, -1))[:, -4:]
+    np.testing.assert_allclose(np.sort(capped.confidence.reshape(150, 4)), best)
+    places = capped.target * 149 + capped.source - (capped.source > capped.target)
+    np.testing.assert_allclose(
+        [capped.coefficient, capped.vip_first], [whole.coefficient[places], whole.vip_first[places]]
+    )
+    assert capped.n_past_cap == np.count_nonzero(whole.confidence) - 600
+
+
+def test_single_precision_never_decides_which_predictors_survive(monkeypatch):
+    variables = correlated(40, 20)
+    first = infer_edges(variables).vip_first
+    for cut in np.outer(first[:5], [1 - 1e-12, 1 + 1e-12]).ravel():
+        monkeypatch.setattr(dionesus, "KEEP_FROM_VIP", cut)
+        np.testing.assert_array_equal(infer_edges(variables).confidence > 0, first >= cut)
+
+
 def test_without_the_refit_confidence_is_the_first_vip_with_mean_square_one():
     edges = infer_edges(correlated(25, 15), refit=False)
     np.testing.assert_allclose(edges.confidence, edges.vip_first, atol=1e-10)

@@ -6,6 +6,7 @@ from sklearn.cross_decomposition import PLSRegression
 
 from phosflow.models.core.errors import ModelError
 from phosflow.models.core.scaling import z_scores
+from phosflow.models.response import stepwise
 from phosflow.models.response.cross_validation import fit_response, unnested_q2
 from phosflow.models.response.folds import Structure
 from phosflow.models.response.regressions import BestSingle, LeastSquares, Penalised, single_predictors
@@ -149,3 +150,26 @@ def test_penalised_paths_are_optimal_on_predictors_that_are_nearly_the_same(l1_r
     path, penalty = method.path(z, y), method.settings(500)["penalty"][:, None]
     force, threshold = (y - path @ z) @ z.T / 59 - penalty * (1 - l1_ratio) * path, penalty * l1_ratio
     assert np.where(path != 0, np.abs(force - threshold * np.sign(path)), np.abs(force) - threshold).max() < 1e-6
+
+
+@pytest.mark.parametrize("method", [Stepwise(), Stepwise((2, 7), n_kept=9)])
+def test_inner_products_give_the_fits_that_the_rows_give(monkeypatch, method):
+    x, y = planted(p=60, n=40)
+    x[1], x[2] = x[0], 0
+    by_rows = fit_response(x, y, method, permutations=9, max_predictors=35)
+    monkeypatch.setattr(stepwise, "GRAM_FROM_OBSERVATIONS", 0)
+    by_products = fit_response(x, y, method, permutations=9, max_predictors=35)
+    for name in ("predicted", "fitted", "tuning_q2", "p"):
+        np.testing.assert_allclose(getattr(by_products, name), getattr(by_rows, name), atol=1e-8)
+
+
+@pytest.mark.parametrize("method", [Stepwise(), Stepwise((1, 3), n_kept=5), Penalised(0.5)])
+def test_a_chosen_candidate_predicts_as_its_coefficients_on_the_whole_path_do(method):
+    generator = np.random.default_rng(0)
+    z, responses = (z_scores(generator.normal(size=(rows, 21))) for rows in (260, 4))
+    test, kept = generator.normal(size=(260, 3)), np.sort(generator.random((4, 260)).argsort()[:, :230])
+    expected = np.array([method.path(z[rows], y) @ test[rows] for y, rows in zip(responses, kept, strict=True)])
+    chosen = generator.integers(expected.shape[1], size=4)
+    np.testing.assert_allclose(list(method.predictions(z, responses, kept, test)), expected, atol=1e-10)
+    alone = np.vstack(list(method.predictions(z, responses, kept, test, chosen)))
+    np.testing.assert_allclose(alone, expected[range(4), chosen], atol=1e-10)

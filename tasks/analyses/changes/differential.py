@@ -138,10 +138,11 @@ def _add_changes(
     results: Results,
 ) -> None:
     weights, is_seen = design.contrasts[design.groups], ~np.isnan(values)
-    sides = [csc_array(side, dtype=np.int32) for side in (weights > 0, weights < 0)]
+    sides: list[Any] = [csc_array(side, dtype=np.int32) for side in (weights > 0, weights < 0)]
     seen, seen_reference = (is_seen @ side for side in sides)
+    n_samples, n_reference = (side.sum(axis=0) for side in sides)
     # All samples have a part in a slope.
-    is_slope, (n_samples, n_reference) = np.diff(weights.indptr) == 0, (side.sum(axis=0) for side in sides)
+    is_slope = n_samples + n_reference == 0
     seen[:, is_slope], n_samples[is_slope] = is_seen.sum(axis=1)[:, None], len(design.groups)
     noise = np.where(is_slope, changes.noise.sum(), changes.noise @ sides[0]) / n_samples
     contrasts = pl.DataFrame(
