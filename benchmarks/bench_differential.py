@@ -1,4 +1,7 @@
-"""`differential` beside limma, on simulated data of the size and design of the PHONEMeS screen."""
+"""`differential` beside limma, on simulated data of the size and design of the PHONEMeS screen.
+
+With the argument `scipy`, only what our own adjustment and ranks save beside SciPy's is measured.
+"""
 
 import sys
 import tempfile
@@ -6,14 +9,17 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import one_core, show, time_call
+from harness import one_core, show, time_call, time_command
 from r_peer import run_r, show_costs
+from scipy import stats
 
 import phosflow
 from phosflow.models.changes.comparisons import Group, label_groups, plan_comparisons
 from phosflow.models.changes.design import build_design
 from phosflow.models.changes.differential import assess_significance, estimate_changes
+from phosflow.models.core.multiple_testing import benjamini_hochberg
 from phosflow.models.core.normalization import normalize_quantiles
+from phosflow.models.core.scaling import ranks
 
 FEATURES = 12_266
 STUDY = """
@@ -69,6 +75,23 @@ def analyse(values, sheet):
     return assess_significance(estimate_changes(normalize_quantiles(np.log2(values)), design))
 
 
+def beside_scipy():
+    loaded = "import numba, scipy.sparse, scipy.special"
+    without, with_stats = (
+        min(time_command(sys.executable, "-c", code)[0].cpu for _ in range(3))
+        for code in (loaded, f"{loaded}, scipy.stats")
+    )
+    show("importing scipy.stats, beside what an analysis loads anyway", f"{with_stats - without:.2f} s CPU")
+    p = np.random.default_rng(0).random((FEATURES, 22))
+    for name, ours, theirs in (
+        ("Benjamini-Hochberg", lambda: benjamini_hochberg(p), lambda: stats.false_discovery_control(p)),
+        ("ranks", lambda: ranks(p) + 1, lambda: stats.rankdata(p, axis=1)),
+    ):
+        (own, found), (peer, expected) = time_call(ours), time_call(theirs)
+        np.testing.assert_allclose(found, expected)
+        show(f"  {name}, {FEATURES:,} x 22", f"{own.cpu:.3f} s CPU; SciPy {peer.cpu:.3f}")
+
+
 def main(folder):
     values, sheet = simulate()
     table = pl.DataFrame(values, schema=sheet["sample"].to_list(), nan_to_null=True)
@@ -96,5 +119,7 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+    beside_scipy()
+    if sys.argv[1:] != ["scipy"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            main(Path(scratch))

@@ -41,7 +41,7 @@ def fit_mixtures(values: Floats, *, max_components: int = 9, min_values: int = 2
     """
     parts = map_blocks(
         lambda rows: _best_mixtures(values[rows], max_components, max(min_values, 2)),
-        slices(len(values), 3000),
+        slices(len(values), int(np.clip(300_000 // values.shape[1], 128, 3000))),
         "Mixtures",
     )
     components, is_pooled, likelihood, bic, best = (np.concatenate(part) for part in zip(*parts, strict=True))

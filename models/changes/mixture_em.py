@@ -18,6 +18,8 @@ LANES = 32
 TOLERANCE = 1e-5
 SMALLEST_VARIANCE = 2.0**-52
 SMALLEST_TOTAL = 2.0**-26
+# Of more values than this, one can lie beyond the range of `_exp2`, so its densities are scaled by the nearest's.
+UNSHIFTED_POINTS = 1000
 MEAN, VARIANCE, WEIGHT = 0, 1, 2
 
 # The polynomial closest to 2^x on [-1/2, 1/2], highest power first.
@@ -68,14 +70,14 @@ def run_em(
         updated: like `parameters`, filled in with the result of one more M step.
     """
     features, points, components = len(values), values.shape[1], parameters.shape[2]
-    by_point, by_component, by_lane = _lanes(points, 2), _lanes(components, 9), _lanes(1, 9)[0]
+    by_point, by_component, by_lane = _lanes(points, 2), _lanes(components, 9), _lanes(1, 10)[0]
     x, present = by_point[:, 0], by_point[:, 1]
     mean, variance, weight = by_component[:, 0], by_component[:, 1], by_component[:, 2]
     height, steepness, density = by_component[:, 3], by_component[:, 4], by_component[:, 5]
     total, first, second = by_component[:, 6], by_component[:, 7], by_component[:, 8]
     mixed, product, powers, previous = by_lane[0], by_lane[1], by_lane[2], by_lane[3]
     owner, size, is_done, pooled, inverse = by_lane[4], by_lane[5], by_lane[6], by_lane[7], by_lane[8]
-    lanes = np.uint64(LANES)
+    lanes, nearest = np.uint64(LANES), by_lane[9]
     for lane in range(lanes):
         owner[lane] = -1
     waiting = 0
@@ -104,10 +106,18 @@ def run_em(
                 steepness[k, lane] = -_HALF_LOG2_E * precision
                 total[k, lane] = first[k, lane] = second[k, lane] = 0.0
         for i in range(points):
+            if points > UNSHIFTED_POINTS:
+                for k in range(components):
+                    for lane in range(lanes):
+                        gap = x[i, lane] - mean[k, lane]
+                        nearest[lane] = max(nearest[lane] if k else -np.inf, steepness[k, lane] * gap * gap)
+                for lane in range(lanes):
+                    nearest[lane] = min(nearest[lane] + 1, 0.0) * present[i, lane]
+                    powers[lane] += nearest[lane]
             for k in range(components):
                 for lane in range(lanes):
                     gap = x[i, lane] - mean[k, lane]
-                    density[k, lane] = height[k, lane] * _exp2(steepness[k, lane] * gap * gap)
+                    density[k, lane] = height[k, lane] * _exp2(steepness[k, lane] * gap * gap - nearest[lane])
                     mixed[lane] += density[k, lane]
             for lane in range(lanes):
                 # The likelihood is kept as product x 2^powers, with the product brought back into [1, 2).

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import cdist
 
 from phosflow.models.core.arrays import Floats, Ints
 from phosflow.models.core.parallel import map_blocks, slices
@@ -49,6 +50,16 @@ def _nearest_clusters(items: Floats, members: Floats, clusters: Ints) -> Ints:
     return np.concatenate(map_blocks(nearest, slices(len(items), 256), "Assigning clusters"))
 
 
+def _distances(items: Floats) -> Floats:
+    """As SciPy's `pdist`, but in blocks."""
+
+    def to_later(block: slice) -> Floats:
+        distances = cdist(items[block.start :], items[block]).T
+        return np.concatenate([row[place + 1 :] for place, row in enumerate(distances)])
+
+    return np.concatenate(map_blocks(to_later, slices(len(items), 64), "Distances"))
+
+
 def average_linkage(
     profiles: Floats, n_clusters: int | None = None, *, max_leaves: int = 5000, priority: Floats | None = None
 ) -> Tree:
@@ -58,7 +69,7 @@ def average_linkage(
     """
     ranking = np.argsort(-(profiles.var(axis=1) if priority is None else priority), kind="stable")
     leaves, rest = np.sort(ranking[:max_leaves]), ranking[max_leaves:]
-    merges = np.asarray(linkage(profiles[leaves], "average"), dtype=float)
+    merges = np.asarray(linkage(_distances(profiles[leaves]), "average"), dtype=float)
     wanted = n_clusters or int(np.clip(round(np.sqrt(len(leaves) / 2)), 2, MAX_DEFAULT_CLUSTERS))
     clusters = np.empty(len(profiles), np.int64)
     clusters[leaves] = _cut(merges, min(wanted, len(leaves)))

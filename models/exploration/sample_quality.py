@@ -4,16 +4,22 @@
 """
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
+from scipy.sparse.linalg import eigsh
 
 from phosflow.models.core.arrays import Bools, Floats, Ints
+from phosflow.models.core.parallel import map_blocks, slices
 from phosflow.models.core.preprocessing import group_sums
 
 FAR = 1.5
 """An outlier is this many times as far from its closest replicate as samples usually are."""
 ROBUST_DEVIATIONS = 4
 MIN_SHARED = 3
+SAMPLES_PER_BLOCK = 400
+# Past this many features and samples, only the first eigenvectors are sought.
+ALL_EIGENVECTORS_UP_TO = 500
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,29 @@ def _centred(values: Floats) -> Floats:
     return np.asarray(values - np.nansum(values, axis=1, keepdims=True) / seen)
 
 
+def _distances(centred: Floats, seen: Floats) -> Floats:
+    """Between all rows of (samples, features), which have 0 for a gap. Infinite where too few features are shared."""
+
+    def between(pair: tuple[slice, slice]) -> Floats:
+        (a, b), (in_a, in_b) = (centred[each] for each in pair), (seen[each] for each in pair)
+        shared = in_a @ in_b.T
+        shared[shared < MIN_SHARED] = np.nan
+        mean, square = (a @ in_b.T - in_a @ b.T) / shared, (a**2 @ in_b.T + in_a @ (b**2).T - 2 * a @ b.T) / shared
+        return np.asarray(np.nan_to_num(np.sqrt(np.maximum(square - mean**2, 0)), nan=np.inf))
+
+    pairs = list(combinations_with_replacement(slices(len(centred), SAMPLES_PER_BLOCK), 2))
+    distances = np.empty((len(centred), len(centred)))
+    for (rows, columns), block in zip(pairs, map_blocks(between, pairs, "Comparing samples"), strict=True):
+        distances[rows, columns], distances[columns, rows] = block, block.T
+    np.fill_diagonal(distances, np.inf)
+    return distances
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    first, second = first - first.mean(), second - second.mean()
+    return float(first @ second / (np.sqrt((first @ first) * (second @ second)) or np.nan))
+
+
 def replicate_agreement(values: Floats, groups: Ints) -> Agreement:
     """Samples with the same entry in `groups` are replicates.
 
@@ -41,24 +70,20 @@ def replicate_agreement(values: Floats, groups: Ints) -> Agreement:
     A likely swap is an outlier that lies within the usual distance of a sample of another group, and clearly
     nearer to it than to its own. Of duplicates, both members are marked: the data cannot tell which is right.
     """
-    centred = _centred(values)
-    seen = (~np.isnan(centred)).astype(float)
-    shift = np.array([np.nanmedian(column) if np.isfinite(column).any() else np.nan for column in centred.T])
+    centred = np.ascontiguousarray(_centred(values).T)
+    is_seen = ~np.isnan(centred)
+    shift = np.array([np.median(row[has]) if has.any() else np.nan for row, has in zip(centred, is_seen, strict=True)])
     centred = np.nan_to_num(centred, copy=False)
-    shared = seen.T @ seen
-    shared[shared < MIN_SHARED] = np.nan
-    means = centred.T @ seen / shared
-    variances = np.maximum((centred**2).T @ seen / shared - means**2, 0)
-    covariances = centred.T @ centred / shared - means * means.T
-    distances = np.sqrt(np.maximum(variances + variances.T - 2 * covariances, 0))
-    distances[np.isnan(distances) | np.eye(len(groups), dtype=bool)] = np.inf
+    distances = _distances(centred, is_seen.astype(float))
 
     is_replicate, each = groups[:, None] == groups, np.arange(len(groups))
     to_own, to_others = np.where(is_replicate, distances, np.inf), np.where(is_replicate, np.inf, distances)
     twin, closest = to_own.argmin(axis=1), to_others.argmin(axis=1)
     own, other = (np.where(np.isinf(d), np.nan, d) for d in (to_own[each, twin], to_others[each, closest]))
-    spread = np.sqrt(variances[each, twin] * variances[twin, each])
-    r = covariances[each, twin] / np.where((spread > 0) & ~np.isnan(own), spread, np.nan)
+    r = np.full(len(groups), np.nan)
+    for sample in np.flatnonzero(~np.isnan(own)):
+        is_shared = is_seen[sample] & is_seen[twin[sample]]
+        r[sample] = _correlation(centred[sample, is_shared], centred[twin[sample], is_shared])
     limit = np.inf
     if len(known := own[~np.isnan(own)]):
         usual = np.median(known)
@@ -74,11 +99,17 @@ def principal_components(values: Floats, n_components: int = 5) -> tuple[Floats,
     Each component's largest score is positive. Components without variance are left out.
     """
     centred = np.nan_to_num(_centred(values), copy=False)
-    variances, vectors = np.linalg.eigh(centred.T @ centred)
+    is_wide = centred.shape[1] > len(centred)
+    tall = centred.T if is_wide else centred
+    gram = tall.T @ tall
+    if len(gram) > ALL_EIGENVECTORS_UP_TO and gram.any():
+        variances, vectors = eigsh(gram, n_components, v0=np.random.default_rng(0).normal(size=len(gram)))
+    else:
+        variances, vectors = np.linalg.eigh(gram)
     kept = np.flatnonzero(variances > 1e-12 * variances[-1])[::-1][:n_components]
-    scores = (vectors[:, kept] * np.sqrt(variances[kept])).T
+    scores = (tall @ vectors[:, kept] if is_wide else vectors[:, kept] * np.sqrt(variances[kept])).T
     signs = np.sign(np.take_along_axis(scores, np.abs(scores).argmax(axis=1)[:, None], axis=1))
-    return scores * signs, variances[kept] / variances.sum()
+    return scores * signs, variances[kept] / np.trace(gram)
 
 
 def variance_share(values: Floats, column: Floats | Ints) -> tuple[float, float]:

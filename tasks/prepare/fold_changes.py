@@ -24,7 +24,7 @@ from phosflow.tasks.prepare.measurements import read_measurements
 from phosflow.tasks.prepare.normalization import are_tyrosine_enrichments
 from phosflow.tasks.prepare.sites import measured_sites
 
-MAX_CELLS = 30_000_000
+MAX_CELLS = 40_000_000
 LARGE_CHANGE = 0.95
 
 
@@ -140,7 +140,7 @@ def cell_rows(
     subjects: pl.DataFrame, contrasts: pl.DataFrame, is_kept: Bools, **matrices: NDArray[Any]
 ) -> pl.DataFrame:
     """A row for each kept cell of some (subjects, contrasts) matrices, with the labels of both."""
-    rows, columns = np.nonzero(is_kept)
+    (rows, columns), is_all = (each.astype(np.uint32) for each in np.nonzero(is_kept)), is_kept.all()
     labels = contrasts.select(column.name for column in CONTRAST_COLUMNS)
-    values = pl.DataFrame({name: matrix[is_kept] for name, matrix in matrices.items()})
+    values = pl.DataFrame({name: matrix.ravel() if is_all else matrix[is_kept] for name, matrix in matrices.items()})
     return subjects[rows].hstack(labels[columns]).hstack(values)

@@ -65,3 +65,13 @@ def test_fits_equal_mclust(shared, suffix):
     assert_allclose(fit.bic, mclust["bic"], atol=1e-6)
     assert_allclose(fit.means[:, 0], mclust["means"].list.first(), atol=1e-8)
     assert_allclose(fit.variances[:, 0], mclust["variances"].list.first(), rtol=1e-6)
+
+
+def test_an_outlier_among_thousands_of_conditions_has_its_true_likelihood():
+    values = np.random.default_rng(0).normal(0, 0.01, (2, 3000))
+    values[0, 0], values[1, 2500:] = 50, np.nan
+    rows = [row[~np.isnan(row)] for row in values]
+    expected = [stats.norm.logpdf(row, row.mean(), row.std()).sum() for row in rows]
+    assert_allclose(fit_mixtures(values, max_components=1).log_likelihood, expected, rtol=1e-9)
+    values[1, :900] += 0.1
+    assert fit_mixtures(values[1:], max_components=2).bic == pytest.approx(plain_em(values[1, :2500], 2, True))

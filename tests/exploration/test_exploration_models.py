@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
+from phosflow.models.exploration import sample_quality
 from phosflow.models.exploration.clustering import average_linkage
 from phosflow.models.exploration.collinearity import collinearity
 from phosflow.models.exploration.sample_quality import principal_components, replicate_agreement
@@ -78,3 +79,19 @@ def test_downstream_takes_the_surest_shortest_path():
     paths = downstream(edges, ["d"], 5)
     assert {node: "".join(path.nodes) for node, path in paths.items()} == {"a": "da", "b": "db", "c": "dbc"}
     assert (paths["c"].signs, paths["c"].confidence) == ((-1, 1), 2)
+
+
+@pytest.mark.parametrize("shape", [(90, 30), (30, 90)])
+def test_many_samples_are_compared_in_blocks_and_by_their_first_components_alone(monkeypatch, shape):
+    generator, groups = np.random.default_rng(0), np.arange(shape[1]) // 3
+    values = np.where(generator.random(shape) < 0.2, np.nan, generator.normal(size=shape))
+    centred = np.nan_to_num(values - np.nanmean(values, axis=1, keepdims=True))
+    _, sizes, patterns = np.linalg.svd(centred)
+    whole = replicate_agreement(values, groups)
+    monkeypatch.setattr(sample_quality, "SAMPLES_PER_BLOCK", 7)
+    monkeypatch.setattr(sample_quality, "ALL_EIGENVECTORS_UP_TO", 10)
+    scores, shares = principal_components(values)
+    np.testing.assert_allclose(np.abs(scores), np.abs(sizes[:5, None] * patterns[:5]), atol=1e-8)
+    np.testing.assert_allclose(shares, sizes[:5] ** 2 / (centred**2).sum())
+    for name, found in vars(replicate_agreement(values, groups)).items():
+        np.testing.assert_allclose(found, getattr(whole, name))

@@ -36,7 +36,7 @@ from phosflow.tasks.prepare.wide_panel import WidePanel, widen
 ALL_PAIRS_UP_TO = 500
 MAX_CORRELATED = 200_000
 HEAT_MAP_FEATURES = 100
-MAX_SAMPLES = 5000
+MAX_SAMPLES = 10_000
 FEWEST_FOR_SUBTYPES = 20
 
 
