@@ -77,10 +77,11 @@ def analyse(values, sheet):
 
 def beside_scipy():
     loaded = "import numba, scipy.sparse, scipy.special"
-    without, with_stats = (
-        min(time_command(sys.executable, "-c", code)[0].cpu for _ in range(3))
-        for code in (loaded, f"{loaded}, scipy.stats")
-    )
+
+    def seconds(code):
+        return min(time_command(sys.executable, "-c", code)[0].cpu for _ in range(3))
+
+    without, with_stats = seconds(loaded), seconds(f"{loaded}, scipy.stats")
     show("importing scipy.stats, beside what an analysis loads anyway", f"{with_stats - without:.2f} s CPU")
     p = np.random.default_rng(0).random((FEATURES, 22))
     for name, ours, theirs in (

@@ -7,7 +7,7 @@ import numpy as np
 
 from phosflow.models.changes.design import Design
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.models.core.parallel import counted, map_blocks
+from phosflow.models.core.parallel import counted, map_blocks, slices
 from phosflow.models.core.preprocessing import group_means
 
 MISS_RISK = 0.05
@@ -69,7 +69,11 @@ def assess_presence(values: Floats, design: Design, replicates: Ints) -> Presenc
     grid = np.linspace(np.nanmin(levels), np.nanmax(levels), GRID_POINTS)
     overall = group_means(by_feature, np.zeros(len(levels), np.int64))[:, 0]
     members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
-    curves = map_blocks(lambda rows: _miss_curve(levels[rows], overall, grid), members, "Detection limits")
+
+    def miss_curves(block: slice) -> list[Floats]:
+        return [_miss_curve(levels[rows], overall, grid) for rows in members[block]]
+
+    curves = np.vstack(map_blocks(miss_curves, slices(len(members), len(members) // 32 + 1), "Detection limits"))
     is_missed = [np.isnan(levels[rows]).all(axis=0) for rows in members]
 
     for column, (start, end) in enumerate(counted(list(pairwise(design.contrasts.indptr)), "Appearances")):

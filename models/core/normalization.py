@@ -3,7 +3,7 @@
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.models.core.parallel import counted
+from phosflow.models.core.parallel import counted, map_blocks, slices
 from phosflow.models.core.preprocessing import row_blocks
 
 POLISH_ROUNDS = 3
@@ -100,6 +100,12 @@ def _peak(ratios: Floats, start: float | None = None, width: float | None = None
     return float(centre), min(1.0, float(weights.mean() / np.sqrt(narrowing)))
 
 
+def _peaks(ratios: Floats) -> Floats:
+    """(2, columns): the `_peak` of each."""
+    blocks = slices(ratios.shape[1], 64)
+    return np.vstack(map_blocks(lambda block: [_peak(each) for each in ratios.T[block]], blocks, "Normalising")).T
+
+
 def replicate_shifts(values: Floats, groups: Ints) -> Floats:
     """(samples,) what evens out the replicates of each group. A group's shifts add up to 0."""
     shifts = np.zeros(len(groups))
@@ -115,13 +121,13 @@ def mode_shifts(means: Floats, reference: int) -> tuple[Floats, Floats]:
     The mode of the ratios to the reference finds them even where nearly half of the features move one way. It is then
     refined on the half of the features that is steadiest over all groups.
     """
-    shifts, shares = np.array([_peak(group - means[:, reference]) for group in counted(list(means.T), "Normalising")]).T
+    shifts, shares = _peaks(means - means[:, [reference]])
     seen = (~np.isnan(means)).sum(axis=1)
     common = (means - shifts)[seen >= max(2, np.median(seen))]
     if means.shape[1] > 3 and len(common) >= 2 * FEWEST_RATIOS:
         common -= np.nanmean(common, axis=1, keepdims=True)
         spread = np.nanmean(common**2, axis=1)
-        shifts += [_peak(ratios)[0] for ratios in counted(list(common[spread <= np.median(spread)].T), "Refining")]
+        shifts += _peaks(common[spread <= np.median(spread)])[0]
     return _centered(shifts), shares
 
 

@@ -4,13 +4,15 @@ Blocks are cut by the caller and never by the number of threads, so results do n
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, ParamSpec, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
@@ -81,9 +83,15 @@ def counted(steps: Sequence[Block], label: str) -> Iterator[Block]:
             observer(label, done, len(steps))
 
 
+@lru_cache(maxsize=1)
+def _libraries(n_modules: int) -> Any:
+    """Looking for BLAS takes milliseconds, and only an import can bring another."""
+    return ThreadpoolController()
+
+
 def map_on_threads(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
     pool = ThreadPoolExecutor(thread_count())
-    with threadpool_limits(1, user_api="blas"):
+    with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
         try:
             yield from pool.map(work, blocks)
         finally:

@@ -13,7 +13,7 @@ from phosflow.tasks.prepare.panel import usable_rows
 
 _TIME = pl.format("{}min", pl.col("time_min").cast(pl.String).str.strip_suffix(".0"))
 COLUMN_NAME = pl.concat_str("feature", _TIME, separator="@", ignore_nulls=True)
-MAX_WIDE_CELLS = 200_000_000
+MAX_WIDE_CELLS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,10 @@ def widen(
     times = rows["time_min"] if units.height < rows.height else pl.Series("time_min", [None] * rows.height, pl.Float64)
     distinct = times.unique().sort()
     if len(features) * len(distinct) * units.height > MAX_WIDE_CELLS:
-        raise AnalysisError(f"Features by {len(distinct)} times by conditions are too many. Round `time_min`.")
+        raise AnalysisError(
+            f"{len(features):,} features at {len(distinct):,} times in {units.height:,} conditions are too many: the "
+            f"limit is {MAX_WIDE_CELLS:,} cells. Round `time_min`, or split the dataset."
+        )
     cube = np.full((len(features), len(distinct), units.height), np.nan)
     place = rows["series"].rle_id().to_numpy()
     cube[:, distinct.search_sorted(times).to_numpy(), place] = values
