@@ -28,7 +28,7 @@ from phosflow.models.core.pls import (
     kernel_factors,
 )
 from phosflow.models.core.scaling import is_constant, z_scores
-from phosflow.models.core.vectors import dot, light, padded, weigh_and_add, zeros
+from phosflow.models.core.vectors import dot, inner, light, padded, weigh_and_add, zeros
 
 Singles = NDArray[np.float32]
 
@@ -67,7 +67,7 @@ def _standardised(variables: Floats, components: int) -> tuple[Floats, int]:
     return z_scores(variables), min(components, variables.shape[0] - 1, variables.shape[1] - 1)
 
 
-@light
+@inner
 def _first_vip(z: Floats, importance: Floats, components: int, row: int, source: int) -> float:
     total = 0.0
     for a in range(row * components, (row + 1) * components):

@@ -1,5 +1,7 @@
 """Make samples comparable. Every function takes log values, (features, samples), with NaN for missing."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
@@ -100,10 +102,10 @@ def _peak(ratios: Floats, start: float | None = None, width: float | None = None
     return float(centre), min(1.0, float(weights.mean() / np.sqrt(narrowing)))
 
 
-def _peaks(ratios: Floats) -> Floats:
-    """(2, columns): the `_peak` of each."""
-    blocks = slices(ratios.shape[1], 64)
-    return np.vstack(map_blocks(lambda block: [_peak(each) for each in ratios.T[block]], blocks, "Normalising")).T
+def _peaks(ratios_of: Callable[[int], Floats], n_groups: int) -> Floats:
+    """(2, groups): the `_peak` of each."""
+    blocks = [range(n_groups)[block] for block in slices(n_groups, 64)]
+    return np.vstack(map_blocks(lambda block: [_peak(ratios_of(each)) for each in block], blocks, "Normalising")).T
 
 
 def replicate_shifts(values: Floats, groups: Ints) -> Floats:
@@ -121,13 +123,15 @@ def mode_shifts(means: Floats, reference: int) -> tuple[Floats, Floats]:
     The mode of the ratios to the reference finds them even where nearly half of the features move one way. It is then
     refined on the half of the features that is steadiest over all groups.
     """
-    shifts, shares = _peaks(means - means[:, [reference]])
+    shifts, shares = _peaks(lambda group: means[:, group] - means[:, reference], means.shape[1])
     seen = (~np.isnan(means)).sum(axis=1)
-    common = (means - shifts)[seen >= max(2, np.median(seen))]
+    common = np.flatnonzero(seen >= max(2, np.median(seen)))
     if means.shape[1] > 3 and len(common) >= 2 * FEWEST_RATIOS:
-        common -= np.nanmean(common, axis=1, keepdims=True)
-        spread = np.nanmean(common**2, axis=1)
-        shifts += _peaks(common[spread <= np.median(spread)])[0]
+        parts = (means[rows] - shifts for rows in np.array_split(common, min(len(common), len(row_blocks(means)))))
+        centres, spread = np.hstack([(np.nanmean(part, axis=1), np.nanvar(part, axis=1)) for part in parts])
+        is_steady = spread <= np.median(spread)
+        steady, centres = common[is_steady], centres[is_steady]
+        shifts += _peaks(lambda group: means[steady, group] - shifts[group] - centres, means.shape[1])[0]
     return _centered(shifts), shares
 
 

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.models.core.vectors import add, add_squares, assign, clear, dot, light, padded, weigh_and_add, zeros
+from phosflow.models.core.vectors import add, add_squares, assign, clear, dot, inner, light, padded, weigh_and_add, zeros
 
 # A component is left out once |X'r|^2 has fallen to this share of its first value.
 VANISHED = 1e-22
@@ -28,7 +28,7 @@ RESIDUAL, SCORES = range(2)
 WEIGHTS, IMPORTANCE, COEFFICIENTS, DIRECTIONS = range(4)
 
 
-@light
+@inner
 def add_component(
     by_observation: Floats, n: int, by_predictor: Floats, p: int, a: int, first: float, is_gram: bool
 ) -> float:

@@ -21,7 +21,9 @@ _codegen: Any = cgutils
 _models: Any = models
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 # A kernel that allocates nothing need not count references to its arrays, which would cost more than its sums.
-light = kernel(_nrt=False, forceinline=True)
+light = kernel(_nrt=False)
+# One that only other kernels call compiles faster without an entry from Python.
+inner = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def zeros(*shape: int) -> Floats:
@@ -96,7 +98,7 @@ _multiply_add: Any = intrinsic(_define_multiply_add)
 _total: Any = intrinsic(_define_total)
 
 
-@light
+@inner
 def dot(first: Floats, i: int, second: Floats, j: int, length: int) -> float:
     """Of the rows first[i] and second[j]."""
     total = _repeat(0.0)
@@ -105,27 +107,27 @@ def dot(first: Floats, i: int, second: Floats, j: int, length: int) -> float:
     return float(_total(total))
 
 
-@light
+@inner
 def assign(target: Floats, i: int, factor: float, source: Floats, j: int, length: int) -> None:
     """target[i] = factor * source[j]"""
     for k in range(0, length, WIDTH):
         _store(target, i, k, _multiply_add(_repeat(factor), _load(source, j, k), _repeat(-0.0)))
 
 
-@light
+@inner
 def clear(target: Floats, i: int, length: int) -> None:
     for k in range(0, length, WIDTH):
         _store(target, i, k, _repeat(0.0))
 
 
-@light
+@inner
 def add(target: Floats, i: int, factor: float, source: Floats, j: int, length: int) -> None:
     """target[i] += factor * source[j]"""
     for k in range(0, length, WIDTH):
         _store(target, i, k, _multiply_add(_repeat(factor), _load(source, j, k), _load(target, i, k)))
 
 
-@light
+@inner
 def add_squares(target: Floats, i: int, factor: float, source: Floats, j: int, length: int) -> None:
     """target[i] += factor * source[j]^2"""
     for k in range(0, length, WIDTH):
@@ -134,7 +136,7 @@ def add_squares(target: Floats, i: int, factor: float, source: Floats, j: int, l
         _store(target, i, k, _multiply_add(scaled, values, _load(target, i, k)))
 
 
-@light
+@inner
 def _add_four(target: Floats, i: int, factors: Any, source: Floats, rows: Any, length: int) -> None:
     w0, w1, w2, w3 = _repeat(factors[0]), _repeat(factors[1]), _repeat(factors[2]), _repeat(factors[3])
     for k in range(0, length, WIDTH):
@@ -144,7 +146,7 @@ def _add_four(target: Floats, i: int, factors: Any, source: Floats, rows: Any, l
         _store(target, i, k, _multiply_add(w3, _load(source, rows[3], k), total))
 
 
-@light
+@inner
 def add_rows(
     target: Floats, i: int, factors: Floats, j: int, source: Floats, rows: Ints, count: int, length: int
 ) -> None:
@@ -156,7 +158,7 @@ def add_rows(
         add(target, i, factors[j, m], source, rows[m], length)
 
 
-@light
+@inner
 def weigh_and_add(
     sums: Floats, i: int, probe: int, factors: Floats, j: int, source: Floats, rows: Ints, start: int, stop: int
 ) -> None:

@@ -11,7 +11,6 @@ from functools import cache
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.models.core.parallel import kernel
 from phosflow.models.core.pls import (
     COEFFICIENTS,
     DIRECTIONS,
@@ -22,7 +21,7 @@ from phosflow.models.core.pls import (
     add_component,
     fit_rows,
 )
-from phosflow.models.core.vectors import WIDTH, add, add_rows, assign, clear, light, padded, weigh_and_add, zeros
+from phosflow.models.core.vectors import WIDTH, add, add_rows, assign, clear, inner, light, padded, weigh_and_add, zeros
 
 ONE_AT_A_TIME = 200
 # With this many observations, a fit is cheaper from the predictors' inner products.
@@ -32,7 +31,7 @@ LARGEST_GRAM = 5000
 AFRESH_UP_TO = 24
 
 
-@light
+@inner
 def _weakest(importance: Ints, size: int) -> int:
     """The last of the least. Numbers that are not negative are ordered as their bits are, which vectorises."""
     least, place = importance[0], 0
@@ -43,7 +42,7 @@ def _weakest(importance: Ints, size: int) -> int:
     return place
 
 
-@light
+@inner
 def _fit(
     x: Floats, rows: Ints, p: int, components: int, by_observation: Floats, by_predictor: Floats, is_gram: bool
 ) -> None:
@@ -67,7 +66,7 @@ def _fit(
         first = first or norm
 
 
-@kernel(_nrt=False)
+@light
 def _eliminate(
     x: Floats,
     rows: Ints,
