@@ -13,19 +13,37 @@ so that the mean of VIP^2 is 1 (Wold et al. 2001, Chemometr. Intell. Lab. Syst. 
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.models.core.vectors import add, add_squares, assign, clear, dot, inner, light, padded, weigh_and_add, zeros
+from phosflow.models.core.vectors import (
+    add,
+    add_squares,
+    assign,
+    clear,
+    dot,
+    inner,
+    light,
+    padded,
+    weigh_and_add,
+    zeros,
+)
 
 # A component is left out once |X'r|^2 has fallen to this share of its first value.
 VANISHED = 1e-22
 
+
+def _rows(count: int) -> list[int]:
+    """Numba would compile a kernel anew for each plain integer that it is called with."""
+    return cast("list[int]", list(np.arange(count)))
+
+
 # A fit in progress is two matrices. One has a column for each observation, and these rows:
-RESIDUAL, SCORES = range(2)
+RESIDUAL, SCORES = _rows(2)
 # The other has a column for each predictor, and zeros after them. Scores and directions have a row for each component.
-WEIGHTS, IMPORTANCE, COEFFICIENTS, DIRECTIONS = range(4)
+WEIGHTS, IMPORTANCE, COEFFICIENTS, DIRECTIONS = _rows(4)
 
 
 @inner
