@@ -8,6 +8,7 @@ parents with a VIP above 1 too, and only Q2 tells the two apart.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,7 @@ from phosflow.models.core.pls import (
     kernel_factors,
 )
 from phosflow.models.core.scaling import is_constant, z_scores
-from phosflow.models.core.vectors import dot, light, padded, weigh_and_add, zeros
+from phosflow.models.core.vectors import dot, inner, light, padded, weigh_and_add, zeros
 
 Singles = NDArray[np.float32]
 
@@ -66,7 +67,7 @@ def _standardised(variables: Floats, components: int) -> tuple[Floats, int]:
     return z_scores(variables), min(components, variables.shape[0] - 1, variables.shape[1] - 1)
 
 
-@light
+@inner
 def _first_vip(z: Floats, importance: Floats, components: int, row: int, source: int) -> float:
     total = 0.0
     for a in range(row * components, (row + 1) * components):
@@ -153,6 +154,7 @@ def _second_pass(
     """Each target's survivors, their number, and the `by_predictor` of its fit on them."""
     (p, n), (size, components) = z.shape, importance.shape[:2]
     tiles, flat = slices(p, max(TILE_BYTES // (8 * n), 16)), importance.reshape(-1, n)
+    survivors: NDArray[Any]
     survivors, ends, rounded = (
         np.empty((size, p), np.int32),
         np.zeros((len(tiles) + 1, size), np.int64),

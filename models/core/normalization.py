@@ -1,9 +1,11 @@
 """Make samples comparable. Every function takes log values, (features, samples), with NaN for missing."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from phosflow.models.core.arrays import Floats, Ints
-from phosflow.models.core.parallel import counted
+from phosflow.models.core.parallel import counted, map_blocks, slices
 from phosflow.models.core.preprocessing import row_blocks
 
 POLISH_ROUNDS = 3
@@ -100,6 +102,12 @@ def _peak(ratios: Floats, start: float | None = None, width: float | None = None
     return float(centre), min(1.0, float(weights.mean() / np.sqrt(narrowing)))
 
 
+def _peaks(ratios_of: Callable[[int], Floats], n_groups: int) -> Floats:
+    """(2, groups): the `_peak` of each."""
+    blocks = [range(n_groups)[block] for block in slices(n_groups, 64)]
+    return np.vstack(map_blocks(lambda block: [_peak(ratios_of(each)) for each in block], blocks, "Normalising")).T
+
+
 def replicate_shifts(values: Floats, groups: Ints) -> Floats:
     """(samples,) what evens out the replicates of each group. A group's shifts add up to 0."""
     shifts = np.zeros(len(groups))
@@ -115,7 +123,7 @@ def mode_shifts(means: Floats, reference: int) -> tuple[Floats, Floats]:
     The mode of the ratios to the reference finds them even where nearly half of the features move one way. It is then
     refined on the half of the features that is steadiest over all groups.
     """
-    shifts, shares = np.array([_peak(group - means[:, reference]) for group in counted(list(means.T), "Normalising")]).T
+    shifts, shares = _peaks(lambda group: means[:, group] - means[:, reference], means.shape[1])
     seen = (~np.isnan(means)).sum(axis=1)
     common = np.flatnonzero(seen >= max(2, np.median(seen)))
     if means.shape[1] > 3 and len(common) >= 2 * FEWEST_RATIOS:
@@ -123,8 +131,7 @@ def mode_shifts(means: Floats, reference: int) -> tuple[Floats, Floats]:
         centres, spread = np.hstack([(np.nanmean(part, axis=1), np.nanvar(part, axis=1)) for part in parts])
         is_steady = spread <= np.median(spread)
         steady, centres = common[is_steady], centres[is_steady]
-        groups = counted(list(zip(means.T, shifts, strict=True)), "Refining")
-        shifts += [_peak(group[steady] - shift - centres)[0] for group, shift in groups]
+        shifts += _peaks(lambda group: means[steady, group] - shifts[group] - centres, means.shape[1])[0]
     return _centered(shifts), shares
 
 

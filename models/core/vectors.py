@@ -17,9 +17,13 @@ from phosflow.models.core.arrays import Floats, Ints
 from phosflow.models.core.parallel import kernel
 
 WIDTH = 8
+_codegen: Any = cgutils
+_models: Any = models
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 # A kernel that allocates nothing need not count references to its arrays, which would cost more than its sums.
-light = kernel(_nrt=False, forceinline=True)
+light = kernel(_nrt=False)
+# One that only other kernels call compiles faster without an entry from Python.
+inner = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def zeros(*shape: int) -> Floats:
@@ -42,18 +46,18 @@ class _Vector(types.Type):
 
 
 _VECTOR = _Vector("vector of doubles")
-register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+register_model(_Vector)(lambda manager, kind: _models.PrimitiveModel(manager, kind, _DOUBLES))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
-    cell = cgutils.get_item_pointer(context, builder, signature.args[0], matrix, arguments[1:3])
+    cell = _codegen.get_item_pointer(context, builder, signature.args[0], matrix, arguments[1:3])
     return builder.bitcast(cell, _DOUBLES.as_pointer())
 
 
 def _call(builder: Any, name: str, result: Any, arguments: Any, *fastmath: str) -> Any:
     kind = ir.FunctionType(result, [each.type for each in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    function = _codegen.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
     return builder.call(function, arguments, fastmath=fastmath)
 
 
@@ -94,36 +98,36 @@ _multiply_add: Any = intrinsic(_define_multiply_add)
 _total: Any = intrinsic(_define_total)
 
 
-@light
+@inner
 def dot(first: Floats, i: int, second: Floats, j: int, length: int) -> float:
     """Of the rows first[i] and second[j]."""
     total = _repeat(0.0)
     for k in range(0, length, WIDTH):
         total = _multiply_add(_load(first, i, k), _load(second, j, k), total)
-    return _total(total)  # type: ignore[no-any-return]
+    return float(_total(total))
 
 
-@light
+@inner
 def assign(target: Floats, i: int, factor: float, source: Floats, j: int, length: int) -> None:
     """target[i] = factor * source[j]"""
     for k in range(0, length, WIDTH):
         _store(target, i, k, _multiply_add(_repeat(factor), _load(source, j, k), _repeat(-0.0)))
 
 
-@light
+@inner
 def clear(target: Floats, i: int, length: int) -> None:
     for k in range(0, length, WIDTH):
         _store(target, i, k, _repeat(0.0))
 
 
-@light
+@inner
 def add(target: Floats, i: int, factor: float, source: Floats, j: int, length: int) -> None:
     """target[i] += factor * source[j]"""
     for k in range(0, length, WIDTH):
         _store(target, i, k, _multiply_add(_repeat(factor), _load(source, j, k), _load(target, i, k)))
 
 
-@light
+@inner
 def add_squares(target: Floats, i: int, factor: float, source: Floats, j: int, length: int) -> None:
     """target[i] += factor * source[j]^2"""
     for k in range(0, length, WIDTH):
@@ -132,7 +136,7 @@ def add_squares(target: Floats, i: int, factor: float, source: Floats, j: int, l
         _store(target, i, k, _multiply_add(scaled, values, _load(target, i, k)))
 
 
-@light
+@inner
 def _add_four(target: Floats, i: int, factors: Any, source: Floats, rows: Any, length: int) -> None:
     w0, w1, w2, w3 = _repeat(factors[0]), _repeat(factors[1]), _repeat(factors[2]), _repeat(factors[3])
     for k in range(0, length, WIDTH):
@@ -142,7 +146,7 @@ def _add_four(target: Floats, i: int, factors: Any, source: Floats, rows: Any, l
         _store(target, i, k, _multiply_add(w3, _load(source, rows[3], k), total))
 
 
-@light
+@inner
 def add_rows(
     target: Floats, i: int, factors: Floats, j: int, source: Floats, rows: Ints, count: int, length: int
 ) -> None:
@@ -154,7 +158,7 @@ def add_rows(
         add(target, i, factors[j, m], source, rows[m], length)
 
 
-@light
+@inner
 def weigh_and_add(
     sums: Floats, i: int, probe: int, factors: Floats, j: int, source: Floats, rows: Ints, start: int, stop: int
 ) -> None:
