@@ -369,6 +369,23 @@ def demo(
     _notice(f"The report is {report}, the study {study}, and the warehouse {path}.")
 
 
+@app.command()
+def example(
+    name: Annotated[
+        Literal["two-groups", "time-course", "tmt-plexes", "dose-series", "cohort", "drug-screen", "model-fit"],
+        typer.Argument(help="The kind of project."),
+    ],
+    folder: Annotated[Path, typer.Argument(help="Where to write the files.")] = Path("data"),
+) -> None:
+    """Write the simulated input files that one of the guides works through."""
+    from phosflow.tasks.commands.demo.examples import EXAMPLES
+    from phosflow.tasks.commands.demo.files import write_files
+
+    for path in write_files(folder, EXAMPLES[name]()):
+        print(text.printable(str(path)))
+    _notice("These data are SIMULATED. To draft a study, give the files to `phosflow init`.")
+
+
 def main() -> None:
     # Importing the libraries makes millions of objects and no garbage; collecting as usual costs a quarter more.
     gc.set_threshold(500_000)

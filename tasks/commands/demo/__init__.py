@@ -1,1 +1,1 @@
-"""The built-in study: one simulated experiment, and how much of its truth each family of methods recovers."""
+"""Simulated data: the demo, with how much of its truth each method recovers, and the examples of the guides."""

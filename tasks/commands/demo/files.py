@@ -67,7 +67,7 @@ analyses:
 """
 
 
-def _files(seed: int) -> dict[str, str]:
+def screen_files(seed: int = 0) -> dict[str, str]:
     screen, targets = simulate_screen(seed), {kinase.inhibitor: name for name, kinase in KINASES.items()}
     names = ["+".join(f"{agent}_{dose:g}" for agent, dose in each.items()) or "DMSO" for each in screen.conditions]
     samples = [
@@ -92,7 +92,6 @@ def _files(seed: int) -> dict[str, str]:
     proteins = knowledge.sequences(screen.features)
     records = [(enzyme, site, knowledge.window(proteins[site])) for enzyme, site in sorted(screen.prior)]
     return {
-        "study.yaml": STUDY,
         "measurements.csv": as_csv(["feature", *(sample[0] for sample in samples)], rows),
         "samples.csv": as_csv(["sample", "condition", "time_min", "batch"], samples),
         "treatments.csv": as_csv(["condition", "agent", "dose", "targets"], given),
@@ -103,13 +102,18 @@ def _files(seed: int) -> dict[str, str]:
     }
 
 
-def write_demo(folder: Path, seed: int = 0) -> Path:
-    """Write the study's files, and return the study file. A file with other content is never overwritten."""
-    files = {folder / name: content.encode() for name, content in _files(seed).items()}
+def write_files(folder: Path, contents: dict[str, str]) -> list[Path]:
+    """A file with other content is never overwritten."""
+    files = {folder / name: content.encode() for name, content in contents.items()}
     if changed := [path.name for path, content in files.items() if path.exists() and path.read_bytes() != content]:
         raise PhosflowError(f"{folder} already has other files named {listing(changed)}. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for path, content in files.items():
         if not path.exists():
             path.write_bytes(content)
-    return folder / "study.yaml"
+    return list(files)
+
+
+def write_demo(folder: Path, seed: int = 0) -> Path:
+    """Write the demo's files, and return its study file."""
+    return write_files(folder, {"study.yaml": STUDY} | screen_files(seed))[0]

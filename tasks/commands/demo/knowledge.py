@@ -14,15 +14,20 @@ MOTIFS = {
 }
 
 
+def sequence(generator: np.random.Generator, position: int, motif: dict[int, str]) -> str:
+    """A random protein that ends just after `position`, and has the motif's residues around it."""
+    letters = generator.choice(list("ACDEFGHIKLMNPQRSTVWY"), position + FLANK)
+    for offset, letter in motif.items():
+        letters[offset - FLANK - 1] = letter
+    return "".join(letters)
+
+
 def sequences(sites: list[str]) -> dict[str, str]:
     """For each site, a protein that ends just after it."""
     generator, kinases, found = np.random.default_rng(0), {site: kinase for kinase, site in true_records()}, {}
     for site in sites:
         place = site.partition("_")[2]
-        letters = generator.choice(list("ACDEFGHIKLMNPQRSTVWY"), int(place[1:]) + FLANK)
-        for offset, letter in ({0: place[0]} | MOTIFS.get(kinases.get(site, ""), {})).items():
-            letters[offset - FLANK - 1] = letter
-        found[site] = "".join(letters)
+        found[site] = sequence(generator, int(place[1:]), {0: place[0]} | MOTIFS.get(kinases.get(site, ""), {}))
     return found
 
 
@@ -35,9 +40,12 @@ def as_fasta(proteins: dict[str, str]) -> str:
     return "".join(f">{gene} Invented protein GN={gene}\n{sequence}\n" for gene, sequence in genes.items())
 
 
+def as_gmt(sets: dict[str, list[str]]) -> str:
+    return "".join("\t".join([name, "invented", *genes]) + "\n" for name, genes in sets.items())
+
+
 def pathways() -> str:
     """A GMT file: each kinase's substrates, and sets of unconnected proteins."""
     sets = {f"{name} substrates": [site for site, own in SUBSTRATES.items() if own == name] for name in MOTIFS}
     sets |= {f"Unconnected {number + 1}": list(BYSTANDERS[number::6]) for number in range(6)}
-    lines = ([name, "invented", *(site.partition("_")[0] for site in sites)] for name, sites in sets.items())
-    return "".join("\t".join(line) + "\n" for line in lines)
+    return as_gmt({name: [site.partition("_")[0] for site in sites] for name, sites in sets.items()})

@@ -93,7 +93,9 @@ class SiteTable:
                     problem, "A spreadsheet may have lost decimal marks. Use the original file.", past[0, "row"]
                 )
             cut = options(self.grid).min_localization
-            self.drop(self.rows["probability"].fill_null(0) < cut, f"sites localised with a probability under {cut:g}")
+            self.drop(
+                self.rows["probability"].fill_null(0) < cut, f"sites with a localisation probability under {cut:g}"
+            )
         has_site = (self.rows["places"].list.len() > 0).fill_null(False) & self.rows["id"].is_not_null()
         if "feature" not in self.rows.columns:
             self.drop(~has_site, "rows that name no site")
