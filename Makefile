@@ -32,7 +32,7 @@ bench: setup
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit; done
 
 dictionary: setup
-	$(BIN)/python -m phosflow.schemas.dictionary > docs/tables.md
+	$(BIN)/python docs/generate.py
 
 constraints:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate --no-header \

@@ -16,28 +16,39 @@ from phosflow.tasks.core import text
 from phosflow.warehouse.location import locate
 
 app = typer.Typer(
-    help="From phosphoproteomics measurements to signalling networks, as versioned runs in DuckDB.",
+    help="From phosphoproteomics measurements to changed sites, kinases, networks and drug targets. "
+    "To analyse your own files, use init, then run, then report.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-fetch = typer.Typer(help="Download a prior or a model.", no_args_is_help=True, rich_markup_mode=None)
+fetch = typer.Typer(
+    help="Download known kinase substrates, or a pathway model.", no_args_is_help=True, rich_markup_mode=None
+)
 app.add_typer(fetch, name="fetch")
 
-Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Where to save it.")]
-Server = Annotated[str | None, typer.Option(metavar="URL", help="A mirror to use.")]
+Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Where to save the download.")]
+Server = Annotated[str | None, typer.Option(metavar="URL", help="Download from this mirror instead.")]
 Warehouse = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="The warehouse. Default: $PHOSFLOW_WAREHOUSE, else ./warehouse.duckdb."),
+    typer.Option(
+        metavar="FILE",
+        help="The file that stores the results. Default: $PHOSFLOW_WAREHOUSE, or else ./warehouse.duckdb.",
+    ),
 ]
 Format = Annotated[Literal["table", "csv", "json"], typer.Option("--format", help="How to print the rows.")]
 Only = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="Only this input or analysis, with what it needs.")
+    list[str] | None, typer.Option(metavar="NAME", help="Update only this input or analysis, and what it needs.")
 ]
-Direct = Annotated[bool, typer.Option("--direct", help="Run in this process, without Prefect.")]
+Direct = Annotated[
+    bool, typer.Option("--direct", help="Run without Prefect, which starts faster and gives the same results.")
+]
 Dask = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Analyse on this Dask scheduler, or on `local` workers.")
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="Use the Dask scheduler at this address, or `local` for one worker on each core."
+    ),
 ]
 
 
@@ -82,10 +93,12 @@ def _report(update: Callable[[], list[Any]]) -> None:
 
 @app.command()
 def init(
-    files: Annotated[list[Path], typer.Argument(help="Measurements, sheets, priors, gene sets, a FASTA or models.")],
-    folder: Annotated[Path, typer.Option(help="Where to write the drafts.")] = Path(),
+    files: Annotated[
+        list[Path], typer.Argument(help="Your measurements, and any sample sheet, prior, gene sets, FASTA or model.")
+    ],
+    folder: Annotated[Path, typer.Option(help="Where to write study.yaml and samples.csv.")] = Path(),
 ) -> None:
-    """Recognise the files, and write a study that runs, with a sample sheet."""
+    """Draft a study file and a sample sheet from your data files."""
     from phosflow.tasks.commands.drafting.study import draft_study
 
     draft = draft_study(files, folder)
@@ -99,14 +112,15 @@ def init(
 
 @fetch.command()
 def omnipath(
-    organism: Annotated[str, typer.Option(help="human, mouse or rat.")] = "human",
+    organism: Annotated[str, typer.Option(help="The organism: human, mouse or rat.")] = "human",
     licence: Annotated[
-        Literal["academic", "commercial"], typer.Option("--license", "--licence", help="Academic use has more sources.")
+        Literal["academic", "commercial"],
+        typer.Option("--license", "--licence", help="Academic use allows more sources, such as PhosphoSitePlus."),
     ] = "commercial",
     output: Output = None,
     server: Server = None,
 ) -> None:
-    """Download OmniPath's enzyme-substrate table."""
+    """Download OmniPath's table of kinases, phosphatases and their substrates."""
     from phosflow.tasks.commands.fetch import fetch_omnipath
 
     print(fetch_omnipath(organism, licence, output, server))
@@ -114,7 +128,7 @@ def omnipath(
 
 @fetch.command()
 def biomodels(
-    model: Annotated[str, typer.Argument(help="An id, such as BIOMD0000000019.")],
+    model: Annotated[str, typer.Argument(help="The model's id, such as BIOMD0000000019.")],
     output: Output = None,
     server: Server = None,
 ) -> None:
@@ -128,12 +142,14 @@ def biomodels(
 def run(
     study: Annotated[Path, typer.Argument(help="The study file.")],
     only: Only = None,
-    force: Annotated[bool, typer.Option("--force", help="Read and compute again what is already stored.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also repeat the work whose results are already stored.")
+    ] = False,
     direct: Direct = False,
     dask: Dask = None,
     warehouse: Warehouse = None,
 ) -> None:
-    """Ingest, validate and analyse what is stale in a study."""
+    """Check a study's files, and run the analyses that are new or out of date."""
     from phosflow import api
 
     _report(lambda: [api.run(study, warehouse=warehouse, only=only or (), direct=direct, dask=dask, force=force)])
@@ -141,17 +157,21 @@ def run(
 
 @app.command()
 def reanalyse(
-    study: Annotated[str | None, typer.Argument(help="A stored study's name. Default: all.")] = None,
+    study: Annotated[str | None, typer.Argument(help="The name of a stored study. Default: all.")] = None,
     only: Only = None,
     settings: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="ANALYSIS.PARAMETER=VALUE", help="A one-off run, which never becomes current."),
+        typer.Option(
+            "--set",
+            metavar="ANALYSIS.PARAMETER=VALUE",
+            help="Try another value. The run is stored, but does not replace the current results.",
+        ),
     ] = None,
     direct: Direct = False,
     dask: Dask = None,
     warehouse: Warehouse = None,
 ) -> None:
-    """Run what is stale from the warehouse alone, as after an upgrade."""
+    """Update results from the stored data, without the files, for example after an upgrade."""
     from phosflow import api
     from phosflow.tasks.planning.study_file import parse_overrides
 
@@ -165,15 +185,31 @@ def reanalyse(
 
 @app.command()
 def serve(
-    studies: Annotated[list[Path], typer.Argument(help="Study files. Quote a pattern, to have new ones picked up.")],
-    port: Annotated[int, typer.Option(min=1, max=65535, help="For the server, unless PREFECT_API_URL is set.")] = 4200,
-    interval: Annotated[float | None, typer.Option(min=1, metavar="SECONDS", help="Default: 300.")] = None,
-    cron: Annotated[str | None, typer.Option(metavar="EXPR", help="A schedule in UTC, in place of --interval.")] = None,
-    settle: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long a file must have lain still.")] = 15,
+    studies: Annotated[
+        list[Path], typer.Argument(help="Study files. Put a pattern in quotes, so that new studies are found later.")
+    ],
+    port: Annotated[
+        int,
+        typer.Option(
+            min=1, max=65535, help="The port of the Prefect server that is started, unless PREFECT_API_URL is set."
+        ),
+    ] = 4200,
+    interval: Annotated[
+        float | None, typer.Option(min=1, metavar="SECONDS", help="How often to look for changes. Default: 300.")
+    ] = None,
+    cron: Annotated[
+        str | None, typer.Option(metavar="EXPR", help="A cron schedule in UTC, in place of --interval.")
+    ] = None,
+    settle: Annotated[
+        float,
+        typer.Option(
+            min=0, metavar="SECONDS", help="A file that changed more recently than this is left for the next time."
+        ),
+    ] = 15,
     dask: Dask = None,
     warehouse: Warehouse = None,
 ) -> None:
-    """Run studies on a schedule, and reanalyse when their inputs change."""
+    """Keep running, and update the studies whenever their files change."""
     from phosflow.tasks.running.update import check_studies
 
     if interval and cron:
@@ -199,7 +235,7 @@ def sql(
 
 @app.command()
 def tables(
-    name: Annotated[str | None, typer.Argument(help="A table: show its columns.")] = None,
+    name: Annotated[str | None, typer.Argument(help="A table whose columns to explain.")] = None,
     style: Format = "table",
     warehouse: Warehouse = None,
 ) -> None:
@@ -211,7 +247,7 @@ def tables(
 
 @app.command()
 def runs(
-    run: Annotated[str | None, typer.Argument(help="A run's id, or an analysis: show its lineage.")] = None,
+    run: Annotated[str | None, typer.Argument(help="The id of a run or the name of an analysis, to trace.")] = None,
     style: Format = "table",
     warehouse: Warehouse = None,
 ) -> None:
@@ -229,7 +265,7 @@ def status(
     style: Format = "table",
     warehouse: Warehouse = None,
 ) -> None:
-    """Show what is current, stale, rejected or missing. Exits with 1 unless all is current."""
+    """Show which results are up to date. The exit code is 1 unless all of them are."""
     from phosflow.tasks.commands import studies
 
     names, rows = studies.status(locate(warehouse), study)
@@ -241,17 +277,19 @@ def status(
 def forget(
     study: Annotated[str, typer.Argument(help="A stored study's name, or its file.")], warehouse: Warehouse = None
 ) -> None:
-    """Withdraw a study from `latest`, and free its name."""
+    """Remove a study from the current results, so that its name can be used again."""
     from phosflow.tasks.commands import studies
 
-    _notice(f"{studies.forget(locate(warehouse), study)} has left `latest`. Its runs stay until they are pruned.")
+    name = studies.forget(locate(warehouse), study)
+    _notice(f"{name} was removed from the current results. Its runs stay until you prune them.")
 
 
 @app.command()
 def backup(
-    output: Annotated[Path, typer.Argument(help="A new file, or a folder.")], warehouse: Warehouse = None
+    output: Annotated[Path, typer.Argument(help="The name of the copy, or a folder to put it in.")],
+    warehouse: Warehouse = None,
 ) -> None:
-    """Copy the warehouse whole, also while studies are running."""
+    """Make a safe copy of the warehouse, even while studies are running."""
     from phosflow.tasks.commands.studies import back_up
 
     print(text.printable(str(back_up(locate(warehouse), output))))
@@ -265,7 +303,7 @@ def report(
     ),
     warehouse: Warehouse = None,
 ) -> None:
-    """Write a study's current results as one page that works offline."""
+    """Write a study's current results as one HTML report that works offline."""
     from phosflow.tasks.report import write_report
 
     print(text.printable(str(write_report(locate(warehouse), study, output))))
@@ -274,23 +312,27 @@ def report(
 @app.command()
 def export(
     name: Annotated[
-        str, typer.Argument(help="An analysis, a run's id, a table of `latest`, a query; for AnnData, a dataset.")
+        str,
+        typer.Argument(help="An analysis, a run's id, a table of `latest` or a query. For AnnData, name a dataset."),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A file; for CSV, Parquet, SVG and PEtab also a folder.")
+        Path,
+        typer.Option("--output", "-o", help="The file to write. For CSV, Parquet, SVG and PEtab it may be a folder."),
     ],
     style: Annotated[
         Literal["csv", "parquet", "xlsx", "excel", "graphml", "cytoscape", "svg", "h5ad", "petab"] | None,
-        typer.Option("--format", help="Default: by the output's ending."),
+        typer.Option("--format", help="By default, the format follows from the output's ending."),
     ] = None,
     table: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only this table or figure of the analysis.")
+        str | None, typer.Option(metavar="NAME", help="Export only this table or figure of the analysis.")
     ] = None,
-    selected: Annotated[bool, typer.Option("--selected", help="Only the selected edges.")] = False,
-    exact: Annotated[bool, typer.Option("--exact", help="CSV: leave text that looks like a formula as it is.")] = False,
+    selected: Annotated[bool, typer.Option("--selected", help="Export only the selected edges of a network.")] = False,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="In CSV, do not guard text that a spreadsheet would take for a formula.")
+    ] = False,
     warehouse: Warehouse = None,
 ) -> None:
-    """Write results as files for other programs."""
+    """Save results as tables, figures or networks for other programs."""
     from phosflow.tasks.commands import exports
     from phosflow.tasks.commands.studies import warn_of_old_results
 
@@ -302,11 +344,11 @@ def export(
 @app.command()
 def expectations(
     study: Annotated[Path | None, typer.Argument(help="A study file, to include its own expectations.")] = None,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write them.")] = Path(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write the suites.")] = Path(
         "expectations"
     ),
 ) -> None:
-    """Write each input table's Great Expectations suite as JSON."""
+    """Write the checks of each input table as a Great Expectations suite in JSON."""
     from phosflow.tasks.commands.exports.suites import write_suites
 
     for path in write_suites(study, output):
@@ -317,9 +359,9 @@ def expectations(
 def diff(
     first: Annotated[str, typer.Argument(help="A run's id, or a current analysis.")],
     second: Annotated[
-        str | None, typer.Argument(help="Another. Without it, the analysis's run before is taken.")
+        str | None, typer.Argument(help="The run to compare it with. Default: the analysis's previous run.")
     ] = None,
-    limit: Annotated[int, typer.Option(min=0, help="Rows to list for each kind of change.")] = 10,
+    limit: Annotated[int, typer.Option(min=0, help="How many rows to list for each kind of change.")] = 10,
     style: Format = "table",
     warehouse: Warehouse = None,
 ) -> None:
@@ -331,12 +373,16 @@ def diff(
 
 @app.command()
 def prune(
-    yes: Annotated[bool, typer.Option("--yes", help="Delete them. Without this, they are only listed.")] = False,
-    older_than: Annotated[float, typer.Option(min=0, max=36500, metavar="DAYS", help="Keep younger runs.")] = 0,
-    one_offs: Annotated[bool, typer.Option("--one-offs", help="Also the runs that were made with overrides.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete the runs. Without this, they are only listed.")] = False,
+    older_than: Annotated[
+        float, typer.Option(min=0, max=36500, metavar="DAYS", help="Remove only runs that are older than this.")
+    ] = 0,
+    one_offs: Annotated[
+        bool, typer.Option("--one-offs", help="Also remove the runs that were made with `reanalyse --set`.")
+    ] = False,
     warehouse: Warehouse = None,
 ) -> None:
-    """Remove superseded runs that no current run depends on."""
+    """Remove old runs that no current result depends on."""
     from phosflow.tasks.commands import history
 
     file = locate(warehouse)
@@ -345,7 +391,7 @@ def prune(
     if rows and yes:
         _notice(f"Removed {history.prune(file, [row[0] for row in rows])} runs.")
     else:
-        _notice(f"{len(rows)} runs would go. Nothing was removed{'; add --yes to do so' * bool(rows)}.")
+        _notice(f"{len(rows)} runs would be removed. Nothing was removed{'; add --yes to do so' * bool(rows)}.")
 
 
 @app.command()
@@ -353,7 +399,7 @@ def demo(
     folder: Annotated[Path, typer.Argument(help="Where to write the study.")] = Path("phosflow-demo"),
     warehouse: Warehouse = None,
 ) -> None:
-    """Write a simulated study, run it, print how much of its truth was recovered, and write its report."""
+    """Run a simulated study, show how much of the simulated truth it finds, and write its report."""
     from phosflow.schemas.kinds import require_ode_libraries
 
     require_ode_libraries()

@@ -74,7 +74,9 @@ class Analysis(Settings):
     """Clear it if the step draws no random numbers, so that another seed makes no new run."""
 
     kind: str
+    """What to compute."""
     seed: int = Field(0, ge=0, lt=2**32)
+    """The seed of any random numbers. The same seed gives the same result."""
 
     @property
     def uses_seed(self) -> bool:

@@ -15,7 +15,7 @@ MEASURED_SAMPLES = Table(
     (
         inputs.SAMPLE,
         integer("n_values", "How many features have a value."),
-        number("share_measured", "That, as a share of the file's features."),
+        number("share_measured", "The share of the file's features that have a value."),
         number("median", "The median value, on the file's scale.", optional=True),
     ),
     key=("sample",),
@@ -31,12 +31,17 @@ class LabExpectation(Settings):  # type: ignore[no-redef]
     """`type` and `kwargs` are as Great Expectations writes them in a suite."""
 
     table: str
+    """The input table to check, such as `measurements`, `samples` or `measured_samples`."""
     type: str = Field(pattern=r"^expect_(column|table|compound|multicolumn|select)_\w+$")
+    """The name of one of Great Expectations' column or table expectations."""
     arguments: dict[str, Any] = Field(default_factory=dict, alias="kwargs")
+    """That expectation's arguments. `row_condition` is not supported."""
     severity: Literal["error", "warning"] = "error"
+    """An `error` rejects the file, and a `warning` is only reported."""
     inputs: tuple[Name, ...] = ()
     """The datasets or priors to check. By default, all that have the table."""
     remedy: str = Field("Correct the file, or the study's `expectations`.", max_length=2000)
+    """The advice that is shown when the check fails."""
 
     @property
     def columns(self) -> list[str]:

@@ -11,10 +11,13 @@ FEATURE = text("feature", "One measured row: an antibody, a peptide or a site.")
 SAMPLE = text("sample", "One measured column.")
 CONDITION = text("condition", "The treatment or state that samples share.")
 CELL_LINE = text("cell_line", "The cell line.", optional=True)
-VALUE = number("value", "On the file's scale, which `input_versions.scale` gives.")
+VALUE = number("value", "The value, on the file's scale, which `input_versions.scale` gives.")
 
 WINDOW = text(
-    "window", "The 15 residues centred on the site. `_` lies beyond the protein, and `.` is not known.", optional=True
+    "window",
+    "The 15 residues centred on the site. `_` stands for a place beyond the protein's end, and `.` for an "
+    "unknown residue.",
+    optional=True,
 )
 SITE_ROLES = ("sites", "fasta")
 """The optional roles of a dataset that say more about its sites."""
@@ -38,7 +41,7 @@ PROTEINS = InputTable(
 FEATURES = InputTable(
     "features",
     "Every feature of a file, also those with no value.",
-    (FEATURE, integer("n_values", "How many values it has.")),
+    (FEATURE, integer("n_values", "The number of values that the feature has.")),
     key=("feature",),
     roles=("measurements", "contrasts"),
 )
@@ -48,14 +51,16 @@ FEATURE_SITES = InputTable(
     "The sites that a feature stands for.",
     (
         FEATURE,
-        text("site", "Written `PROTEIN_S123`; for a peptide that has not been placed, `PROTEIN_PEPtIDE`."),
+        text(
+            "site", "The site, written `PROTEIN_S123`. For a peptide that has not been placed, it is `PROTEIN_PEPtIDE`."
+        ),
         text("protein", "The site's protein."),
         text("accession", "The protein's UniProt accession, where it is known.", optional=True),
         text("residue", "The amino acid, as one letter.", optional=True),
         integer("position", "The residue's position in the protein.", optional=True),
         text("organism", "The organism, where the study or the file tells it.", optional=True),
         WINDOW,
-        text("peptide", "Where the file gave a peptide: that, with this site in lower case.", optional=True),
+        text("peptide", "The peptide, if the file gave one, with this site in lower case.", optional=True),
         text(
             "other_sites", "The site in other proteins or isoforms, as a `;` list of `ACCESSION_S123`.", optional=True
         ),
@@ -72,7 +77,9 @@ CONTRASTS = InputTable(
     (
         FEATURE,
         CONDITION,
-        number("log2_fc", "log2 of condition over control. Infinite where a feature appears or disappears."),
+        number(
+            "log2_fc", "The log2 fold change against the control. It is infinite if the feature appears or disappears."
+        ),
         number("adj_p", "The p-value, adjusted for multiple testing.", optional=True, minimum=0, maximum=1),
     ),
     key=("feature", "condition"),
@@ -86,8 +93,12 @@ SAMPLES = InputTable(
         SAMPLE,
         CONDITION,
         number("time_min", "When the sample was taken, in minutes.", optional=True),
-        text("batch", "Samples that were prepared or measured together.", optional=True),
-        text("block", "One biological sample that was measured several times.", optional=True),
+        text("batch", "A name shared by samples that were prepared or measured together.", optional=True),
+        text(
+            "block",
+            "A name shared by repeated measurements of one biological sample, such as injections.",
+            optional=True,
+        ),
         CELL_LINE,
     ),
     key=("sample",),
@@ -107,12 +118,20 @@ TREATMENTS = InputTable(
     "The agents that were applied in each condition.",
     (
         CONDITION,
-        text("agent", "A drug or stimulus: a cue."),
-        number("dose", "In the file's unit. At dose 0 the agent is absent.", optional=True, minimum=0),
-        number("dose_um", "The same in micromolar, where the file gives a unit that converts.", optional=True),
-        text("targets", "The proteins that it is known to act on, as a `;` list.", optional=True),
-        number("start_min", "It acts from this time on. NULL: from the beginning.", optional=True),
-        number("end_min", "It acts up to, not including, this time. NULL: to the end.", optional=True),
+        text("agent", "A drug or stimulus."),
+        number("dose", "The dose, in the file's unit. At dose 0 the agent is absent.", optional=True, minimum=0),
+        number("dose_um", "The dose in micromolar, if the file gives a unit that can be converted.", optional=True),
+        text("targets", "The proteins that the agent is known to act on, as a `;` list.", optional=True),
+        number(
+            "start_min",
+            "The minute from which the agent acts. If this is empty, it acts from the beginning.",
+            optional=True,
+        ),
+        number(
+            "end_min",
+            "The minute from which the agent no longer acts. If this is empty, it acts to the end.",
+            optional=True,
+        ),
     ),
     key=("condition", "agent"),
     roles=("treatments",),
@@ -125,11 +144,11 @@ VIABILITY = InputTable(
         text("condition", CONDITION.doc, optional=True),
         CELL_LINE,
         text("agent", "The drug.", optional=True),
-        number("dose_um", "Its dose, in micromolar.", optional=True, minimum=0),
+        number("dose_um", "The drug's dose, in micromolar.", optional=True, minimum=0),
         text("agent_2", "The second drug of a pair.", optional=True),
         number("dose_2_um", "The second drug's dose, in micromolar.", optional=True, minimum=0),
         number("viability", VALUE.doc),
-        text("plate", "Raw signals are compared with the controls of their own plate.", optional=True),
+        text("plate", "The plate. Raw signals are compared with the controls of their own plate.", optional=True),
         plates.HOURS,
     ),
     roles=("viability",),
@@ -146,7 +165,11 @@ PRIOR_EDGES = InputTable(
         text("substrate_accession", "The substrate's UniProt accession.", optional=True),
         text("residue", "The site's amino acid, as one letter.", optional=True),
         integer("position", "The site's position in the substrate.", optional=True),
-        integer("sign", "1 phosphorylates or activates, -1 the opposite. NULL: not stated.", optional=True),
+        integer(
+            "sign",
+            "1 if the enzyme phosphorylates or activates, and -1 for the opposite. NULL if that is not stated.",
+            optional=True,
+        ),
         flag("is_predicted", "Whether the record is a prediction and not an observation."),
         number("confidence", "How sure the record is, where the file says so.", optional=True, minimum=0),
         text("database", "Where the record comes from.", optional=True),
@@ -170,9 +193,9 @@ KINASE_MATRICES = InputTable(
     (
         text("kinase", "The kinase."),
         text("acceptor", "`ST` or `Y`: the sites that the matrix is for."),
-        integer("position", "Relative to the site."),
-        text("residue", "The amino acid there."),
-        number("log2_weight", "Above 0 it is favoured."),
+        integer("position", "The position, relative to the site."),
+        text("residue", "The amino acid at that position."),
+        number("log2_weight", "The kinase's preference for this residue. It is favoured if this is above 0."),
     ),
     key=("kinase", "acceptor", "position", "residue"),
     roles=("prior",),
@@ -198,10 +221,10 @@ SET_MEMBERS = InputTable(
     "The genes or sites of each set of a GMT file.",
     (
         text("gene_set", "The set."),
-        text("member", "As the file writes it, without its direction."),
-        integer("sign", "1 where the set expects a rise, and -1 a fall.", optional=True),
+        text("member", "The member as the file writes it, without its direction."),
+        integer("sign", "1 if the set expects the member to rise, and -1 if to fall.", optional=True),
         text("protein", "The gene or protein.", optional=True),
-        text("accession", "That, if it is a UniProt accession.", optional=True),
+        text("accession", "The member's name, if that is a UniProt accession.", optional=True),
         text("residue", "A site's amino acid.", optional=True),
         integer("position", "A site's position.", optional=True),
         WINDOW,
@@ -215,9 +238,9 @@ ODE_MODELS = InputTable(
     "One row for each ODE model, which holds all of it.",
     (
         text("title", "The name that the model gives itself.", optional=True),
-        integer("n_species", "Rows in `model_species`."),
-        integer("n_reactions", "Reactions."),
-        integer("n_events", "Events."),
+        integer("n_species", "The number of rows in `model_species`."),
+        integer("n_reactions", "The number of reactions."),
+        integer("n_events", "The number of events."),
         text("sbml", "The model, as SBML Level 3 Version 2."),
     ),
     roles=("ode_model",),
@@ -228,16 +251,16 @@ PETAB_PROBLEMS = InputTable(
     "One row for each PEtab problem. Its model is in `ode_models`, under the same name.",
     (
         integer("format_version", "1 or 2."),
-        integer("n_estimated", "Parameters to estimate."),
-        integer("n_measurements", "Measurements."),
-        text("problem", "All of it, in phosflow's own form."),
+        integer("n_estimated", "The number of parameters to estimate."),
+        integer("n_measurements", "The number of measurements."),
+        text("problem", "The whole problem, in phosflow's own form."),
     ),
     roles=("ode_model",),
 )
 
 MODEL_NAME = text("name", "The readable name, or else the id.")
 MODEL_ROLE = text("role", "`dynamic`, `constant`, or `rule` if an assignment rule defines it.")
-MODEL_VALUE = number("value", "At time 0. NULL where a formula gives it.", optional=True)
+MODEL_VALUE = number("value", "The value at time 0. NULL if a formula gives it.", optional=True)
 
 MODEL_SPECIES = InputTable(
     "model_species",
@@ -256,7 +279,7 @@ MODEL_SPECIES = InputTable(
 
 MODEL_PARAMETERS = InputTable(
     "model_parameters",
-    "A model's parameters and compartment sizes. `k` of the reaction `v` alone is `v_k`.",
+    "A model's parameters and compartment sizes. A parameter `k` that is local to the reaction `v` is called `v_k`.",
     (text("parameter", "The model's id."), MODEL_NAME, MODEL_ROLE, MODEL_VALUE),
     key=("parameter",),
     roles=("ode_model",),
@@ -265,7 +288,11 @@ MODEL_PARAMETERS = InputTable(
 MODEL_REACTIONS = InputTable(
     "model_reactions",
     "A model's reactions.",
-    (text("reaction", "The model's id."), MODEL_NAME, text("rate_law", "Its rate, to read.", optional=True)),
+    (
+        text("reaction", "The model's id."),
+        MODEL_NAME,
+        text("rate_law", "The reaction's rate, as a readable formula.", optional=True),
+    ),
     key=("reaction",),
     roles=("ode_model",),
 )
@@ -277,7 +304,7 @@ REACTION_SPECIES = InputTable(
         text("reaction", "The reaction's id."),
         text("species", "The species' id."),
         text("role", "`reactant`, `product`, or `modifier` if only the rate law names it."),
-        number("stoichiometry", "NULL for a modifier, or where a formula gives it.", optional=True),
+        number("stoichiometry", "The stoichiometry. NULL for a modifier, or if a formula gives it.", optional=True),
     ),
     key=("reaction", "species", "role"),
     roles=("ode_model",),

@@ -7,13 +7,18 @@ NAMED_BY_FILE = ("plates", "plate_maps")
 """The roles whose rows may take their name from the file's, which is then part of the version."""
 
 PLATE = text("plate", "The plate's barcode, else the name of its sheet or file.")
-WELL = text("well", "Written `A1`.")
-HOURS = number("hours", "How long the cells were treated. 0: read when the drugs were added.", optional=True, minimum=0)
+WELL = text("well", "The well, written like `A1`.")
+HOURS = number(
+    "hours",
+    "How many hours the cells were treated. 0 marks a plate that was read when the drugs were added.",
+    optional=True,
+    minimum=0,
+)
 WELL_CONTENT = (
     text("cell_line", "The cell line.", optional=True),
     text("condition", "The condition, as the sample sheet names it.", optional=True),
     text("agent", "The drug, or `vehicle`, `untreated` or `blank`.", optional=True),
-    number("dose_um", "Its dose, in micromolar.", optional=True, minimum=0),
+    number("dose_um", "The drug's dose, in micromolar.", optional=True, minimum=0),
     text("agent_2", "The second drug of a pair.", optional=True),
     number("dose_2_um", "The second drug's dose, in micromolar.", optional=True, minimum=0),
 )
@@ -46,7 +51,7 @@ PLATE_MANIFEST = Table(
     "The map, cell line and duration of each plate.",
     (
         PLATE,
-        text("plate_map", "The file name of its map. Needed where there are several.", optional=True),
+        text("plate_map", "The file name of the plate's map. It is needed if there are several maps.", optional=True),
         text("cell_line", "The cell line of the wells whose map names none.", optional=True),
         HOURS,
     ),

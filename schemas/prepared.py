@@ -21,7 +21,7 @@ PREPARED_MEASUREMENTS = PreparedTable(
     (
         FEATURE,
         SAMPLE,
-        number("log2_value", "NULL for an intensity of 0, which has no logarithm.", optional=True),
+        number("log2_value", "The prepared value. NULL for an intensity of 0, which has no logarithm.", optional=True),
         number("batch_effect", "What was subtracted for the sample's batch. NULL without batches.", optional=True),
     ),
     key=("feature", "sample"),
@@ -35,9 +35,13 @@ PREPARED_SAMPLES = PreparedTable(
         CONDITION,
         number("time_min", "When the sample was taken, in minutes.", optional=True),
         CELL_LINE,
-        text("batch", "Samples that were prepared or measured together.", optional=True),
-        text("block", "One biological sample that was measured several times.", optional=True),
-        text("series", "The condition, after its cell line if there are several: `HeLa EGF`."),
+        text("batch", "A name shared by samples that were prepared or measured together.", optional=True),
+        text(
+            "block",
+            "A name shared by repeated measurements of one biological sample, such as injections.",
+            optional=True,
+        ),
+        text("series", "The condition, preceded by its cell line if there are several: `HeLa EGF`."),
         text("label", "The series, followed by the time if there are several: `HeLa EGF 5 min`."),
         flag("is_reference", "Whether it is a bridge channel, which only links the plexes."),
         number("log2_shift", "What normalisation subtracted from its values, on average.", optional=True),
@@ -51,9 +55,16 @@ PREPARATIONS = PreparedTable(
     (
         text("normalization", "The method that was applied, or `none`."),
         flag("is_stated", "Whether the study names that method. If not, `normalize: auto` chose it."),
-        text("reason", "Why."),
-        flag("keeps_global_shift", "Whether a move of the whole signal is taken as real, as for phosphotyrosines."),
-        text("doubt", "A shift between conditions that could be loading or biology.", optional=True),
+        text("reason", "Why this normalisation was chosen."),
+        flag(
+            "keeps_global_shift",
+            "Whether a shift of all features together is taken as real, as it is for phosphotyrosines.",
+        ),
+        text(
+            "doubt",
+            "A warning about a shift between conditions that could be either unequal loading or biology.",
+            optional=True,
+        ),
     ),
 )
 

@@ -23,9 +23,13 @@ class InputFile(Settings):
     """A path, or a mapping with the path and reading options."""
 
     path: str = Field(min_length=1)
+    """The file, relative to the study file. A pattern such as `plex_*.csv` reads all its files as one input."""
     encoding: str | None = None
+    """The text's encoding, if it is not UTF-8, UTF-16 or cp1252: for example `shift_jis`, `cp1250` or `mac_roman`."""
     url: str | None = None
+    """An address from which the file is downloaded if `path` does not exist."""
     sha256: str | None = Field(None, pattern=r"^[0-9a-f]{64}$")
+    """The file's checksum, which is required with `url`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -46,40 +50,58 @@ class InputFile(Settings):
         try:
             "a".encode(encoding)
         except LookupError:
-            raise ValueError(f"{encoding!r} is no text encoding. Try utf-8, utf-16 or cp1252.") from None
+            raise ValueError(f"{encoding!r} is not a text encoding. Try utf-8, utf-16 or cp1252.") from None
         return codecs.lookup(encoding).name
 
 
 class TableFile(InputFile):
     sheet: Name | None = None
+    """The worksheet to read, if several of them would fit."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark, if the file leaves a number such as `1,234` in doubt."""
     columns: dict[Name, Name] = Field(default_factory=dict)
+    """The file's own heading for each column that phosflow looks for, as `{feature: Gene}`."""
     ignore_columns: tuple[Name, ...] = ()
+    """The headings of columns to leave out."""
 
 
 class SitesFile(TableFile):
     organism: Organism | None = None
+    """A name such as `mouse`, or a taxon such as 10090. By default it is read from the file. For a prior, only this
+    organism's records are used."""
 
 
 class MeasurementsFile(SitesFile):
     scale: Scale | None = None
+    """The scale of the values. Without it, values that are never negative and exceed 1,000 are taken as linear, and any
+    other table is refused."""
     orientation: Literal["samples_in_columns", "samples_in_rows"] | None = None
+    """Whether the samples of a matrix are its columns or its rows. By default the headings decide."""
     min_localization: float = Field(0.75, ge=0, le=1)
+    """Sites with a lower localisation probability are removed."""
     multiplicity: bool = False
+    """Keep singly and multiply phosphorylated peptides apart, as `_M1`, `_M2` and `_M3` (MaxQuant and Spectronaut)."""
     ratios: bool = False
+    """The values are ratios to a control that is not in the table."""
     quantity: Literal["intensity", "ratio", "maxlfq", "normalized"] = "intensity"
+    """Which columns to read: `ratio` for MaxQuant's normalised SILAC ratios, `maxlfq` for FragPipe's MaxLFQ, or
+    `normalized` for Proteome Discoverer's normalised abundances."""
 
 
 class ContrastsFile(SitesFile):
     condition: Name | None = None
+    """The name for the comparison, in a table that holds only one. By default it is `treated`."""
 
 
 class ViabilityFile(TableFile):
     scale: Literal["fraction", "percent", "log2", "raw"] | None = None
+    """The scale of the values. Without it, values that are never negative are taken as fractions if the largest is
+    within half of 1, or as percentages if it is within half of 100. Any other table is refused."""
 
 
 class PriorFile(SitesFile):
     apply_to: Organism | None = None
+    """Another organism whose sites may match this prior by gene and position alone."""
 
 
 class Dataset(Settings):
@@ -87,19 +109,34 @@ class Dataset(Settings):
     """The keys that name no file."""
 
     measurements: MeasurementsFile | None = None
+    """The measured intensities or ratios: a search engine's table, or a plain one."""
     proteins: MeasurementsFile | None = None
+    """Total protein abundance, laid out like `measurements`, with the protein as the feature."""
     contrasts: ContrastsFile | None = None
+    """Fold changes that were computed elsewhere, such as a table from limma."""
     sites: SitesFile | None = None
+    """A table that gives the sites of each feature, for data that do not name them."""
     fasta: InputFile | None = None
+    """The protein sequences, which give sequence windows and place peptides on their proteins."""
     samples: TableFile | None = None
+    """The sample sheet. Without one, each sample is a condition of its own."""
     treatments: TableFile | None = None
+    """The drugs and stimuli of each condition."""
     viability: ViabilityFile | None = None
+    """Viability by condition, or by drug and dose."""
     plates: TableFile | None = None
+    """A plate reader's raw files, in place of `viability`."""
     plate_maps: TableFile | None = None
+    """What each well of the plates held, with one map in each file."""
     plate_manifest: TableFile | None = None
+    """The map, cell line and duration of each plate. It is not needed if there is one map, or if the maps are named
+    like their plates."""
     control: Name | None = None
+    """The name of the control condition."""
     normalize: Normalization = "auto"
+    """How the measurements are normalised, for all analyses."""
     reference: OneOrMore = ()
+    """The pooled channel that links the plexes, as its condition or as a list of samples."""
 
     def files(self) -> dict[str, InputFile]:
         return {role: value for role, value in self if isinstance(value, InputFile)}
@@ -113,7 +150,10 @@ class Dataset(Settings):
         if self.plates and self.viability:
             raise ValueError("give `viability` or `plates`, not both. Put one of them in a dataset of its own.")
         if self.proteins and not self.measurements:
-            raise ValueError("proteins correct measurements, and this dataset has none.")
+            raise ValueError(
+                "`proteins` only serve to correct `measurements`, and this dataset has none. Add them, or give "
+                "the proteins as `measurements`."
+            )
         for key in ("normalize",) * (self.normalize != "auto") + ("reference",) * bool(self.reference):
             if not self.measurements:
                 raise ValueError(f"{key} applies to measurements, and this dataset has none. Remove it.")
@@ -122,7 +162,10 @@ class Dataset(Settings):
 
 def _parse_analysis(given: Any) -> Analysis:
     if not isinstance(given, dict) or "kind" not in given:
-        raise ValueError(f"an analysis is a mapping with a kind. {suggest('', kinds())}")
+        raise ValueError(
+            "each analysis needs a kind, as in `changes: {kind: differential, dataset: data}`. "
+            f"{suggest('', kinds())}"
+        )
     if given["kind"] not in kinds():
         raise ValueError(f"unknown kind {given['kind']!r}. {suggest(str(given['kind']), kinds())}")
     return parameters_of(given["kind"]).model_validate(given)
@@ -130,22 +173,34 @@ def _parse_analysis(given: Any) -> Analysis:
 
 class ReportSettings(Settings):
     adj_p: float = Field(0.05, gt=0, le=1)
+    """The adjusted p-value up to which the report calls a change, a kinase or a set significant."""
     log2_fc: float = Field(0, ge=0)
+    """The smallest log2 fold change that the report counts as a change."""
     simulated: bool = False
+    """Label the report as showing simulated data."""
 
 
 class Study(Settings):
     name: Name
+    """The study's name, which must be unique in its warehouse."""
     datasets: dict[Name, Dataset] = Field(default_factory=dict)
+    """The experiments, each under a name of your choice."""
     priors: dict[Name, PriorFile] = Field(default_factory=dict)
+    """Files of known kinase-substrate records or known networks, each under a name."""
     gene_sets: dict[Name, InputFile] = Field(default_factory=dict)
+    """GMT files with sets of genes or of sites, each under a name."""
     ode_models: dict[Name, InputFile] = Field(default_factory=dict)
+    """SBML or Antimony models, PEtab problems or `builtin:egf_mapk`, each under a name."""
     analyses: dict[Name, SerializeAsAny[Annotated[Analysis, PlainValidator(_parse_analysis)]]] = Field(
         default_factory=dict
     )
+    """What to compute. Each analysis has a name, a `kind` and that kind's parameters."""
     expectations: dict[Name, LabExpectation] = Field(default_factory=dict)
+    """Your own checks of the input files, each under a name."""
     notify: str | None = Field(None, pattern=r"^[a-z0-9-]+/[a-z0-9-]+$")
+    """A Prefect notification block, as `slack-webhook/lab-alerts`, to which scheduled runs report their failures."""
     report: ReportSettings = Field(default_factory=ReportSettings)
+    """The thresholds of the report. Changing them repeats no analysis."""
 
     @field_validator("datasets", "priors", "gene_sets", "ode_models", "expectations", "analyses", mode="before")
     @classmethod
@@ -224,8 +279,8 @@ class Study(Settings):
                 if not use.behind and what.get(use.name) not in use.accepts:
                     fitting = [other for other in what if what[other] in use.accepts]
                     raise ValueError(
-                        f"analyses.{name}.{use.slot}: {use.name!r} is no {' or '.join(use.accepts)} "
-                        f"of this study. {suggest(use.name, fitting)}"
+                        f"analyses.{name}.{use.slot}: this study has no {' or '.join(use.accepts)} named "
+                        f"{use.name!r}. {suggest(use.name, fitting)}"
                     )
         try:
             self.needed_for(list(self.analyses))
@@ -239,9 +294,11 @@ class Study(Settings):
             names = [*self.datasets, *self.priors]
             checked = [name for name in names if any(each.applies_to(name, role) for role in self.files_of(name))]
             if idle := [name for name in each.inputs if name not in checked]:
-                raise ValueError(f"expectations.{key}: {idle[0]!r} is no input with a file of {each.table}.")
+                raise ValueError(f"expectations.{key}: {idle[0]!r} is not an input that has the table {each.table}.")
             if not checked:
-                raise ValueError(f"expectations.{key}: no input has a file of {each.table}, so nothing is checked.")
+                raise ValueError(
+                    f"expectations.{key}: no input has the table {each.table}, so nothing would be checked."
+                )
         return self
 
     @model_validator(mode="after")

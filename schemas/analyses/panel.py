@@ -10,13 +10,25 @@ from phosflow.schemas.prepared import FOR_NORMALIZING, MEASURED, Normalization
 
 class PanelAnalysis(Analysis):
     dataset: Name
+    """The dataset to analyse."""
     normalize: Normalization | None = None
+    """A normalisation for this analysis alone. By default it is the dataset's."""
     transform: Literal["auto", "none", "log2", "sqrt"] = "auto"
+    """Take the `log2` or the `sqrt` of the intensities, or keep the file's scale with `none`. `auto` is `log2`, except
+    that the default network and `lags` use `sqrt`."""
     loading_controls: tuple[Name, ...] = ()
+    """Features, such as actin, by whose arithmetic mean each sample is divided. They are then left out."""
     baseline_min: float | None = None
+    """Divide by the mean at this time: that of the same condition or else of the control, from the same batch if it has
+    one."""
     drop_baseline: bool = False
+    """Leave out the observations at `baseline_min`."""
     min_observed: float = Field(0.5, gt=0, le=1)
+    """Features that were seen in a smaller share of the observations, or in fewer than 3, are left out, as are constant
+    ones."""
     missing: Literal["mean", "zero"] = "mean"
+    """Fill gaps with the feature's `mean`; methods that use time interpolate within the series. `zero` is the choice of
+    Ciaccio et al. 2015, and makes outliers in strongly induced sites."""
 
     @model_validator(mode="after")
     def _check_baseline(self) -> Self:

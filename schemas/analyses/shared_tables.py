@@ -10,22 +10,42 @@ EDGE_CONFIDENCES = Table(
         text("target", "The node that is acted on."),
         number(
             "confidence",
-            "Higher is surer. DIONESUS: the VIP. The default method and logic: in 0..1.",
+            "Ranks the edges: higher is surer. It runs from 0 to 1 for the default method and for logic "
+            "networks, and is the VIP for DIONESUS.",
         ),
-        integer("sign", "1 activates, -1 inhibits. NULL where the method gives none.", optional=True),
+        integer(
+            "sign",
+            "1 if the source activates the target, and -1 if it inhibits it. NULL if the method gives no sign.",
+            optional=True,
+        ),
         flag("is_selected", "Whether the method includes the edge in its network."),
         text("source_type", "What the source is, such as `cue` or `feature`.", optional=True),
         text("target_type", "What the target is.", optional=True),
         number("coefficient", "The regression coefficient, on z-scores.", optional=True),
-        number("vip_first", "DIONESUS: the VIP before weak predictors were removed.", optional=True),
-        number("target_q2", "The target's cross-validated Q2. At 0 or below, distrust the edge.", optional=True),
-        flag("is_directed", "The default method: whether the direction is likely right.", optional=True),
-        number("probability", "The default method: that the two are directly linked, either way round.", optional=True),
-        text(
-            "support", "The default method: `data`, `prior` or `both`. NULL where neither speaks for it.", optional=True
+        number(
+            "vip_first",
+            "For DIONESUS: the variable importance in projection (VIP) before weak predictors were removed.",
+            optional=True,
         ),
-        number("stability", "With `resamples`: the share of them that select the edge.", optional=True),
-        text("cell_line", "With `by_cell_line`: whose network the edge is in.", optional=True),
+        number("target_q2", "The target's cross-validated Q2. At 0 or below, distrust the edge.", optional=True),
+        flag(
+            "is_directed", "For the default method: whether the edge's direction is likely to be right.", optional=True
+        ),
+        number(
+            "probability",
+            "For the default method: the probability that the two nodes are directly linked, in either direction.",
+            optional=True,
+        ),
+        text(
+            "support",
+            "For the default method: whether the `data`, the `prior` or `both` speak for the edge. NULL if "
+            "neither does.",
+            optional=True,
+        ),
+        number(
+            "stability", "With `resamples`: the share of the resampled networks that select the edge.", optional=True
+        ),
+        text("cell_line", "With `by_cell_line`: the cell line whose network the edge is in.", optional=True),
     ),
     key=("source", "target", "cell_line"),
 )
@@ -40,7 +60,9 @@ CLUSTER_ASSIGNMENTS = Table(
         number("level", "The input level of this grouping. NULL for the consensus, or the only one.", optional=True),
         text("condition", "The condition of this grouping, for measured time courses.", optional=True),
         number(
-            "membership", "The item's weight in its dominant set, or how clearly it belongs, up to 1.", optional=True
+            "membership",
+            "How clearly the item belongs to its group, up to 1. For a dominant set, it is the item's weight.",
+            optional=True,
         ),
     ),
     key=("item_type", "item", "level", "condition"),

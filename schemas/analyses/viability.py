@@ -11,7 +11,9 @@ VIABILITY_ROLES = ("viability", *PLATE_ROLES, "control")
 
 class ViabilityAnalysis(Analysis):
     dataset: Name
+    """The dataset to analyse."""
     hours: float | None = Field(None, gt=0)
+    """Which duration of treatment to use, if the plates or the table have several."""
 
     def use_of_viability(self, *optional: str) -> Use:
         return Use(

@@ -116,7 +116,7 @@ def test_a_labs_expectation_rejects_or_warns_and_is_checked_again_when_edited(la
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"table": "viability", "kwargs": {}}, "nothing is checked"),
+        ({"table": "viability", "kwargs": {}}, "nothing would be checked"),
         ({"kwargs": {"column": "n_value"}}, "Did you mean 'n_values'"),
         ({"kwargs": {"column": "n_values", "row_condition": "1"}}, "run as code"),
         ({"type": "expect_column_values_to_be_nice"}, "'enough' is not valid"),

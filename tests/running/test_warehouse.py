@@ -2,14 +2,12 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import duckdb
 import pytest
 
 import phosflow
 from phosflow.schemas.catalog import all_tables
-from phosflow.schemas.dictionary import dictionary
 from phosflow.tasks.analyses.networks import network
 from phosflow.warehouse import change
 from support.small_study import MEASUREMENTS, study
@@ -161,7 +159,3 @@ def test_sql_writes_nothing(module_lab, query):
     assert not (module_lab.folder / "out").exists()
     assert module_lab.sql("PIVOT runs ON kind USING count(*) GROUP BY status").rows() == [("succeeded", 1)]
     assert module_lab.sql("EXPLAIN SELECT 1").height == 1
-
-
-def test_the_data_dictionary_is_current():
-    assert (Path(__file__).parents[2] / "docs/tables.md").read_text() == dictionary(), "run `make dictionary`"

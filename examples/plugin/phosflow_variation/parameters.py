@@ -12,8 +12,8 @@ FEATURE_VARIATION = Table(
     (
         text("feature", "The feature."),
         text("condition", "The condition."),
-        integer("n_observed", "Samples of the condition in which the feature was seen."),
-        number("cv", "The standard deviation of their intensities, over their mean."),
+        integer("n_observed", "The number of the condition's samples in which the feature was seen."),
+        number("cv", "The standard deviation of their intensities, divided by their mean."),
     ),
     key=("feature", "condition"),
 )

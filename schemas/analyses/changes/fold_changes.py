@@ -15,7 +15,7 @@ CONTRAST_COLUMNS = (
 
 ANALYSED_SITES = Table(
     "analysed_sites",
-    "The `feature_sites` that a run's features stand for.",
+    "The sites that the analysed features stand for, as in `feature_sites`.",
     FEATURE_SITES.columns,
     key=FEATURE_SITES.key,
 )
@@ -25,7 +25,10 @@ class FromFoldChanges(Analysis):
     """An analysis of a `contrasts` dataset or of a `differential` run."""
 
     contrasts: Name | None = None
+    """A `differential` analysis, or a dataset with `contrasts`."""
     presence_fdr: float = Field(0.2, ge=0, le=1)
+    """A feature that appears or disappears is used, with its bound as its change, if its `presence_fdr` is at most
+    this. The default is lenient because three replicates can show little more."""
 
     def uses(self) -> list[Use]:
         accepted = ("dataset", "differential")

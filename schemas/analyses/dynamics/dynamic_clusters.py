@@ -22,8 +22,8 @@ from phosflow.schemas.table import Table, flag, integer, number, text
 MAX_COURSES = 2000
 ITEM = text("item", "The species or feature.")
 COURSE = (
-    number("level", "The input's level. NULL, with `condition`, for the consensus.", optional=True),
-    text("condition", "The `series` of a measured time course.", optional=True),
+    number("level", "The input's level. For the consensus, both this and `condition` are NULL.", optional=True),
+    text("condition", "The condition of a measured time course, as `series` in `prepared_samples`.", optional=True),
 )
 SECOND_COURSE = (
     number("level_2", "The later level of the two.", optional=True),
@@ -33,16 +33,21 @@ PAIR = ("level", "condition", "level_2", "condition_2")
 
 CLUSTER_COHESIVENESS = Table(
     "cluster_cohesiveness",
-    "Each dominant set, against chance.",
+    "How tight each dominant set is, compared with chance.",
     (
         *COURSE,
         integer("cluster", "The group."),
-        integer("size", "Its items."),
-        number("cohesiveness", "The mean similarity within it."),
-        number("weighted_cohesiveness", "The same, weighted by membership."),
+        integer("size", "The number of items in the group."),
+        number("cohesiveness", "The mean similarity within the group."),
+        number("weighted_cohesiveness", "The mean similarity within the group, weighted by membership."),
         number("whole_graph", "The mean similarity of all items."),
         number("chance", "The 99.5th percentile of cohesiveness among shuffled similarities.", optional=True),
-        flag("is_below_chance", "Cohesiveness grows with size, so a small, tight group may be.", optional=True),
+        flag(
+            "is_below_chance",
+            "Whether the cohesiveness is below `chance`. It grows with size, so a small group may be tight and "
+            "still be below.",
+            optional=True,
+        ),
     ),
     key=("level", "condition", "cluster"),
 )
@@ -51,24 +56,27 @@ CLUSTER_STABILITY = Table(
     "cluster_stability",
     "Each group of measured time courses.",
     (
-        integer("cluster", "The group, by falling size."),
-        integer("size", "Its features."),
-        number("correlation", "Their mean correlation with the group's profile."),
-        number("stability", "How much of it is found again in resampled features: a Jaccard index, up to 1."),
+        integer("cluster", "The group. The largest is 1."),
+        integer("size", "The number of features in the group."),
+        number("correlation", "The mean correlation of those features with the group's profile."),
+        number(
+            "stability",
+            "How much of the group is found again when the features are resampled, as a Jaccard index of up to 1.",
+        ),
     ),
     key=("cluster",),
 )
 
 CLUSTER_PROFILES = Table(
     "cluster_profiles",
-    "The course of each such group, in z-scores.",
+    "The course of each group of measured time courses, in z-scores.",
     (
         integer("cluster", "The group."),
-        text("condition", "The `series`."),
-        number("time", "In minutes."),
-        number("mean", "The mean of its features."),
-        number("low", "Their 10th percentile."),
-        number("high", "Their 90th."),
+        text("condition", "The condition, as `series` in `prepared_samples`."),
+        number("time", "The time, in minutes."),
+        number("mean", "The mean of the group's features."),
+        number("low", "The 10th percentile of the group's features."),
+        number("high", "The 90th percentile of the group's features."),
     ),
     key=("cluster", "condition", "time"),
 )
@@ -79,7 +87,7 @@ GROUPED_COURSES = Table(
     (
         *COURSE,
         ITEM,
-        number("time", "In minutes, or in the model's unit."),
+        number("time", "The time, in minutes or in the model's unit."),
         number("value", "The mean of the replicates in log2, or the simulated value."),
     ),
     key=("level", "condition", "item", "time"),
@@ -87,17 +95,18 @@ GROUPED_COURSES = Table(
 
 GROUPING_MAP = Table(
     "grouping_map",
-    "Each grouping on a map of the variation of information (VI, in nats) between groupings.",
+    "A map on which similar groupings lie close together. Their distance is the variation of information (VI), "
+    "in nats.",
     (
         *COURSE,
-        integer("n_clusters", "Its groups."),
-        integer("n_flat", "Profiles that do not move.", optional=True),
-        number("vi_to_previous", "VI to the grouping before it.", optional=True),
-        number("vi_to_consensus", "VI to the consensus."),
-        number("mds_1", "First coordinate of classical MDS.", optional=True),
-        number("mds_2", "Second coordinate.", optional=True),
-        number("consensus_mds_1", "First coordinate on the map that also holds the consensus."),
-        number("consensus_mds_2", "Second coordinate on that map."),
+        integer("n_clusters", "The number of groups."),
+        integer("n_flat", "The number of profiles that do not move.", optional=True),
+        number("vi_to_previous", "The VI to the previous grouping.", optional=True),
+        number("vi_to_consensus", "The VI to the consensus."),
+        number("mds_1", "The first coordinate of classical multidimensional scaling.", optional=True),
+        number("mds_2", "The second coordinate of classical multidimensional scaling.", optional=True),
+        number("consensus_mds_1", "The first coordinate on the map that also holds the consensus."),
+        number("consensus_mds_2", "The second coordinate on the map that also holds the consensus."),
     ),
     key=("level", "condition"),
 )
@@ -105,20 +114,24 @@ GROUPING_MAP = Table(
 GROUPING_DISTANCES = Table(
     "grouping_distances",
     "The variation of information between each pair of groupings.",
-    (*COURSE, *SECOND_COURSE, number("vi", "In nats.")),
+    (*COURSE, *SECOND_COURSE, number("vi", "The variation of information, in nats.")),
     key=PAIR,
 )
 
 CLUSTER_CHANGES = Table(
     "cluster_changes",
-    "Each item's group in two groupings: neighbours, and those in `between`. Counting rows gives the flows.",
+    "Each item's group in two groupings: neighbouring ones, and the pairs in `between`.",
     (
         *COURSE,
         *SECOND_COURSE,
         ITEM,
-        integer("cluster", "Its group in the first."),
-        integer("cluster_2", "Its group in the second."),
-        flag("has_moved", "Whether it changes group once groups are matched, so that a swap of ranks is no move."),
+        integer("cluster", "The item's group in the first grouping."),
+        integer("cluster_2", "The item's group in the second grouping."),
+        flag(
+            "has_moved",
+            "Whether the item changes its group. Groups are first matched by their members, so that a group that "
+            "is merely renumbered does not count.",
+        ),
     ),
     key=(*PAIR, "item"),
 )
@@ -129,8 +142,8 @@ CLUSTER_REPRESENTATIVES = Table(
     (
         ITEM,
         integer("cluster", "The consensus group."),
-        integer("rank", "1 stands for it best, and is in the reduced panel."),
-        number("distance_to_mean", "The RMS distance to the group's mean scaled profile."),
+        integer("rank", "The item with rank 1 represents its group best, and is in the reduced panel."),
+        number("distance_to_mean", "The root mean square distance to the group's mean scaled profile."),
     ),
     key=("item",),
 )
@@ -142,7 +155,7 @@ REDUCED_PANELS = Table(
         integer("n_items", "The size of the panel."),
         number("r2", "The pooled R2 of the other scaled profiles, at the levels that were left out."),
         number("random_median_r2", "The median of 200 random panels of that size."),
-        number("share_of_random_better", "The share of those that do at least as well."),
+        number("share_of_random_better", "The share of the random panels that do at least as well."),
     ),
 )
 
@@ -165,19 +178,34 @@ class DynamicClusters(Simulating, Grouping):
     )
 
     model: Name | None = None
+    """One of the study's `ode_models`, or a `fit`, whose species are grouped."""
     dataset: Name | None = None
+    """In place of `model`: a dataset whose measured time courses are grouped."""
     normalize: Normalization | None = None
+    """For a dataset: a normalisation for this analysis alone."""
     method: Literal["shapes", "dominant_sets"] = "dominant_sets"
+    """For a dataset the default is `shapes`, unless you state a rule of the dominant sets, such as `setting` or
+    `shuffles`."""
     fdr: float = Field(0.05, gt=0, le=1)
+    """For `shapes`: the false discovery rate at which a feature counts as changing. 1 takes all features."""
     groups: int | None = Field(None, ge=1, le=50)
+    """For `shapes`: the number of groups. By default it is chosen by their stability."""
     max_groups: int = Field(10, ge=1, le=50)
+    """For `shapes`: the largest number of groups that is tried."""
     duration: float | None = Field(None, gt=0)
+    """For a model: how long to simulate from time 0, in its unit of time."""
     input: Name | None = None
+    """For a model: the id of the species or parameter to vary."""
     levels: Levels | None = None
+    """The values of `input`: numbers, and ranges such as `{from: 50, to: 5000, step: 50}`."""
     between: tuple[tuple[float, float], ...] = Field((), max_length=1000)
+    """Pairs of levels whose groupings are compared besides the neighbouring ones, as `[[5, 250]]`."""
     shuffles: int = Field(1000, ge=0, le=10_000)
+    """How often the similarities are shuffled to find the chance level of the consensus groups."""
     level_shuffles: int = Field(100, ge=0, le=10_000)
+    """The same for the groups at each level."""
     representatives: Literal["mean_profile", "membership"] = "mean_profile"
+    """Rank a group's members by their distance to its mean profile, or by their weight in it."""
 
     @model_validator(mode="before")
     @classmethod

@@ -19,37 +19,53 @@ ODE_FITS = Table(
     "ode_fits",
     "One row for the best fit, or for the nominal values with `starts: 0`.",
     (
-        number("objective", "What was minimised: minus `log_likelihood`, minus `log_prior`."),
+        number("objective", "What was minimised: the negative sum of `log_likelihood` and `log_prior`."),
         number("log_likelihood", "The natural logarithm of the likelihood."),
-        number("log_prior", "That of the priors' density. 0 without priors."),
+        number("log_prior", "The natural logarithm of the priors' density. It is 0 without priors."),
         number("chi2", "The sum of the squared residuals."),
-        integer("n_measurements", "Measurements."),
-        integer("n_parameters", "Estimated parameters, scales and noise included."),
-        integer("n_starts", "Starting points."),
-        integer("n_converged", "Starts that ended within 0.1 of the best objective."),
+        integer("n_measurements", "The number of measurements."),
+        integer("n_parameters", "The number of estimated parameters, including scales and noise levels."),
+        integer("n_starts", "The number of starting points."),
+        integer("n_converged", "The number of starts that ended within 0.1 of the best objective."),
         number(
             "explained", "The share of the weighted variance within observables that the model explains.", optional=True
         ),
-        number("signal_p", "For the model doing no better than one constant for each observable.", optional=True),
-        number("misfit_p", "For the residuals being only noise. NULL if nothing can test that.", optional=True),
+        number("signal_p", "The p-value against a flat line for each observable. It should be small.", optional=True),
+        number(
+            "misfit_p",
+            "The p-value for the residuals being only noise. It should not be small. NULL if nothing can test that.",
+            optional=True,
+        ),
         flag("is_adequate", "False if `misfit_p` is under 0.001, or `signal_p` is over 0.01."),
-        text("gradients", "`sensitivities`, or `differences` where events or moving switches rule those out."),
+        text(
+            "gradients",
+            "How gradients were computed: from `sensitivities`, or by `differences` if the model has events or "
+            "switches that move.",
+        ),
     ),
 )
 
 FITTED_PARAMETERS = Table(
     "fitted_parameters",
-    "The estimated parameters of the best fit, as plain values.",
+    "The estimated parameters of the best fit, on the linear scale.",
     (
         PARAMETER,
         number("value", "The estimate."),
-        number("low", "The lower end of the 95% interval. NULL if it is open, or without `profile`.", optional=True),
-        number("high", "Its upper end, likewise.", optional=True),
+        number(
+            "low",
+            "The lower end of the 95% interval. NULL if the data give no lower limit, or without `profile`.",
+            optional=True,
+        ),
+        number(
+            "high",
+            "The upper end of the 95% interval. NULL if the data give no upper limit, or without `profile`.",
+            optional=True,
+        ),
         flag("is_identified", "Whether the interval has both ends. NULL without `profile`.", optional=True),
         number("nominal", "The value that the model or the problem gave.", optional=True),
-        number("lower_bound", "The least value that was allowed."),
-        number("upper_bound", "The greatest."),
-        flag("is_at_bound", "Whether the estimate lies on one of them."),
+        number("lower_bound", "The lowest value that was allowed."),
+        number("upper_bound", "The highest value that was allowed."),
+        flag("is_at_bound", "Whether the estimate lies on one of its bounds."),
         text("scale", "`lin`, `log` or `log10`: the scale of the search."),
         flag("is_dynamic", "Whether it acts in the model, and not only on a scale, background or noise."),
     ),
@@ -60,12 +76,12 @@ FIT_STARTS = Table(
     "fit_starts",
     "Where each start ended.",
     (
-        integer("start", "Start 1 is at the nominal values, where there are any."),
-        integer("rank", "1 is the best."),
-        number("objective", "NULL if it failed.", optional=True),
-        flag("is_converged", "Whether it is within 0.1 of the best."),
-        integer("n_evaluations", "Evaluations of the objective with its gradient."),
-        text("failure", "Why it could not be simulated.", optional=True),
+        integer("start", "The start's number. Start 1 is at the nominal values, if there are any."),
+        integer("rank", "The start with rank 1 ended best."),
+        number("objective", "The objective at which the start ended. NULL if it failed.", optional=True),
+        flag("is_converged", "Whether the start ended within 0.1 of the best objective."),
+        integer("n_evaluations", "How often the objective and its gradient were evaluated."),
+        text("failure", "Why the model could not be simulated from this start.", optional=True),
     ),
     key=("start",),
 )
@@ -73,7 +89,11 @@ FIT_STARTS = Table(
 START_PARAMETERS = Table(
     "start_parameters",
     "The values at which each start ended, unless it failed.",
-    (integer("start", "As in `fit_starts`."), PARAMETER, number("value", "The plain value.")),
+    (
+        integer("start", "The start's number, as in `fit_starts`."),
+        PARAMETER,
+        number("value", "The value, on the linear scale."),
+    ),
     key=("start", "parameter"),
 )
 
@@ -81,17 +101,17 @@ FIT_RESIDUALS = Table(
     "fit_residuals",
     "Each measurement beside the best fit.",
     (
-        integer("row_number", "Counts the rows, sorted by observable, experiment, time and value."),
+        integer("row_number", "The row's number, in order of observable, experiment, time and value."),
         OBSERVABLE,
         EXPERIMENT,
         SERIES,
         text("sample", "The dataset's sample. NULL for PEtab.", optional=True),
-        number("time", "In the model's unit. Infinity is the steady state."),
-        number("measured", "On the linear scale."),
-        number("fitted", "The model's value for it."),
+        number("time", "The time, in the model's unit. Infinity stands for the steady state."),
+        number("measured", "The measured value, on the linear scale."),
+        number("fitted", "The model's value for this measurement."),
         number("noise", "The standard deviation or Laplace scale, on the scale of `transformation`."),
-        text("transformation", "`lin`, `log` or `log10`: where the two are compared."),
-        number("residual", "Measured less fitted on that scale, divided by the noise."),
+        text("transformation", "The scale on which data and model are compared: `lin`, `log` or `log10`."),
+        number("residual", "The measured minus the fitted value on that scale, divided by the noise."),
     ),
     key=("row_number",),
 )
@@ -103,8 +123,8 @@ FITTED_TRAJECTORIES = Table(
         OBSERVABLE,
         EXPERIMENT,
         SERIES,
-        number("time", "In the model's unit."),
-        number("value", "As `fit_residuals.fitted`."),
+        number("time", "The time, in the model's unit."),
+        number("value", "The model's value, on the scale of the measurements."),
     ),
     key=("observable", "experiment", "series", "time"),
 )
@@ -114,20 +134,23 @@ PARAMETER_PROFILES = Table(
     "The best objective with one parameter held at each of a series of values.",
     (
         PARAMETER,
-        number("value", "Where it was held."),
-        number("rise", "Above the best fit. The interval ends at 1.92."),
+        number("value", "The value at which the parameter was held."),
+        number(
+            "rise", "How far the objective lies above the best fit's. The 95% interval ends where this reaches 1.92."
+        ),
     ),
     key=("parameter", "value"),
 )
 
 FITTED_MODELS = Table(
     "fitted_models",
-    "What an analysis sets when this fit is its `model`: for the best fit, and for others that are as good.",
+    "The values that another analysis uses when this fit is its `model`, for the best fit and for others that "
+    "are as good.",
     (
-        integer("variant", "1 is the best fit."),
-        number("objective", "The variant's. It is within 1.92 of the best."),
+        integer("variant", "The number of the fit. 1 is the best."),
+        number("objective", "This fit's objective, which is within 1.92 of the best."),
         text("quantity", "The model's id for a parameter or an initial value."),
-        number("value", "Its value."),
+        number("value", "The value that is set."),
     ),
     key=("variant", "quantity"),
 )
@@ -148,10 +171,15 @@ class Agent(Settings):
     """What an agent of the dataset's `treatments` does in the model."""
 
     sets: Name | None = None
+    """A species or parameter that is set to the dose times `per_dose`. Without the agent it is 0."""
     per_dose: Positive = 1
+    """With `sets`: converts the dose into the model's unit."""
     inhibits: Names | None = None
+    """In place of `sets`: parameters or reactions, which are divided by 1 + (dose / ic50)^hill."""
     ic50: Positive | None = None
+    """With `inhibits`: the dose that halves them. Without it, it is estimated, as `AGENT_ic50`."""
     hill: float = Field(1, gt=0, le=100)
+    """With `inhibits`: the Hill coefficient."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -176,20 +204,36 @@ class Fit(Analysis):
     )
 
     petab: str | None = Field(None, min_length=1)
+    """The YAML file of a PEtab problem, in place of `model` and `dataset`. Only `starts`, `profile` and `seed` go with
+    it."""
     starts: int = Field(200, ge=0, le=MAX_STARTS)
+    """The number of starting points of the search. 0 only evaluates the nominal values."""
     profile: bool | Names = False
+    """`true`, or a list of parameters, gives them 95% intervals."""
 
     model: Name | None = None
+    """One of the study's `ode_models`."""
     dataset: Name | None = None
+    """The dataset to fit."""
     features: dict[Name, Name] = Field(default_factory=dict, max_length=1000)
+    """Each feature to fit, with the model's id for it or a formula of ids: `{MAPK1_T185: ERK_PP + ERKi_PP}`."""
     agents: dict[Name, Agent] = Field(default_factory=dict)
+    """What each agent of the dataset's `treatments` does in the model."""
     estimate: dict[Name, tuple[Positive, Positive] | None] = Field(default_factory=dict, max_length=1000)
+    """The parameters to estimate, and species whose initial value is estimated as `initial_ID`. Each may range from a
+    hundredth to 100 times the model's value. For other bounds, write `{k47: [1, 500], k55: null}`."""
     set: dict[Name, float] = Field(default_factory=dict)
+    """Values that hold in every condition."""
     conditions: Names | None = None
+    """The conditions to fit. By default, all."""
     cell_line: Name | None = None
+    """The cell line to fit. Several cell lines need a fit each."""
     background: bool = True
+    """Whether a feature has some signal even where the model's output is 0."""
     equilibrate: bool = False
+    """Bring the model to its steady state, without any agent, before time 0."""
     time_unit: Literal["s", "min", "h"] | None = None
+    """The model's unit of time. A model that states none is taken to be in minutes, with a warning."""
 
     @field_validator("estimate", mode="before")
     @classmethod
@@ -205,7 +249,7 @@ class Fit(Analysis):
         if self.petab:
             given = self.model_dump(exclude_defaults=True).keys() - {"kind", "seed", "petab", "starts", "profile"}
             if given:
-                raise ValueError(f"a PEtab problem says everything itself. Remove `{min(given)}`.")
+                raise ValueError(f"a PEtab problem already describes the whole fit. Remove `{min(given)}`.")
             return self
         if not (self.model and self.dataset and self.features):
             raise ValueError(

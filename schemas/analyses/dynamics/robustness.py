@@ -22,10 +22,10 @@ NOISE_ROBUSTNESS = Table(
     "How far the grouping moves at each level of noise, as variation of information (VI) in nats.",
     (
         NOISE,
-        integer("n_draws", "Draws that could be simulated."),
+        integer("n_draws", "The number of draws that could be simulated."),
         number("vi_mean", "The mean VI to the grouping without noise."),
-        number("vi_sd", "Its standard deviation.", optional=True),
-        number("vi_shuffled", "The mean VI to its own labels in random order: the ceiling."),
+        number("vi_sd", "The standard deviation of the VI.", optional=True),
+        number("vi_shuffled", "The mean VI to randomly shuffled groups, which is the most that noise could do."),
     ),
     key=("noise",),
 )
@@ -33,7 +33,7 @@ NOISE_ROBUSTNESS = Table(
 NOISE_DRAWS = Table(
     "noise_draws",
     "Each draw of the rate constants.",
-    (NOISE, integer("draw", "From 1."), number("vi", "The VI to the grouping without noise.")),
+    (NOISE, integer("draw", "The draw's number, from 1."), number("vi", "The VI to the grouping without noise.")),
     key=("noise", "draw"),
 )
 
@@ -44,5 +44,9 @@ class Robustness(OfModel, Grouping):
     noise: tuple[Annotated[float, Field(ge=0, le=10)], ...] = Field(
         (0.01, 0.05, 0.1, 0.2, 0.3, 0.4), min_length=1, max_length=100
     )
+    """The standard deviations of the random factors on the constants."""
     draws: int = Field(100, ge=1, le=10_000)
+    """The number of draws at each level of noise."""
     constants: Names | None = None
+    """The parameters to disturb. By default these are all that affect a rate, except those declared as amounts of
+    substance."""

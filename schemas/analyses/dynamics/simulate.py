@@ -20,7 +20,7 @@ TRAJECTORIES = Table(
     "Simulated values over time.",
     (
         text("species", "The model's id."),
-        number("time", "In the model's unit."),
+        number("time", "The time, in the model's unit."),
         number("value", "An amount or a concentration, as `model_species.is_amount` says."),
         number("level", "The input's level. NULL without `levels`.", optional=True),
         *range_of("value"),
@@ -34,10 +34,15 @@ class Simulate(OfModel):
     tables = (TRAJECTORIES, SIMULATION_JOBS, SIMULATION_FAILURES)
 
     species: Names | None = None
+    """The ids to store, which may include reactions. By default, all species."""
     input: Name | None = None
+    """The id of a species or parameter to vary."""
     levels: Levels | None = None
+    """The values of `input`: numbers, and ranges such as `{from: 50, to: 5000, step: 50}`."""
     knock_out: Names | None = None
+    """Species to remove."""
     mode: Literal["clamp", "initial_only", "block_reactions"] = "clamp"
+    """How they are removed, as in `knockouts`."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -18,15 +18,18 @@ SIMULATION_JOBS = Table(
     "How an analysis simulated its model.",
     (
         text("solver", "`batched` or `roadrunner`."),
-        integer("n_runs", "Simulations."),
-        integer("n_failed", "Those that failed to integrate."),
+        integer("n_runs", "The number of simulations."),
+        integer("n_failed", "The number of simulations that failed to integrate."),
     ),
 )
 
 SIMULATION_FAILURES = Table(
     "simulation_failures",
     "Simulations that failed to integrate. They have no rows in the other tables.",
-    (text("simulation", "Its level, knock-out, draw or treatment."), text("cause", "What the solver met.")),
+    (
+        text("simulation", "The simulation's level, knock-out, draw or treatment."),
+        text("cause", "Why the solver failed."),
+    ),
     key=("simulation",),
 )
 
@@ -66,8 +69,11 @@ class Range(Settings):
     """Levels in even steps, ends included."""
 
     first: float = Field(alias="from")
+    """The first level."""
     to: float
+    """The last level."""
     step: float = Field(gt=0)
+    """The distance between two levels."""
 
     @model_validator(mode="after")
     def _check_ends(self) -> Self:
@@ -109,11 +115,18 @@ class Simulating(Analysis):
     """How a model is simulated, if there is one."""
 
     points: int = Field(1001, ge=2, le=MAX_POINTS)
+    """The number of output times, with both ends included."""
     set: dict[Name, float] = Field(default_factory=dict)
+    """Initial values and parameters to change, by their ids. Rules and initial assignments that read them follow."""
     factors: Factors = Field(default_factory=dict)
+    """Multipliers on initial values, parameters, rules or reaction rates, as for a mutant."""
     solver: Literal["auto", "batched", "roadrunner"] = "auto"
+    """`auto` takes the batched solver if there are enough runs to repay compiling it."""
     tolerance: float = Field(1e-6, ge=1e-12, le=1e-3)
+    """The relative tolerance of the solver. libRoadRunner gets a hundredth of both tolerances."""
     absolute_tolerance: float | None = Field(None, gt=0)
+    """By default it is `tolerance` x 1e-4 x the smallest initial value above 0, which is taken as at least 1e-7 of
+    their median. Set it if species of interest stay far below every initial value."""
 
     def refuse_set_input(self, name: str | None) -> None:
         if name in self.set:
@@ -122,7 +135,9 @@ class Simulating(Analysis):
 
 class OfModel(Simulating):
     model: Name
+    """One of the study's `ode_models`, or a `fit`."""
     duration: float = Field(gt=0)
+    """How long to simulate from time 0, in the model's unit of time."""
 
     def uses(self) -> list[Use]:
         return [Use("model", self.model, MODELS)]
@@ -132,16 +147,26 @@ class OfOutputs(OfModel):
     """A maximum rate needs a finer grid."""
 
     points: int = Field(10_001, ge=2, le=MAX_POINTS)
+    """The number of output times, with both ends included."""
     outputs: Names
+    """The ids of the model's outputs, such as the active forms of ERK."""
 
 
 class Grouping(Settings):
     """A named setting of the dominant sets, and the rules that depart from it."""
 
     species: Names | None = None
+    """The species or features to group. By default these are all species that can change, or all features that do."""
     setting: Literal["coarse", "text", "converged"] = "coarse"
+    """A named set of rules for the dominant sets, which the next five keys override. For a dataset the default is
+    `converged`."""
     power: int | None = Field(None, ge=1, le=2)
+    """The power of the Euclidean distance between two profiles."""
     stop_on: Literal["gain", "weights"] | None = None
+    """Whether the search stops on a small `gain` in cohesiveness or on a small movement of the `weights`."""
     stop_at: float | None = Field(None, gt=0, lt=1)
+    """The gain or movement at which the search stops."""
     threshold: float | None = Field(None, ge=1e-100, lt=1)
+    """The smallest weight that makes an item a member of a group."""
     stop_early: bool | None = None
+    """Stop at the first group that is no more cohesive than all items together."""

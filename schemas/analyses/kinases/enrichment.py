@@ -17,16 +17,23 @@ ENRICHMENTS = Table(
     (
         *SET,
         *CONTRAST_COLUMNS,
-        integer("cluster", "The cluster, where clusters were tested.", optional=True),
+        integer("cluster", "The cluster, if clusters were tested.", optional=True),
         number(
             "score",
-            "A z-score: above 0, members rise, or move as the set says. For a cluster: log2 of found over expected.",
+            "For a contrast, a z-score that is positive if the members rise, or move as a signature expects. For "
+            "a cluster, log2 of the members found divided by those expected.",
         ),
-        number("p", "Two-sided for a contrast. For a cluster: the chance of as many members."),
-        number("adj_p", "Benjamini-Hochberg, within the collection and the contrast."),
-        integer("n_members", "The set's measured proteins or sites."),
-        integer("n_in_cluster", "Those in the cluster.", optional=True),
-        text("leading", "Where p is at most 0.05: the ten members that add most, as a `;` list.", optional=True),
+        number("p", "The p-value: two-sided for a contrast, and for a cluster the chance of finding as many members."),
+        number(
+            "adj_p",
+            "The p-value adjusted for the false discovery rate (Benjamini-Hochberg), within the collection and "
+            "the contrast.",
+        ),
+        integer("n_members", "The number of the set's proteins or sites that were measured."),
+        integer("n_in_cluster", "The number of the set's members that are in the cluster.", optional=True),
+        text(
+            "leading", "If p is at most 0.05: the ten members that add most to the score, as a `;` list.", optional=True
+        ),
     ),
     key=("collection", "gene_set", "contrast"),
 )
@@ -34,7 +41,12 @@ ENRICHMENTS = Table(
 ENRICHMENT_MEMBERS = Table(
     "enrichment_members",
     "The measured features behind each set's scores.",
-    (*SET, text("member", "The protein or site."), FEATURE, integer("sign", "1, or -1 where the set expects a fall.")),
+    (
+        *SET,
+        text("member", "The protein or site."),
+        FEATURE,
+        integer("sign", "1, or -1 if the set expects this member to fall."),
+    ),
     key=("collection", "gene_set", "member", "feature"),
 )
 
@@ -45,9 +57,13 @@ class Enrichment(FromFoldChanges):
     stores_names = True
 
     clusters: Name | None = None
+    """A `dynamic_clusters` or `explore` analysis whose groups are tested, in place of `contrasts`."""
     gene_sets: OneOrMore = Field(min_length=1)
+    """One or more of the study's `gene_sets`. A prior may be listed too, and gives one set for each kinase."""
     min_members: int = Field(5, ge=1)
+    """A set is tested only if at least this many of its proteins or sites were measured."""
     max_members: int = Field(500, ge=1)
+    """A set with more measured members than this is not tested."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -8,19 +8,22 @@ from phosflow.schemas.inputs import SITE_ROLES
 from phosflow.schemas.kinds import kinds, parameters_of
 from phosflow.schemas.table import Table, flag, integer, number, text
 
-PAIR = (text("first_network", "An analysis."), text("second_network", "One that is listed after it."))
+PAIR = (
+    text("first_network", "The first analysis of the pair."),
+    text("second_network", "The second analysis of the pair."),
+)
 
 NETWORK_OVERLAPS = Table(
     "network_overlaps",
     "The overlap of the selected edges, or the `top_k` best, of each pair of networks.",
     (
         *PAIR,
-        integer("n_first", "Selected edges of the first."),
-        integer("n_second", "Selected edges of the second."),
-        integer("n_shared", "Edges that both select."),
-        number("jaccard", "Shared edges, over the edges that either selects."),
-        integer("n_possible", "Edges that both could have selected."),
-        number("n_expected", "The overlap that random choices among those would have."),
+        integer("n_first", "The number of edges that the first network selects."),
+        integer("n_second", "The number of edges that the second network selects."),
+        integer("n_shared", "The number of edges that both select."),
+        number("jaccard", "The Jaccard index: the edges that both select, as a share of those that either selects."),
+        integer("n_possible", "The number of edges that both could have selected."),
+        number("n_expected", "The overlap that is expected if both chose at random."),
         number("p", "The exact hypergeometric chance of an overlap this large."),
     ),
     key=("first_network", "second_network"),
@@ -33,7 +36,7 @@ LOGIC_CORES = Table(
         text("network", "The analysis."),
         text("node", "The kinase or site."),
         text("node_type", "`kinase` (any enzyme) or `site`."),
-        flag("is_core", "Within two kinases of a target, with a perturbed site at each step; else periphery."),
+        flag("is_core", "Whether it lies within two kinases of a target, with a perturbed site at each step."),
         flag("is_shared", "Whether every logic network that was compared holds it."),
     ),
     key=("network", "node"),
@@ -44,16 +47,24 @@ LOGIC_OVERLAPS = Table(
     "What each pair of logic networks shares.",
     (
         *PAIR,
-        integer("n_first_sites", "Perturbed sites in the first's consensus."),
-        integer("n_second_sites", "The same for the second."),
-        integer("n_shared_sites", "Those in both."),
-        integer("n_first_core_sites", "Perturbed sites in the first's core."),
-        integer("n_second_core_sites", "The same for the second."),
-        integer("n_shared_core_sites", "Those in both cores."),
-        integer("n_shared_kinases", "Kinases in both networks."),
+        integer("n_first_sites", "The number of perturbed sites in the first network."),
+        integer("n_second_sites", "The number of perturbed sites in the second network."),
+        integer("n_shared_sites", "The number of perturbed sites in both networks."),
+        integer("n_first_core_sites", "The number of perturbed sites in the first network's core."),
+        integer("n_second_core_sites", "The number of perturbed sites in the second network's core."),
+        integer("n_shared_core_sites", "The number of perturbed sites in both cores."),
+        integer("n_shared_kinases", "The number of kinases in both networks."),
         text("shared_core_kinases", "Kinases in both cores, as a `;` list.", optional=True),
-        number("first_core_share", "The share of the first's core sites under those.", optional=True),
-        number("second_core_share", "The same for the second.", optional=True),
+        number(
+            "first_core_share",
+            "The share of the first network's core sites that those shared kinases act on.",
+            optional=True,
+        ),
+        number(
+            "second_core_share",
+            "The share of the second network's core sites that those shared kinases act on.",
+            optional=True,
+        ),
     ),
     key=("first_network", "second_network"),
 )
@@ -66,8 +77,8 @@ EDGE_DIFFERENCES = Table(
         text("source", "The node that acts."),
         text("target", "The node that is acted on."),
         text("difference", "`first_only`, `second_only` or `sign`."),
-        number("first_confidence", "Its confidence in the first."),
-        number("second_confidence", "Its confidence in the second."),
+        number("first_confidence", "The edge's confidence in the first network."),
+        number("second_confidence", "The edge's confidence in the second network."),
     ),
     key=("first_network", "second_network", "source", "target"),
 )
@@ -95,17 +106,22 @@ NETWORK_ACCURACY = Table(
     "Each network against the prior, over the ordered pairs of features on different proteins.",
     (
         NETWORK,
-        integer("n_pairs", "Pairs of features."),
-        integer("n_known_pairs", "Those that the prior joins."),
-        integer("n_selected", "Selected edges among the pairs."),
-        integer("n_known", "Those that are known."),
-        number("enrichment", "How many times more are known than chance would give.", optional=True),
-        number("p", "The exact hypergeometric chance of that many."),
+        integer("n_pairs", "The number of pairs of features."),
+        integer("n_known_pairs", "The number of pairs that the prior joins."),
+        integer("n_selected", "The number of selected edges among the pairs."),
+        integer("n_known", "The number of selected edges that are known."),
+        number("enrichment", "How many times more selected edges are known than chance would give.", optional=True),
+        number("p", "The exact hypergeometric chance of selecting that many known edges."),
         number("auroc", "The area under the ROC curve of the confidences, with the prior as truth.", optional=True),
-        number("aupr", "Their average precision. Chance gives n_known_pairs / n_pairs.", optional=True),
+        number(
+            "aupr",
+            "The area under the precision-recall curve. By chance it would be n_known_pairs / n_pairs.",
+            optional=True,
+        ),
         integer(
             "n_given",
-            "Known pairs that the network was given as its own `prior`. Above 0, these figures are no test of it.",
+            "The number of known pairs that the network was given as its own `prior`. If there are any, the "
+            "other columns are not a fair test.",
             optional=True,
         ),
     ),
@@ -119,9 +135,13 @@ class Compare(Analysis):
     stores_names = True
 
     networks: tuple[Name, ...] = Field(min_length=1, max_length=100)
+    """The analyses to compare. One with `by_cell_line` counts as a network for each line, named `ANALYSIS/LINE`."""
     top_k: int | None = Field(None, ge=1)
+    """Compare this many best edges of each network, in place of its selected ones."""
     prior: Name | None = None
+    """A prior or a known network to check the edges against."""
     directed: bool = True
+    """With `false`, an edge counts as known if the prior has it in either direction."""
 
     @field_validator("networks")
     @classmethod

@@ -15,7 +15,7 @@ PREDICTED_EFFECTS = Table(
         text("node", "The feature, or `viability`."),
         text("node_type", "`feature` or `phenotype`."),
         number("time_min", "In a time course, the time.", optional=True),
-        number("log2_change", "log2 of the predicted level over that with no treatment."),
+        number("log2_change", "The predicted log2 fold change against no treatment."),
         flag("is_tested", "Whether the dataset has a condition with exactly these agents."),
     ),
     key=("intervention", "node", "node_type", "time_min"),
@@ -28,8 +28,10 @@ PREDICTION_ACCURACY = Table(
         text("conditions", "`all`, or `combinations`: those with several agents that were each also tested alone."),
         text("node_type", "`feature`, pooled over features, or `phenotype`."),
         text("model", "`network`, or `sum_of_singles`: the log changes of the single agents, added up."),
-        integer("n_conditions", "Conditions that were predicted."),
-        number("q2", "1 - squared error over the variance about each node's mean, in log2.", optional=True),
+        integer("n_conditions", "The number of conditions that were predicted."),
+        number(
+            "q2", "Q2: the share of the variance around each node's mean that is predicted, in log2.", optional=True
+        ),
         number("rmse", "The root mean squared error, in log2."),
     ),
     key=("conditions", "node_type", "model"),
@@ -40,8 +42,12 @@ class Predict(Analysis):
     tables = (PREDICTED_EFFECTS, PREDICTION_ACCURACY)
 
     network: Name
+    """The `network` analysis to predict from."""
     interventions: tuple[tuple[Name, ...], ...] | None = Field(None, min_length=1, max_length=10_000)
+    """Lists of agents and features to inhibit, as `[[MEKi, AKTi], [MAPK1_T185]]`. By default: each agent, each pair of
+    agents and, with up to 500 features, each feature."""
     hours: float | None = Field(None, gt=0)
+    """Which duration of treatment to use, if the viability has several."""
 
     def uses(self) -> list[Use]:
         roles = (*MEASURED, "treatments")

@@ -11,11 +11,21 @@ from phosflow.schemas.inputs import FEATURE, SITE_ROLES
 from phosflow.schemas.table import Column, Table, flag, integer, number, path_nodes, text
 
 _EVIDENCE = (
-    text("action", "`activate` or `inhibit` the feature, to reach the `goal`. NULL where in doubt.", optional=True),
-    integer("rank", "Of its candidate within this table, from 1. Features that cannot be told apart share a rank."),
-    number("vip", "In PLS-VIP, at its most important time. NULL if it only resembles a predictor.", optional=True),
-    number("coefficient", "In that model, on z-scores.", optional=True),
-    number("time_min", "That time.", optional=True),
+    text(
+        "action",
+        "Whether to `activate` or `inhibit` the feature to reach the `goal`. NULL if the evidence is weak or "
+        "does not agree.",
+        optional=True,
+    ),
+    integer("rank", "The rank within this table, from 1. Features that cannot be told apart share a rank."),
+    number(
+        "vip",
+        "The variable importance in PLS-VIP, at the feature's most important time. NULL if the feature only "
+        "resembles a predictor.",
+        optional=True,
+    ),
+    number("coefficient", "The coefficient in PLS-VIP, on z-scores.", optional=True),
+    number("time_min", "The feature's most important time, in minutes.", optional=True),
     *CANDIDATE,
     flag("is_shared", "Whether the other selecting methods keep it too.", optional=True),
 )
@@ -26,10 +36,10 @@ DRUG_TARGETS = Table(
     (
         FEATURE,
         *_EVIDENCE,
-        text("path", "From the driver to the phenotype: `->` activates, `-|` inhibits, `--` has no sign."),
+        text("path", "The path from the driver to the phenotype: `->` activates, `-|` inhibits, and `--` has no sign."),
         path_nodes(" -[>|-] "),
-        integer("depth", "The network's edges on the path."),
-        number("path_confidence", "The confidence of the weakest of them."),
+        integer("depth", "The number of the network's edges on the path."),
+        number("path_confidence", "The confidence of the path's weakest edge."),
         integer(
             "driver_effect", "1 if the driver raises the feature along the path, -1 if it lowers it.", optional=True
         ),
@@ -49,14 +59,25 @@ KINASE_TARGETS = Table(
     "With a `prior`: the enzymes that act on the predictors of the phenotype.",
     (
         text("kinase", "The kinase or phosphatase."),
-        integer("rank", "Those with an action first, and then by falling score, from 1."),
-        text("action", "`activate` or `inhibit` the enzyme. NULL unless its substrates agree.", optional=True),
-        number("score", "Its predictors' summed stability times r squared, times the size of `substrate_r`."),
-        Column("predictors", "VARCHAR[]", "Its substrates in `drug_targets` and `general_targets`, best first."),
-        integer("n_predictors", "How many those are."),
-        integer("n_substrates", "Its measured substrates."),
-        number("substrate_r", "Their mean correlation with the phenotype, reversed for a phosphatase."),
-        Column("drugs", "VARCHAR[]", "The study's agents that have it among their `targets`."),
+        integer("rank", "The rank, from 1. Enzymes with an action come first, and then those with the higher score."),
+        text(
+            "action", "Whether to `activate` or `inhibit` the enzyme. NULL unless its substrates agree.", optional=True
+        ),
+        number(
+            "score",
+            "The sum of stability times r squared over its `predictors`, multiplied by the absolute `substrate_r`.",
+        ),
+        Column(
+            "predictors", "VARCHAR[]", "The enzyme's substrates in `drug_targets` and `general_targets`, best first."
+        ),
+        integer("n_predictors", "The number of `predictors`."),
+        integer("n_substrates", "The number of the enzyme's substrates that were measured."),
+        number(
+            "substrate_r",
+            "The mean correlation of its measured substrates with the phenotype, with the sign reversed for a "
+            "phosphatase.",
+        ),
+        Column("drugs", "VARCHAR[]", "The study's drugs that have the enzyme among their `targets`."),
     ),
     key=("kinase",),
 )
@@ -66,8 +87,8 @@ NEGATIVE_CONTROLS = Table(
     "Features that no selecting method keeps, and that predict nothing by themselves at any time.",
     (
         FEATURE,
-        integer("rank", "By rising absolute correlation, from 1."),
-        number("r", "Its strongest correlation with the phenotype."),
+        integer("rank", "The rank by absolute correlation. 1 is the weakest."),
+        number("r", "The feature's strongest correlation with the phenotype."),
         flag("is_downstream", "Whether it lies downstream of the driver."),
     ),
     key=("feature",),
@@ -75,17 +96,17 @@ NEGATIVE_CONTROLS = Table(
 
 CUE_TARGETS = Table(
     "cue_targets",
-    "The features that each cue acts on in the network.",
+    "The features that each drug or stimulus acts on in the network.",
     (
         text("cue", "The drug or stimulus."),
         FEATURE,
-        integer("rank", "Within the cue, by falling confidence."),
-        number("confidence", "The edge's."),
-        integer("sign", "1 raises the feature, -1 lowers it.", optional=True),
+        integer("rank", "The rank among the cue's edges. 1 is the most confident."),
+        number("confidence", "The edge's confidence."),
+        integer("sign", "1 if the cue raises the feature, and -1 if it lowers it.", optional=True),
         text(
             "relation",
-            "To the cue's declared targets: `target`, `substrate` (by the `prior`) or `off_target`. "
-            "NULL where it has none, or the prior knows no enzyme for the feature.",
+            "Whether the feature is a declared `target` of the cue, a `substrate` of one in the `prior`, or an "
+            "`off_target`. NULL if the cue has no targets, or the prior knows no enzyme for the feature.",
             optional=True,
         ),
     ),
@@ -97,13 +118,13 @@ DRUG_TARGET_SUMMARIES = Table(
     "One row for each search for targets.",
     (
         text("drivers", "The driver's nodes, as a `;` list."),
-        text("phenotype", "What is to be moved."),
+        text("phenotype", "The phenotype that is to be changed."),
         text("goal", "`lower` or `raise`."),
         number("q2", "The response model's nested Q2."),
-        number("p", "Its permutation p."),
-        flag("is_predictive", "Whether it beats chance. If not, no feature is ranked."),
-        integer("n_downstream", "Features within `depth` edges of the driver."),
-        integer("n_targets", "Rows of `drug_targets`."),
+        number("p", "The response model's p-value, from shuffled phenotypes."),
+        flag("is_predictive", "Whether the response model beats chance. If not, no feature is ranked."),
+        integer("n_downstream", "The number of features within `depth` edges of the driver."),
+        integer("n_targets", "The number of rows in `drug_targets`."),
     ),
 )
 
@@ -121,12 +142,21 @@ class Targets(Analysis):
     )
 
     network: Name
+    """A `network` analysis."""
     response: Name
+    """A `response` analysis that includes `pls_vip`."""
     driver: tuple[Name, ...] = Field(min_length=1)
+    """Where the search starts: a feature, a site, a protein with all its features, a drug or stimulus, or a list of
+    these."""
     depth: int = Field(1, ge=1, le=10)
+    """How many edges downstream of the driver to look."""
     goal: Literal["lower", "raise"] = "lower"
+    """Whether you want to lower or to raise the phenotype."""
     min_confidence: float | None = Field(None, ge=0)
+    """Follow exactly the edges with at least this confidence. By default, the selected edges and each feature's best
+    parent are followed."""
     prior: Name | None = None
+    """Known substrates, to rank kinases and to recognise the substrates of a drug's targets."""
 
     @field_validator("driver", mode="before")
     @classmethod

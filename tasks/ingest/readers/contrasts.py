@@ -8,8 +8,16 @@ import polars as pl
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import CONTRASTS, FEATURES
 from phosflow.tasks.ingest.readers.grid import Grid, Header, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet, refuse_lookalikes
-from phosflow.tasks.ingest.readers.sites import add_features, add_sites, stated_sites
+from phosflow.tasks.ingest.readers.parsed import (
+    Layout,
+    Parsed,
+    Sheet,
+    keys_named,
+    keys_of,
+    read_sheet,
+    refuse_lookalikes,
+)
+from phosflow.tasks.ingest.readers.sites import STATED_KEYS, add_features, add_sites, stated_sites
 from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, places_in
 
 DEFAULT_CONDITION = "treated"
@@ -65,6 +73,16 @@ def _is_header(cells: Sequence[str]) -> bool:
 
 
 LAYOUTS = (
-    Layout("ksea_app", vendor_header("gene", "residue_both", "fc"), read_ksea),
-    Layout("long", Header("`feature`, `condition` and `log2_fc`", _is_header), read_contrasts),
+    Layout(
+        "ksea_app",
+        vendor_header("gene", "residue_both", "fc"),
+        read_ksea,
+        keys_named("protein", "gene", "residue_both", "fc"),
+    ),
+    Layout(
+        "long",
+        Header("`feature`, `condition` and `log2_fc`", _is_header),
+        read_contrasts,
+        (*keys_of(CONTRASTS, ALIASES), *STATED_KEYS),
+    ),
 )

@@ -12,7 +12,7 @@ from phosflow.tasks.core.sequences import as_window
 from phosflow.tasks.ingest.readers.decoding import decoded
 from phosflow.tasks.ingest.readers.formats import unzipped
 from phosflow.tasks.ingest.readers.grid import Grid, Header, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, keys_named
 from phosflow.tasks.ingest.readers.vendors.site_table import FLAG_PREFIXES
 
 MAX_BYTES = {"FASTA": 500_000_000, "GMT": 100_000_000}
@@ -130,6 +130,11 @@ def _read_wide_matrices(grid: Grid, parsed: Parsed) -> None:
 
 
 MATRICES = (
-    Layout("kinase_matrices", vendor_header("kinase", "position", "residue", "log2_weight"), _read_long_matrices),
+    Layout(
+        "kinase_matrices",
+        vendor_header("kinase", "position", "residue", "log2_weight"),
+        _read_long_matrices,
+        keys_named("kinase", "acceptor", "position", "residue", "log2_weight"),
+    ),
     Layout("kinase_matrices", Header(None, lambda cells: {"5p", "3r", "1p", "4k"} <= set(cells)), _read_wide_matrices),
 )

@@ -11,8 +11,8 @@ from phosflow.schemas.table import Table
 from phosflow.tasks.core.cells import as_numbers, as_text, loose_numbers
 from phosflow.tasks.core.identifiers import ANTIBODY_NAME, is_date
 from phosflow.tasks.ingest.readers.grid import Grid, Header, having
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet
-from phosflow.tasks.ingest.readers.sites import DATED, add_features, stated_sites, unstated_sites
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, keys_of, read_sheet
+from phosflow.tasks.ingest.readers.sites import DATED, STATED_KEYS, add_features, stated_sites, unstated_sites
 
 SAMPLE_HEADINGS = ("sample", "sample_id", "sample_name")
 FEATURE_HEADINGS = ("antibody", "id", "name", "protein", "gene", "site", "phosphosite", "peptide")
@@ -179,9 +179,11 @@ ROW_NAMES = Header(
     "an empty first cell above the features", lambda cells: not cells[0] and len(cells) > 1 and all(cells[1:])
 )
 
+KEYS = (*keys_of(MEASUREMENTS), *STATED_KEYS)
+WIDE_KEYS = (KEYS[0], *STATED_KEYS)
 LAYOUTS = (
-    Layout("long", Header("`feature`, `sample` and `value`", having("feature", "sample").matches), read_long),
-    Layout("wide", Header("`feature` and a column for each sample", having("feature").matches), read_wide),
+    Layout("long", Header("`feature`, `sample` and `value`", having("feature", "sample").matches), read_long, KEYS),
+    Layout("wide", Header("`feature` and a column for each sample", having("feature").matches), read_wide, WIDE_KEYS),
 )
 # Tried last, because many other tables start so too.
 MATRICES = (

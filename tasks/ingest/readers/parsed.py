@@ -47,10 +47,32 @@ class Parsed:
 
 
 @dataclass(frozen=True)
+class Key:
+    """A column that a layout looks for, and so a key of the reading option `columns`."""
+
+    name: str
+    aliases: tuple[str, ...] = ()
+    """Other headings that are taken for it."""
+    doc: str = ""
+
+
+def keys_named(*names: str | tuple[str, ...]) -> tuple[Key, ...]:
+    """Keys that their names explain. A tuple holds a name and its aliases."""
+    return tuple(Key(each) if isinstance(each, str) else Key(each[0], each[1:]) for each in names)
+
+
+def keys_of(table: Table, aliases: Mapping[str, tuple[str, ...]] = {}) -> tuple[Key, ...]:
+    """The keys of a file that `read_sheet` reads."""
+    return tuple(Key(column.name, aliases.get(column.name, ()), column.doc) for column in table.columns)
+
+
+@dataclass(frozen=True)
 class Layout:
     name: str
     header: Header
     read: Callable[[Grid, Parsed], None]
+    keys: tuple[Key, ...] = ()
+    """The columns that it looks for by name. The manual lists them."""
 
 
 def wrong_file(header: Header, what: str, remedy: str) -> Layout:

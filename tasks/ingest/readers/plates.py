@@ -24,7 +24,7 @@ from phosflow.tasks.ingest.readers.meaning import (
     refuse_unread,
     with_unit_aliases,
 )
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet, refuse_lookalikes
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, keys_of, read_sheet, refuse_lookalikes
 from phosflow.tasks.ingest.readers.plate_grids import (
     LABEL_REMEDY,
     MAX_COLUMNS,
@@ -49,6 +49,7 @@ ALIASES = tables.ALIASES | {
     "dose_2_um": ("concentration_2", "concentration_2_um", "dose_2"),
 }
 ATTRIBUTES = {name: column.name for column in WELL_CONTENT for name in (column.name, *ALIASES.get(column.name, ()))}
+KEYS = {"plates": keys_of(PLATE_READINGS, ALIASES), "plate_maps": keys_of(PLATE_MAPS, ALIASES)}
 WELLS = [f"{row}{column}" for row in ROW_NAMES for column in range(1, MAX_COLUMNS + 1)]
 WELL_PARTS = (("wellrow", "wellcolumn"), ("well_row", "well_column"), ("row", "column"), ("row", "col"))
 
@@ -264,4 +265,9 @@ def _names_plates(cells: Sequence[str]) -> bool:
     return bool({"plate", *ALIASES["plate"]} & set(cells)) and sum(map(bool, cells)) > 1
 
 
-MANIFEST = Layout("table", Header("`plate`, with `plate_map`, `cell_line` or `hours`", _names_plates), _read_manifest)
+MANIFEST = Layout(
+    "table",
+    Header("`plate`, with `plate_map`, `cell_line` or `hours`", _names_plates),
+    _read_manifest,
+    keys_of(PLATE_MANIFEST, ALIASES),
+)

@@ -8,8 +8,8 @@ from phosflow.tasks.core.cells import as_numbers, as_text, loose_numbers, whole_
 from phosflow.tasks.core.identifiers import is_date, organism_in, organism_names
 from phosflow.tasks.core.sequences import as_window, site_name
 from phosflow.tasks.ingest.readers.grid import WINDOWS, Grid, Header, having
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
-from phosflow.tasks.ingest.readers.sites import NAMED_SITE, split_sites
+from phosflow.tasks.ingest.readers.parsed import Key, Layout, Parsed, Sheet
+from phosflow.tasks.ingest.readers.sites import NAMED_SITE, WINDOW_KEY, split_sites
 
 YES_OR_NO = {
     "true": True,
@@ -196,9 +196,37 @@ def read_source_target(grid: Grid, parsed: Parsed) -> None:
     add_pairs(grid, parsed, records)
 
 
+RECORD_KEYS = (
+    Key(
+        "sign",
+        SIGN_HEADINGS[1:],
+        "A number or a word, such as `inhibits`. The first of these that gives a sign decides.",
+    ),
+    Key("is_stimulation", (), "With `is_inhibition`: the sign, as two columns of true and false."),
+    Key("is_inhibition", (), "See `is_stimulation`."),
+    Key("confidence", (), "How sure the record is, as a number that is not negative."),
+    Key("predicted", ("is_predicted",), "True if the record is a prediction and not an observation."),
+    Key("database", (), "Where the record comes from."),
+    WINDOW_KEY,
+)
+ENZYME_KEYS = (
+    Key("enzyme", ("kinase",), "The kinase or phosphatase."),
+    Key("site", (), "The site, as `AKT1_S473`, or as `S473` beside a `substrate`."),
+    Key("substrate", (), "The protein that is acted on."),
+    Key("residue", (), "With `position`, in place of `site`: the amino acid, as one letter."),
+    Key("position", (), "The site's position in the substrate."),
+    Key("enzyme_accession", (), "The enzyme's UniProt accession."),
+    Key("substrate_accession", (), "The substrate's UniProt accession."),
+    Key("organism", (), "The record's organism."),
+)
+PAIR_KEYS = (
+    Key("source", ("source_genesymbol",), "The protein that acts."),
+    Key("target", ("target_genesymbol",), "The protein or site that is acted on."),
+)
 ENZYME_SUBSTRATE = Layout(
     "enzyme_substrate",
     Header("`enzyme`", lambda cells: "enzyme" in cells or {"kinase", "site"} <= set(cells)),
     read_enzyme_substrate,
+    (*ENZYME_KEYS, *RECORD_KEYS),
 )
-SOURCE_TARGET = Layout("source_target", having("source", "target"), read_source_target)
+SOURCE_TARGET = Layout("source_target", having("source", "target"), read_source_target, (*PAIR_KEYS, *RECORD_KEYS))

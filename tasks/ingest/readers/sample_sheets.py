@@ -10,7 +10,7 @@ from phosflow.schemas.inputs import SAMPLE_COVARIATES, SAMPLES
 from phosflow.tasks.core.cells import as_text, loose_numbers
 from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names, having
 from phosflow.tasks.ingest.readers.meaning import REPLICATE, convert_units, with_unit_aliases
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, read_sheet, refuse_lookalikes
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_of, read_sheet, refuse_lookalikes
 
 NAMES = ("sample", "sample_id", "sample_name", "sampleid", "samplename", "samples")
 ALIASES = {"sample": NAMES, "time_min": ("time_minutes", "minutes"), "cell_line": ("cellline",)}
@@ -100,7 +100,7 @@ def _names_samples(cells: Sequence[str]) -> bool:
 
 
 LAYOUTS = (
-    Layout("table", having("sample", "condition"), read_samples),
+    Layout("table", having("sample", "condition"), read_samples, keys_of(SAMPLES, ALIASES | {"sample": NAMES[1:]})),
     Layout("table", Header(None, _has_factors), read_samples),
 )
 # A matrix may start so too.

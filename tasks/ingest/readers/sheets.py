@@ -14,13 +14,14 @@ from phosflow.tasks.ingest.readers.meaning import (
     unit_headings,
     with_unit_aliases,
 )
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet, refuse_lookalikes
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, keys_of, read_sheet, refuse_lookalikes
 
 ALIASES = {
     "plate": ("barcode", "plate_id", "plate_name"),
     "cell_line": ("cellline", "clid"),
     "hours": ("duration", "duration_h", "time_h", "time_hours"),
 }
+TREATMENT_ALIASES = {"dose": ("dose_um", "dose_nm"), "targets": ("target",)}
 
 
 def _in_one_unit(grid: Grid, parsed: Parsed, sheet: Sheet) -> None:
@@ -44,7 +45,7 @@ def _in_one_unit(grid: Grid, parsed: Parsed, sheet: Sheet) -> None:
 
 
 def read_treatments(grid: Grid, parsed: Parsed) -> None:
-    sheet = read_sheet(grid, TREATMENTS, {"dose": ("dose_um", "dose_nm"), "targets": ("target",)})
+    sheet = read_sheet(grid, TREATMENTS, TREATMENT_ALIASES)
     lookalikes = {"dose": DOSE_WORDS, "start_min": ("start", "onset"), "end_min": ("end", "stop")}
     refuse_lookalikes(grid, sheet, lookalikes)
     _in_one_unit(grid, parsed, sheet)
@@ -74,5 +75,6 @@ def read_viability(grid: Grid, parsed: Parsed) -> None:
     parsed.sheets.append(sheet)
 
 
-TREATMENT_SHEET = Layout("table", having("condition", "agent"), read_treatments)
-VIABILITY_SHEET = Layout("table", having("viability"), read_viability)
+TREATMENT_KEYS = tuple(key for key in keys_of(TREATMENTS, TREATMENT_ALIASES) if key.name != "dose_um")
+TREATMENT_SHEET = Layout("table", having("condition", "agent"), read_treatments, TREATMENT_KEYS)
+VIABILITY_SHEET = Layout("table", having("viability"), read_viability, keys_of(VIABILITY, ALIASES))

@@ -6,7 +6,8 @@ from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import FEATURE_SITES
 from phosflow.tasks.core.results import Results
 from phosflow.tasks.ingest.readers.grid import Grid, having, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
+from phosflow.tasks.ingest.readers.measurements import WIDE_KEYS
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, keys_named
 from phosflow.tasks.ingest.readers.sites import add_features, stated_sites
 from phosflow.tasks.ingest.readers.vendors.site_table import places_in
 
@@ -45,6 +46,11 @@ def read_antibodies(grid: Grid, parsed: Parsed) -> None:
 
 
 LAYOUTS = (
-    Layout("antibody_map", vendor_header("antibodylabel", "gene_symbol", "sites"), read_antibodies),
-    Layout("table", having("feature"), read_list),
+    Layout(
+        "antibody_map",
+        vendor_header("antibodylabel", "gene_symbol", "sites"),
+        read_antibodies,
+        keys_named("antibodylabel", "gene_symbol", "sites"),
+    ),
+    Layout("table", having("feature"), read_list, WIDE_KEYS),
 )

@@ -9,6 +9,7 @@ from phosflow.tasks.core.identifiers import ACCESSION, first_listed, is_date
 from phosflow.tasks.core.results import Results, conform
 from phosflow.tasks.core.sequences import FLANK, as_window, marked_peptides, peptide_sites, site_name
 from phosflow.tasks.ingest.readers.grid import WINDOWS, Grid
+from phosflow.tasks.ingest.readers.parsed import Key
 
 # As stated in a column of sites: AKT1_S473, AKT1_pS473, AKT1-S473, AKT1 S473 or AKT1.S.473.
 STATED_SITE = r"^(?<protein>\S+?|[\d-]+ 00:00:00)[_.: -]p?(?<residue>[A-Z])\.?(?<position>\d{1,6})$"
@@ -21,6 +22,13 @@ FIELDS_AS_SITE = rf"^(?:({ACCESSION});)?([^\s;]+);([STY]?\d{{1,6}})(?:;([A-Za-z_
 FEATURE_AS_PEPTIDE = r"^(?:([^\s_;]+)[_; ]+)?((?:[A-Za-z*#]|[(\[][^ ]*[)\]]){6,})_?(?:-\d)?$"
 SITE_COLUMNS = [column.name for column in FEATURE_SITES.columns]
 LENIENT_SITES = replace(FEATURE_SITES, columns=tuple(replace(each, optional=True) for each in FEATURE_SITES.columns))
+WINDOW_KEY = Key(WINDOWS[0], WINDOWS[1:], "The residues around the site, centred on it.")
+STATED_KEYS = (
+    Key("sites", ("site",), "The feature's sites, as a `;` list of names like `AKT1_S473`."),
+    Key("accession", (), "The protein's UniProt accession."),
+    WINDOW_KEY,
+    Key("peptide", (), "The peptide, with its phosphates marked."),
+)
 DATED = "features whose gene symbol a spreadsheet has made a date, kept without a gene"
 
 
@@ -32,8 +40,7 @@ def split_sites(rows: pl.DataFrame, column: str, pattern: str = STATED_SITE) -> 
 
 def stated_sites(grid: Grid, features: pl.Series) -> pl.DataFrame:
     """`feature`, `sites`, `accession`, `window` and `peptide` for each row of a file, from its optional columns."""
-    headings = {"sites": ("sites", "site"), "accession": ("accession",), "window": WINDOWS, "peptide": ("peptide",)}
-    return pl.DataFrame({"feature": features} | {name: grid.text(*each) for name, each in headings.items()})
+    return pl.DataFrame({"feature": features} | {key.name: grid.text(key.name, *key.aliases) for key in STATED_KEYS})
 
 
 def unstated_sites(features: pl.Series) -> pl.DataFrame:

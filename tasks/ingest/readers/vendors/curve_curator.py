@@ -6,7 +6,7 @@ from phosflow.schemas.errors import InputError
 from phosflow.tasks.core.identifiers import first_listed
 from phosflow.tasks.core.sequences import marked_peptides, peptide_sites
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named
 from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, assume_linear
 
 
@@ -33,4 +33,5 @@ def read_curves(grid: Grid, parsed: Parsed) -> None:
     assume_linear(parsed)
 
 
-LAYOUTS = (Layout("curve_curator", vendor_header("name", "pec50", "curve_slope"), read_curves),)
+KEYS = keys_named("name", "genes", "proteins", "modified_sequence", "imputation_n", "pec50", "curve_slope")
+LAYOUTS = (Layout("curve_curator", vendor_header("name", "pec50", "curve_slope"), read_curves, KEYS),)

@@ -8,7 +8,7 @@ import polars as pl
 from phosflow.tasks.core.cells import whole_number
 from phosflow.tasks.core.identifiers import accession_in, organism_names
 from phosflow.tasks.ingest.readers.grid import Grid, Header, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named
 from phosflow.tasks.ingest.readers.priors import add_records, columns, keep
 
 MODIFICATION_SIGNS = {"phosphorylation": "1", "dephosphorylation": "-1"}
@@ -144,14 +144,50 @@ def _is_signor_record(cells: Sequence[str]) -> bool:
     return any(re.fullmatch(r"signor_\d+", cell) for cell in cells[23:])
 
 
+PHOSPHOSITEPLUS_KEYS = keys_named(
+    ("gene", "gene_symb"),
+    "kinase",
+    "kin_acc_id",
+    ("kin_organism", "kin_org"),
+    ("sub_gene", "sub_gene_symb"),
+    "sub_acc_id",
+    ("sub_organism", "sub_org"),
+    "sub_mod_rsd",
+    "sub_chr_loc_hum",
+    "source",
+    "confidence",
+)
+OMNIPATH_KEYS = keys_named(
+    "enzyme",
+    "substrate",
+    "enzyme_genesymbol",
+    "substrate_genesymbol",
+    "residue_type",
+    "residue_offset",
+    "modification",
+    "sources",
+    "references",
+    "ncbi_tax_id",
+    "confidence",
+)
+SIGNOR_KEYS = keys_named("entitya", "ida", "entityb", "idb", "mechanism", "residue", "direct", "confidence")
+NETWORKIN_KEYS = keys_named(
+    "id", "substrate", "substrate_name", "position", "sequence", "tree", "networkin_score", "confidence"
+)
 LAYOUTS = (
-    Layout("phosphositeplus", vendor_header("kin_acc_id", "sub_acc_id", "sub_mod_rsd"), read_phosphositeplus),
+    Layout(
+        "phosphositeplus",
+        vendor_header("kin_acc_id", "sub_acc_id", "sub_mod_rsd"),
+        read_phosphositeplus,
+        PHOSPHOSITEPLUS_KEYS,
+    ),
     Layout(
         "omnipath",
         vendor_header("enzyme", "substrate", "residue_type", "residue_offset", "modification"),
         read_omnipath,
+        OMNIPATH_KEYS,
     ),
-    Layout("signor", vendor_header("entitya", "entityb", "mechanism", "residue"), read_signor),
+    Layout("signor", vendor_header("entitya", "entityb", "mechanism", "residue"), read_signor, SIGNOR_KEYS),
     Layout("signor", Header(None, _is_signor_record, headings=tuple(SIGNOR_HEADINGS.split())), read_signor),
-    Layout("networkin", vendor_header("substrate", "networkin_score", "sequence"), read_networkin),
+    Layout("networkin", vendor_header("substrate", "networkin_score", "sequence"), read_networkin, NETWORKIN_KEYS),
 )

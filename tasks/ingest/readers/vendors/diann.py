@@ -4,7 +4,7 @@ import polars as pl
 
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named, wrong_file
 from phosflow.tasks.ingest.readers.vendors.site_table import (
     SiteTable,
     assume_linear,
@@ -66,9 +66,16 @@ REMEDY = (
     "Use site_report.parquet or report.phosphosites_90.tsv, "
     "which a search with phosphorylation (UniMod:21) and a FASTA file writes."
 )
+KEYS = keys_named("protein", "protein_names", ("gene_names", "genes"), "residue", "site", "sequence")
+RUN_KEYS = keys_named("run", "channel", "probability", "modification", "occupied", ("intensity", "fragment_sum"))
 LAYOUTS = (
-    Layout("diann_site_report", vendor_header("run", "protein", "residue", "site", "probability"), read_site_report),
-    Layout("diann", vendor_header("protein", "protein_names", "residue", "site"), read_diann),
+    Layout(
+        "diann_site_report",
+        vendor_header("run", "protein", "residue", "site", "probability"),
+        read_site_report,
+        KEYS + RUN_KEYS,
+    ),
+    Layout("diann", vendor_header("protein", "protein_names", "residue", "site"), read_diann, KEYS),
     wrong_file(
         vendor_header("protein_group", "protein_names", wanted="protein_group"),
         "DIA-NN's report of precursors or of the whole proteome",

@@ -7,7 +7,7 @@ from phosflow.tasks.core.cells import loose_numbers
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
 from phosflow.tasks.ingest.readers.measurements import is_annotation
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named, wrong_file
 from phosflow.tasks.ingest.readers.vendors.site_table import (
     LARGEST_LOG2,
     SiteTable,
@@ -67,9 +67,22 @@ def read_dia(grid: Grid, parsed: Parsed) -> None:
 
 
 REMEDY = "Use combined_site_STY_79.9663.tsv, or TMT-Integrator's single-site or multi-site table."
+KEYS = keys_named("index", "gene", "protein", ("protein_id", "proteinid"))
 LAYOUTS = (
-    Layout("fragpipe", vendor_header("index", "best_localization_probability"), read_combined),
-    Layout("fragpipe_dia", vendor_header("index", "best_localization"), read_dia),
-    Layout("tmt_integrator", vendor_header("index", "referenceintensity"), read_tmt),
+    Layout(
+        "fragpipe",
+        vendor_header("index", "best_localization_probability"),
+        read_combined,
+        KEYS + keys_named("best_localization_probability"),
+    ),
+    Layout(
+        "fragpipe_dia", vendor_header("index", "best_localization"), read_dia, KEYS + keys_named("best_localization")
+    ),
+    Layout(
+        "tmt_integrator",
+        vendor_header("index", "referenceintensity"),
+        read_tmt,
+        KEYS + keys_named("referenceintensity"),
+    ),
     wrong_file(vendor_header("protein_id", "entry_name"), "FragPipe's table of proteins or peptides", REMEDY),
 )

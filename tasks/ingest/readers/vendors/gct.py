@@ -7,10 +7,12 @@ from phosflow.schemas.inputs import TREATMENTS
 from phosflow.tasks.core.cells import as_text, loose_numbers
 from phosflow.tasks.core.units import MINUTES
 from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, keys_named
 from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, options, places_in
 
 MISSING = ["-666", "na"]
+ACCESSIONS = ("pr_uniprot_id", "uniprot_id", "accession_number", "accession")
+SITES = ("pr_p100_phosphosite", "variablesites", "phosphosite", "site")
 DESIGN = {
     "condition": ("condition", "treatment"),
     "agent": ("pert_iname",),
@@ -93,9 +95,9 @@ def read_gct(grid: Grid, parsed: Parsed) -> None:
     rows = pl.DataFrame(
         {
             "feature": as_text(grid.cells["0"]),
-            "id": grid.text("pr_uniprot_id", "uniprot_id", "accession_number", "accession").fill_null(gene),
+            "id": grid.text(*ACCESSIONS).fill_null(gene),
             "gene": gene,
-            "places": places_in(grid.text("pr_p100_phosphosite", "variablesites", "phosphosite", "site")),
+            "places": places_in(grid.text(*SITES)),
         }
     )
     if grid.has("best_numlocalizedvmsites_sty") and options(grid).min_localization:
@@ -117,8 +119,12 @@ def read_gct(grid: Grid, parsed: Parsed) -> None:
         )
 
 
+KEYS = keys_named("gene", ACCESSIONS, SITES, "pr_probe_suitability_manual", *DESIGN.values())
 LAYOUTS = (
     Layout(
-        "gct", Header(None, lambda cells: cells[0] in ("1_2", "1_3") and not any(cells[1:]), rows_above=2), read_gct
+        "gct",
+        Header(None, lambda cells: cells[0] in ("1_2", "1_3") and not any(cells[1:]), rows_above=2),
+        read_gct,
+        KEYS,
     ),
 )

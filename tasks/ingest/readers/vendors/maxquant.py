@@ -11,7 +11,7 @@ from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import loose_numbers
 from phosflow.tasks.core.identifiers import accession_in, first_listed, organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named, wrong_file
 from phosflow.tasks.ingest.readers.vendors.site_table import (
     FLAG_COLUMNS,
     SiteTable,
@@ -148,11 +148,24 @@ def _split_with_a_total(headings: Sequence[str], file: TableFile) -> set[str]:
 
 SITES = vendor_header("localization_prob", "amino_acid", "protein", "position", wanted=WANTED)
 REMEDY = "Use Phospho (STY)Sites.txt, from the same folder."
+KEYS = keys_named(
+    "protein",
+    "amino_acid",
+    "position",
+    "localization_prob",
+    "gene_names",
+    "fasta_headers",
+    "leading_proteins",
+    "positions",
+    "proteins",
+    "positions_within_proteins",
+)
 LAYOUTS = (
     Layout(
         "maxquant",
         replace(SITES, unwanted=_split_with_a_total),
         read_maxquant,
+        KEYS,
     ),
     wrong_file(vendor_header("majority_protein_ids", wanted="majority"), "MaxQuant's table of protein groups", REMEDY),
     wrong_file(

@@ -8,7 +8,7 @@ from phosflow.schemas.errors import InputError
 from phosflow.tasks.core.identifiers import accession_in, organism_in
 from phosflow.tasks.core.sequences import marked_peptides, peptide_sites
 from phosflow.tasks.ingest.readers.grid import Grid, Header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named
 from phosflow.tasks.ingest.readers.vendors.site_matrix import GENES, PROTEINS, names_sites, sample_headings
 from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, options
 
@@ -55,4 +55,5 @@ def read_peptides(grid: Grid, parsed: Parsed) -> None:
     table.finish(table.cells(columns), table.sample_places(columns), sites, merge=True)
 
 
-LAYOUTS = (Layout("peptide_table", Header(None, _names_peptides), read_peptides),)
+KEYS = keys_named(PEPTIDES, GENES, ACCESSIONS, HEADERS)
+LAYOUTS = (Layout("peptide_table", Header(None, _names_peptides), read_peptides, KEYS),)

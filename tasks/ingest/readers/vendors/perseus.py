@@ -8,8 +8,8 @@ from phosflow.tasks.core.cells import as_text
 from phosflow.tasks.core.units import plain
 from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names, vendor_header
 from phosflow.tasks.ingest.readers.measurements import read_wide
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
-from phosflow.tasks.ingest.readers.vendors.site_matrix import names_sites, site_table
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named
+from phosflow.tasks.ingest.readers.vendors.site_matrix import KEYS, names_sites, site_table
 from phosflow.tasks.ingest.readers.vendors.site_table import assume_linear
 
 PROTEIN_NAMES = ("feature", "majority_protein_ids", "protein_ids", "protein_group", "gene_names", "genes", "name")
@@ -57,7 +57,12 @@ def read_perseus(grid: Grid, parsed: Parsed) -> None:
 
 
 LAYOUTS = (
-    Layout("perseus", Header(None, lambda cells: "type_e" in cells, rows_above=-1), read_perseus),
+    Layout(
+        "perseus",
+        Header(None, lambda cells: "type_e" in cells, rows_above=-1),
+        read_perseus,
+        KEYS + keys_named(PROTEIN_NAMES),
+    ),
     Layout("perseus", vendor_header("c_amino_acid"), read_perseus),
     Layout("perseus", vendor_header("t_protein_ids"), read_perseus),
 )

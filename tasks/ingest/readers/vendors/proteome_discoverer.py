@@ -4,7 +4,7 @@ import polars as pl
 
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named, wrong_file
 from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, assume_linear, is_phosphorylation, options
 
 MODIFICATION = r"(?<count>\d+)x(?<name>[^\[\];]+) \[(?<sites>[^\]]*)\]"
@@ -63,8 +63,9 @@ def read_peptide_groups(grid: Grid, parsed: Parsed) -> None:
 
 
 REMEDY = "Export the peptide groups, with the column Modifications in Master Proteins."
+KEYS = keys_named("modifications_in_master_proteins", "master_protein_accessions", "master_protein_descriptions")
 LAYOUTS = (
-    Layout("proteome_discoverer", vendor_header("modifications_in_master_proteins"), read_peptide_groups),
+    Layout("proteome_discoverer", vendor_header("modifications_in_master_proteins"), read_peptide_groups, KEYS),
     wrong_file(vendor_header("target_amino_acid", "site_probability"), "Proteome Discoverer's list of sites", REMEDY),
     wrong_file(vendor_header("accession", "sum_pep_score"), "Proteome Discoverer's table of proteins", REMEDY),
 )

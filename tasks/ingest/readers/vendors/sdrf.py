@@ -7,7 +7,7 @@ from phosflow.schemas.inputs import SAMPLES
 from phosflow.tasks.core.cells import as_text, loose_numbers
 from phosflow.tasks.core.units import MINUTES
 from phosflow.tasks.ingest.readers.grid import Grid, Header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, keys_named
 from phosflow.tasks.ingest.readers.vendors.site_table import run_name
 
 UNKNOWN = ("not available", "not applicable")
@@ -86,6 +86,20 @@ def read_sdrf(grid: Grid, parsed: Parsed) -> None:
     parsed.sheets.append(Sheet(SAMPLES, samples, headings, names=("sample", "condition")))
 
 
+KEYS = keys_named(
+    "sample",
+    "source_name",
+    "assay_name",
+    "comment_data_file",
+    "comment_label",
+    "comment_fraction_identifier",
+    "comment_technical_replicate",
+    "characteristics_biological_replicate",
+    "characteristics_cell_line",
+)
 SDRF = Layout(
-    "sdrf", Header("the columns of SDRF", lambda cells: {"assay_name", "comment_data_file"} <= set(cells)), read_sdrf
+    "sdrf",
+    Header("the columns of SDRF", lambda cells: {"assay_name", "comment_data_file"} <= set(cells)),
+    read_sdrf,
+    KEYS,
 )

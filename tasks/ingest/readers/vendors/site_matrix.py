@@ -8,7 +8,7 @@ import polars as pl
 from phosflow.tasks.core.cells import MISSING_NUMBERS, loose_numbers, whole_number
 from phosflow.tasks.ingest.readers.grid import Grid, Header
 from phosflow.tasks.ingest.readers.measurements import is_annotation
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named
 from phosflow.tasks.ingest.readers.vendors.site_table import FLAG_COLUMNS, SiteTable, options
 
 GENES = ("gene", "gene_name", "gene_names", "gene_symbol", "genes", "symbol")
@@ -106,8 +106,12 @@ def read_site_matrix(grid: Grid, parsed: Parsed) -> None:
     site_table(grid, parsed).read(sample_headings(grid), floor=None)
 
 
+KEYS = keys_named(GENES, PROTEINS, SITES, RESIDUES, POSITIONS, PROBABILITIES, "multiplicity")
 LAYOUTS = (
     Layout(
-        "site_matrix", Header("a gene or protein, a site and a column for each sample", names_sites), read_site_matrix
+        "site_matrix",
+        Header("a gene or protein, a site and a column for each sample", names_sites),
+        read_site_matrix,
+        KEYS,
     ),
 )

@@ -7,7 +7,7 @@ import polars as pl
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, Header
 from phosflow.tasks.ingest.readers.measurements import stacked
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named, wrong_file
 from phosflow.tasks.ingest.readers.vendors.site_table import (
     SiteTable,
     assume_linear,
@@ -77,11 +77,26 @@ def _is_other_report(cells: Sequence[str]) -> bool:
     return any(cell in ("pg_proteingroups", "pg_proteinaccessions", "eg_precursorid") for cell in cells)
 
 
+KEYS = keys_named(
+    "ptm_proteinid",
+    "ptm_siteaa",
+    "ptm_sitelocation",
+    "ptm_modificationtitle",
+    "ptm_multiplicity",
+    "ptm_siteprobability",
+    "ptm_quantity",
+    "r_filename",
+    "r_condition",
+    "pg_genes",
+    "pg_organisms",
+    "pg_proteinnames",
+)
 LAYOUTS = (
     Layout(
         "spectronaut",
         Header(None, lambda cells: "ptm_sitelocation" in cells or "ptm_collapsekey" in cells),
         read_spectronaut,
+        KEYS,
     ),
     wrong_file(
         Header(None, _is_other_report), "Spectronaut's report of precursors or proteins", "Export its PTM site report."
