@@ -217,7 +217,7 @@ def serve(
     check_studies(studies)
     from phosflow.flows.serving import serve_studies
 
-    schedule = {"cron": cron} if cron else {"interval": interval or 300}
+    schedule = {"cron": cron} if cron else {"interval": interval} if interval else None
     serve_studies(studies, locate(warehouse), port, schedule, settle, dask)
 
 
@@ -373,25 +373,26 @@ def diff(
 
 @app.command()
 def prune(
-    yes: Annotated[bool, typer.Option("--yes", help="Delete the runs. Without this, they are only listed.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete them. Without this, they are only listed.")] = False,
     older_than: Annotated[
-        float, typer.Option(min=0, max=36500, metavar="DAYS", help="Remove only runs that are older than this.")
+        float, typer.Option(min=0, max=36500, metavar="DAYS", help="Remove only what is older than this.")
     ] = 0,
     one_offs: Annotated[
         bool, typer.Option("--one-offs", help="Also remove the runs that were made with `reanalyse --set`.")
     ] = False,
     warehouse: Warehouse = None,
 ) -> None:
-    """Remove old runs that no current result depends on."""
+    """Remove old runs and input versions that no current result needs, and shrink the warehouse."""
     from phosflow.tasks.commands import history
 
     file = locate(warehouse)
     names, rows = history.prunable(file, older_than, one_offs)
     _print_rows((names, rows), "table")
     if rows and yes:
-        _notice(f"Removed {history.prune(file, [row[0] for row in rows])} runs.")
+        _notice(f"Removed {history.prune(file, [row[0] for row in rows])} runs and input versions.")
     else:
-        _notice(f"{len(rows)} runs would be removed. Nothing was removed{'; add --yes to do so' * bool(rows)}.")
+        advice = "; add --yes to do so" * bool(rows)
+        _notice(f"{len(rows)} runs and input versions can be removed. Nothing was removed{advice}.")
 
 
 @app.command()
