@@ -10,6 +10,7 @@ import pytest
 from phosflow.schemas.errors import DownloadError
 from phosflow.tasks.commands.fetch import fetch_biomodel, fetch_omnipath
 from phosflow.tasks.core import download
+from support.manual import documented, typed
 from support.small_study import MEASUREMENTS
 from support.vendor_files import PRIORS
 
@@ -64,6 +65,14 @@ def test_omnipath_is_asked_as_documented_and_its_table_is_a_prior(lab, server):
     )
     lab.run({"name": "s", "priors": {"p": "omnipath_human.tsv"}})
     assert lab.sql("SELECT site, organism FROM latest.prior_edges").rows() == [("AKT1_S473", "human")]
+
+
+def test_the_manuals_downloads(lab, server, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    server.replies = [(200, TABLE.replace(b"9606", b"10090")), (200, b'{"main": [{"name": "m.xml"}]}'), (200, SBML)]
+    typed([*documented("docs/formats.md", "phosflow fetch omnipath"), "--server", server.url])
+    typed([*documented("docs/formats.md", "phosflow fetch biomodels"), "--server", server.url])
+    assert sorted(path.name for path in lab.folder.iterdir()) == ["BIOMD0000000019.xml", "omnipath_mouse.tsv"]
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_a_draft_runs_and_overwrites_nothing(lab):
 def test_a_scale_in_doubt_is_left_for_the_user(lab):
     draft_study([lab.write("m.csv", MEASUREMENTS)], lab.folder)
     assert "STATE THE SCALE" in (lab.folder / "study.yaml").read_text()
-    assert "in doubt" in lab.fail(lab.folder / "study.yaml")
+    assert "does not show what scale" in lab.fail(lab.folder / "study.yaml")
 
 
 def test_plexes_proteins_a_fasta_and_a_sheet_under_its_own_heading_are_sorted_out(lab):

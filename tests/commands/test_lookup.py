@@ -153,7 +153,7 @@ def test_a_dataset_goes_to_anndata_and_comes_back(stored, lab):
     assert_allclose(*(each.result("differential_sites")["log2_fc"] for each in (lab, stored)), atol=1e-9)
     assert lab.count("latest.sample_covariates") == 15
     lab.write("cells.h5ad", path.read_bytes()[:2000])
-    assert "no AnnData" in lab.fail(lab.folder / "study.yaml")
+    assert "not a readable AnnData" in lab.fail(lab.folder / "study.yaml")
 
 
 def test_tables_and_the_api_can_be_found(stored):

@@ -73,12 +73,12 @@ def test_a_map_without_labels_keeps_its_place_in_the_sheet():
 @pytest.mark.parametrize(
     ("role", "content", "message"),
     [
-        ("plates", bare(NUMBERS[:6, :10]), "no whole plate"),
-        ("plates", workbook(a=[["title"], [], *NUMBERS[:6], [], ["end"]]), "no whole plate"),
+        ("plates", bare(NUMBERS[:6, :10]), "not a whole plate"),
+        ("plates", workbook(a=[["title"], [], *NUMBERS[:6], [], ["end"]]), "not a whole plate"),
         ("plates", labelled(NUMBERS).replace("13.5", "OVER"), "B2 on p1 is 'OVER'"),
         ("plates", labelled(NUMBERS) * 2, "second grid"),
         ("plates", labelled(NUMBERS).replace("13.5", "13,5"), "no column number"),
-        ("plates", "well,signal\nZ99,1\n", "no well"),
+        ("plates", "well,signal\nZ99,1\n", "not a well"),
         ("plates", "", "No plate"),
         ("plates", labelled(NUMBERS).replace(",3,", ",x,", 1), "'x' is among"),
         ("plates", bare([["124.488"] * 12] * 8, ";"), "thousands separator"),
@@ -123,7 +123,7 @@ def test_each_plate_is_normalised_by_its_own_controls(lab, screen):
 def test_plates_that_do_not_fit_together_are_explained(lab, screen):
     lab.run(screen)
     (lab.folder / "raw/two.csv").rename(lab.folder / "raw/second.csv")
-    assert "'second' was read, and is not in the manifest" in lab.fail(screen)
+    assert "'second' has readings, but is not in the manifest" in lab.fail(screen)
     lab.write("manifest.csv", "plate,plate_map,hours\none,drugs,72\nsecond,drug,24\nzero,start,0\n")
     assert "'second' has no map" in lab.fail(screen)
     lab.write("manifest.csv", "plate,plate_map,hours\none,drugs,72\nsecond,drugs,24\nzero,start,0\n")

@@ -137,7 +137,7 @@ def test_every_matrix_gives_the_same_cells(content, options):
 
 @pytest.mark.parametrize("content", ["feature,a\nK,1,5\nL,2,5\n", "feature\ta\nK\t1\tnote\n"])
 def test_rows_that_are_too_long_are_not_taken_for_rs(content):
-    with pytest.raises(InputError, match="under no heading"):
+    with pytest.raises(InputError, match="has no heading"):
         read(content)
 
 

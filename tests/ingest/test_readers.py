@@ -101,7 +101,7 @@ def test_a_workbook_keeps_every_digit_and_numeric_names(lab):
 
 def test_a_workbook_with_two_fitting_sheets_needs_a_choice(lab):
     content = workbook(a=[["feature", "s"], ["f", 1]], b=[["feature", "s"], ["f", 2]])
-    assert "'a', 'b' could each be meant" in lab.fail(study(lab, content))
+    assert "could be the one to read: 'a', 'b'" in lab.fail(study(lab, content))
     lab.run(study(lab, content, sheet="b"))
     assert lab.sql(CELLS).rows() == [("f", "s", 2)]
 
@@ -113,7 +113,7 @@ def test_a_workbook_with_two_fitting_sheets_needs_a_choice(lab):
         ("feature,s1\n", "no rows under the header"),
         ("thing,s1\na,1\n", "row 1: No header was found"),
         ("feature,s1,s2\na,1,2\nb,1\n", "row 3: The row has fewer cells"),
-        ("feature,s1,s2\na,1,2\nb,1,5,2\n", "row 3: The cell '2' in column 4 lies under no heading"),
+        ("feature,s1,s2\na,1,2\nb,1,5,2\n", "row 3: The cell '2' is in column 4, which has no heading"),
         ('feature,s1\na,1\n"b,2\nc,3\n', "row 3: A quotation mark is not closed"),
         ("feature,sample,intensity\na,s,1\n", "There is no column `value`"),
         (gzip.compress(MEASUREMENTS.encode())[:-20], "gzip file is damaged"),
@@ -170,7 +170,7 @@ def test_midas_carries_its_design(lab):
         ("EGF+MEKi@0.5", "MEKi", 0.5),
     ]
     assert lab.count("latest.samples WHERE cell_line = 'HepG2'") == lab.count("latest.sample_covariates") == 5
-    assert "row 5, column 'TR:MEKi': 'high' is no number" in lab.fail(study(lab, MIDAS.replace("0.5", "high")))
+    assert "row 5, column 'TR:MEKi': 'high' is not a number" in lab.fail(study(lab, MIDAS.replace("0.5", "high")))
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_counts(lab, ingest, path, n_samples, n_features, counted):
 
 def test_zeros_and_floors_before_any_cut(ingest):
     assert ingest("fragpipe/combined_site_STY_79.9663.tsv", min_localization=0)("values of zero") == 924
-    assert ingest("spectronaut/ptm_site_report_long.tsv", min_localization=0)("values up to the floor") == 5
+    assert ingest("spectronaut/ptm_site_report_long.tsv", min_localization=0)("values of 1 or less") == 5
 
 
 def test_proteome_discoverer_gives_the_sites_of_its_own_list(lab, ingest, shared):

@@ -24,7 +24,7 @@ LONG = "feature,sample,value\na,s1,1\nb,s1,2\na,s1,3\n"
         ("treatments", TREATMENTS + "c2,drugA,3\n", 2, "condition", "condition 'c2' with agent 'drugA' is repeated"),
         ("treatments", TREATMENTS.replace("c5,drugA,2", "c5,drugA,2 uM"), 6, "dose", "'2 uM' is text"),
         ("treatments", TREATMENTS.replace("c5", "C5"), 6, "condition", "has the condition 'C5'"),
-        ("treatments", "condition,agent,start_min,end_min\nc1,X,5,5\n", 2, "end_min", "ends before"),
+        ("treatments", "condition,agent,start_min,end_min\nc1,X,5,5\n", 2, "end_min", "would never act"),
         ("viability", "condition,viability\nc1,dead\nc2,1\n", 2, "viability", "'dead' is text"),
         ("viability", "condition,viability\nc1,-2\n", 2, "viability", "far below zero"),
         ("viability", "agent,dose_nm,viability\nX,1,1\n", 1, "dose_nm", "looks like `dose_um`"),
@@ -57,7 +57,7 @@ def test_the_scale_is_checked_or_asked_for(lab):
     definition["datasets"]["d"]["measurements"]["scale"] = "linear"
     assert "row 4, column 's2': -1.5 is negative, on a linear scale" in lab.fail(definition)
     definition["datasets"]["d"]["measurements"] = "measurements.csv"
-    assert "leaves their scale in doubt" in lab.fail(definition)
+    assert "does not show what scale" in lab.fail(definition)
     lab.write("measurements.csv", MEASUREMENTS.replace("-1.5", "20000"))
     assert "taken as linear" in " ".join(lab.run(definition).notes)
 

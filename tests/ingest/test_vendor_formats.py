@@ -84,8 +84,8 @@ def test_without_gene_symbols_or_with_dates_sites_go_by_accession(lab, name):
         ("Index,Gene,ProteinID,ReferenceIntensity,a\nP31749,AKT1,P31749,900,800\n", "whole-proteome"),
         (MAXQUANT.replace("0.99", "999.872"), "row 2: The localisation probability 999.872 is over 1"),
         (MAXQUANT.replace("1000.5", "n/q"), "row 2, column 'Intensity a': 'n/q' is text"),
-        (re.sub(r"[123]000(\.5)?", "23.5", FILES["fragpipe"]), "leaves their scale in doubt"),
-        (GCT.rpartition("probe_2")[0], "The sizes 2 3 3 5 are not those of the table"),
+        (re.sub(r"[123]000(\.5)?", "23.5", FILES["fragpipe"]), "does not show what scale"),
+        (GCT.rpartition("probe_2")[0], "sizes 2 3 3 5, which are not those of its table"),
     ],
     ids=lambda value: value[:20],
 )

@@ -1,14 +1,17 @@
-"""Labs' own projects, from `init` on the untouched files to their answers. The edits are those of docs/recipes.md."""
+"""Labs' own projects, from `init` on the untouched files to their answers. The guides quote these."""
+
+import shutil
 
 import numpy as np
 import polars as pl
 import yaml
 
 from phosflow.tasks.commands.drafting.study import draft_study
+from support.manual import ROOT, blocks, commands, typed
 
 
 def run_project(lab, shared, name, edits=(), only=(), knowledge="Kinase*"):
-    """`edits` are lines of the study's `analyses`, as the recipes give them."""
+    """`edits` are lines of the study's `analyses`."""
     files = [*(shared / "projects" / name).iterdir(), *(shared / "projects/knowledge").glob(knowledge)]
     study = yaml.safe_load(draft_study(files, lab.folder).written[-1].read_text())
     for line in edits:
@@ -113,3 +116,22 @@ def test_kidney_cohort(lab, shared):
     assert lab.result("kinase_activities")["sample"].n_unique() == lab.count("latest.response_predictions") == 66
     assert lab.result("differential_sites")["adj_p"].min() > 0.05
     assert lab.result("response_fits")["p"].item() > 0.05
+
+
+def test_the_t_cell_example(lab, shared, monkeypatch):
+    """With the example's downloads already in place, which its checksums must then match."""
+    page, folder = (
+        "examples/t_cell/README.md",
+        shutil.copytree(ROOT / "examples/t_cell", lab.folder / "examples/t_cell"),
+    )
+    (folder / "downloads").mkdir(exist_ok=True)
+    for name, source in {
+        "Phospho (STY)Sites.txt": "data/formats/maxquant/tcr_pY_R1/Phospho (STY)Sites.txt",
+        "Kinase_Substrate_Dataset": "data/formats/phosphositeplus/Kinase_Substrate_Dataset_2018",
+        "reactome.gmt": "projects/knowledge/c2.cp.reactome.v7.0.symbols.gmt",
+    }.items():
+        shutil.copyfile(shared / source, folder / "downloads" / name)
+    monkeypatch.chdir(lab.folder)
+    assert "under 0.75, removed: 144" in "".join(map(typed, commands(page)))
+    appearing, active, routes = (lab.sql(block.text) for block in blocks(page, "sql"))
+    assert "Zap70_Y492" in appearing["feature"] and "Lck" in active["kinase"] and "Lck > Itk_Y517" in routes["path"]

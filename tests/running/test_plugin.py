@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from support.manual import documented
+
 EXAMPLE = Path(__file__).parents[2] / "examples/plugin"
 DATASETS = {"data": {"measurements": {"path": "sites.csv", "scale": "linear"}, "samples": "samples.csv"}}
 CVS = "SELECT analysis, feature, condition, round(cv, 9) AS cv FROM latest.feature_variation ORDER BY ALL"
@@ -20,7 +22,8 @@ def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugin")
     source = shutil.copytree(EXAMPLE, folder / "source")
     options = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check"]
-    command = [sys.executable, "-m", "pip", "install", *options, "--target", folder / "packages", source]
+    words = documented("docs/extending.md", "pip install", {"./examples/plugin": source})
+    command = [sys.executable, "-m", *words, *options, "--target", folder / "packages"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return {"PYTHONPATH": str(folder / "packages")}

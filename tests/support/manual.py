@@ -9,6 +9,7 @@ import math
 import re
 import shlex
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from typer.testing import CliRunner
@@ -48,12 +49,27 @@ def commands(page):
     return [words for block in blocks(page, "sh") for words in block.commands]
 
 
-def documented(page, start, **replacements):
-    """The page's one command that starts so, with this machine's paths and addresses in place of the page's."""
-    [words] = {tuple(words) for words in commands(page) if shlex.join(words).startswith(start)}
-    for old, new in replacements.values():
+def is_guide(page):
+    return page.startswith("docs/guides/")
+
+
+def documented(page, start, replacements=None):
+    """The page's one command that starts so, with the test's own paths and addresses in place of the page's."""
+    [words] = {tuple(words) for words in commands(page) if " ".join(words).startswith(start)}
+    for old, new in (replacements or {}).items():
         words = [word.replace(old, str(new)) for word in words]
-    return list(words)
+    return [word for word in words if word != "&"]
+
+
+@cache
+def _taken_by_tests():
+    sources = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
+    return re.findall(r'documented\(\s*"([^"]+)",\s*"([^"]+)"', sources)
+
+
+def elsewhere(page, words):
+    """Whether some test takes this command through `documented`, because it needs a server or another host."""
+    return any(page == other and " ".join(words).startswith(start) for other, start in _taken_by_tests())
 
 
 def typed(words):

@@ -127,7 +127,7 @@ def drafted_analyses(
             for name, each in named.items()
             if name not in (*priors, *sets, *matrices) and each.parsed.role != "ode_model"
         ]
-        lines += [f"# Too few of the measured sites are in {name}, so they are not scored with it." for name in idle]
+        lines += [f"# {name} is not used, because it holds too few of the measured sites." for name in idle]
     if design:
         samples = design.samples
         treatments = (data.get("treatments") or data["measurements"]).table(TREATMENTS)

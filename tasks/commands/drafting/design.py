@@ -119,7 +119,7 @@ def _control(samples: pl.DataFrame, data: dict[str, Recognised]) -> tuple[str | 
             data["viability"].table(VIABILITY).filter(pl.col("viability").is_in([1.0, 100.0]).all().over("condition"))
         )
         if len(whole := set(rows["condition"]) & set(conditions)) == 1:
-            return whole.pop(), "from its full viability"
+            return whole.pop(), "because its viability is 100%"
     return None, ""
 
 
@@ -166,5 +166,5 @@ def guess_experiment(data: dict[str, Recognised]) -> GuessedDesign | None:
             and samples["series"].n_unique() == samples["label"].n_unique()
             and samples["condition"].n_unique() > 1
         ):
-            control, reason = samples["condition"][0], "only from its coming first"
+            control, reason = samples["condition"][0], "only because it comes first"
     return GuessedDesign(samples, as_columns(others, samples), sheet, control, reason, reference, are_ratios)

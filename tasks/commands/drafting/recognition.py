@@ -140,7 +140,9 @@ def _as_one(files: list[Recognised]) -> Recognised:
     end = os.path.commonprefix([name.removeprefix(start)[::-1] for name in names])[::-1]  # noqa: RUF071
     pattern = paths[0].parent / f"{glob.escape(start)}*{glob.escape(end)}"
     if set(matching(pattern)) != set(paths):
-        raise PhosflowError(f"No pattern matches just the {role} {listing(names)}. Put them in a folder of their own.")
+        raise PhosflowError(
+            f"No file pattern matches exactly the {role} {listing(names)}. Put them in a folder of their own."
+        )
     mark_plexes({each.path.name: each.parsed for each in files})
     return replace(files[0], path=pattern, others=tuple(each.parsed for each in files[1:]))
 
@@ -220,7 +222,9 @@ def dataset_files(files: list[Recognised]) -> dict[str, Recognised]:
             )
         data[role] = _as_one(own)
     if data.keys() & set(PLATE_ROLES) and not data.keys() >= set(NAMED_BY_FILE):
-        raise PhosflowError(f"There are only {listing(data)}. Plates need both their readings and a map of the wells.")
+        raise PhosflowError(
+            f"The files hold only {listing(data)}. Plates need both their readings and a map of the wells."
+        )
     if data and not data.keys() & {"measurements", "contrasts", "viability", "plates"}:
-        raise PhosflowError(f"There are only {listing(data)}. Add the measurements, contrasts or viability.")
+        raise PhosflowError(f"The files hold only {listing(data)}. Add the measurements, contrasts or viability.")
     return data

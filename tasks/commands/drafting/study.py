@@ -60,7 +60,7 @@ def _dataset_lines(data: dict[str, Recognised], design: GuessedDesign | None, fo
     if design is None:
         return lines
     if design.sheet is not None:
-        unit = ", and so is the unit of the doses" * ("dose_um" in design.sheet)
+        unit = "; check the unit of the doses too" * ("dose_um" in design.sheet)
         lines.append(f"samples: samples.csv  # GUESSED from the samples' names{unit}")
     if design.reference:
         lines.append(f"reference: {_quoted(design.reference)}  # GUESSED: the channel that links the plexes")

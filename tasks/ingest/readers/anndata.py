@@ -56,7 +56,7 @@ def unpack_anndata(content: bytes) -> Annotated:
         table = described.hstack(table)
     except (OSError, KeyError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(
-            f"The file is no AnnData with X, obs and var that can be read: {error}.", "Write it again."
+            f"The file is not a readable AnnData with X, obs and var: {error}.", "Write it again."
         ) from None
     known = scale if isinstance(scale, str) and scale in ("linear", "log2", "log10", "ln") else None
     return Annotated(_parquet(table), _parquet(sheet) if sheet.width > 1 else None, known)

@@ -33,7 +33,10 @@ ONE_CONTRAST = replace(CONTRASTS, columns=tuple(column for column in CONTRASTS.c
 def _named(grid: Grid, parsed: Parsed) -> pl.Expr:
     condition = getattr(grid.file, "condition", None)
     if condition is None:
-        parsed.results.note(f"the table names no condition, and is called {DEFAULT_CONDITION!r} (condition)")
+        parsed.results.note(
+            f"the table names no condition, so its comparison is called {DEFAULT_CONDITION!r} (the option "
+            "`condition` changes that)"
+        )
     return pl.lit(condition or DEFAULT_CONDITION)
 
 

@@ -88,7 +88,7 @@ def _find_header(
     known = [header.description for header in headers if header.description]
     _, index, cells = max((each for each, _ in named), key=lambda each: sum(map(bool, each[2])))
     raise InputError(
-        f"No header was found: the fullest of the first rows has {listing(cells, 8)}.",
+        f"No header was found that phosflow knows. The likeliest header row has {listing(cells, 8)}.",
         f"The header needs {', or '.join(known)}. Rename the columns, or "
         "map them in the study, as `columns: {our_name: HEADING}`.",
         index + 1,
@@ -221,7 +221,7 @@ def _parquet(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid
                 values = values.cast(pl.List(pl.String)).list.join(";")
             columns.append(values if values.dtype.is_numeric() else values.cast(pl.String))
         except pl.exceptions.PolarsError:
-            raise InputError(f"It holds {values.dtype}.", "Use text or numbers.", column=values.name) from None
+            raise InputError(f"The column holds {values.dtype}.", "Use text or numbers.", column=values.name) from None
     return Grid(header, headings, _numbered(pl.DataFrame(columns), 2), file)
 
 
@@ -278,7 +278,7 @@ def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
     header, found = _find_header(candidates, file, headers)
     name, index, headings = found[0]
     if len(fitting := dict.fromkeys(each[0] for each in found)) > 1:
-        raise InputError(f"The sheets {listing(fitting)} could each be meant.", "Choose with `sheet: NAME`.")
+        raise InputError(f"Several sheets could be the one to read: {listing(fitting)}.", "Choose with `sheet: NAME`.")
     title_rows = [cells for sheet, above, cells in candidates if sheet == name and above < index and any(cells)]
     return Grid(header, headings, _numbered(sheets[name].exact(), 1).slice(index + 1), file, index + 1, title_rows)
 
@@ -297,7 +297,7 @@ def _tidied(grid: Grid) -> Grid:
             stray = grid.cells.select("row", str(index)).drop_nulls()
             if stray.height:
                 raise InputError(
-                    f"The cell {stray[0, 1]!r} in column {index + 1} lies under no heading.",
+                    f"The cell {stray[0, 1]!r} is in column {index + 1}, which has no heading.",
                     "Name or remove the column. If a cell holds the separator, as 1,5 may, put it in quotes.",
                     stray[0, 0],
                 )

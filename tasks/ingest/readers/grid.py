@@ -80,7 +80,7 @@ class Grid:
         for heading in (*self.file.ignore_columns, *(() if self.header.rows_above > 0 else self.file.columns.values())):
             if plain(heading) not in present:
                 raise InputError(
-                    f"The study names the column {heading!r}, and the file has none.",
+                    f"The study names the column {heading!r}, but the file has no such column.",
                     suggest(heading, self.headings),
                     self.header_row,
                 )
@@ -160,7 +160,7 @@ class Grid:
         """In a table of numbers, a lost cell shifts every value after it to another sample."""
         if self.short_rows:
             raise InputError(
-                "The row has fewer cells than the header, so its values cannot be placed.",
+                "The row has fewer cells than the header, so it is not clear which sample each value belongs to.",
                 "Give it a cell, empty if need be, for every column, or remove it. Is the file cut short?",
                 self.short_rows[0],
             )

@@ -22,7 +22,9 @@ MATRIX_HEADING = re.compile(r"(-?[0-7])([A-Z])")
 def _lines(content: bytes, encoding: str | None, what: str) -> pl.DataFrame:
     """`row` and `line`, without the empty ones."""
     if len(content) > MAX_BYTES[what] or len(content := unzipped(content)) > MAX_BYTES[what]:
-        raise InputError(f"A {what} file may hold {MAX_BYTES[what]:,} bytes.", "Keep only what the study needs.")
+        raise InputError(
+            f"A {what} file may hold at most {MAX_BYTES[what]:,} bytes.", "Keep only what the study needs."
+        )
     lines = pl.Series("line", decoded(content, encoding).splitlines(), pl.String).str.strip_chars()
     return lines.to_frame().with_row_index("row", 1).filter(pl.col("line") != "")
 
@@ -32,10 +34,12 @@ def read_fasta(content: bytes, encoding: str | None) -> Parsed:
     is_header = line.str.starts_with(">")
     if lines.is_empty() or not lines["line"][0].startswith(">"):
         raise InputError(
-            "The file is no FASTA: it does not start with `>`.", "Give the proteins that were searched.", 1
+            "The file is not a FASTA, because it does not start with `>`.",
+            "Give the FASTA file that the search engine used.",
+            1,
         )
     for row, text in lines.filter(~is_header, line.str.contains(r"[^A-Za-z*\s-]")).head(1).rows():
-        raise InputError(f"{text!r:.40} is no protein sequence.", "Start each protein's header with `>`.", row)
+        raise InputError(f"{text!r:.40} is not a protein sequence.", "Start each protein's header with `>`.", row)
     entries = lines.group_by(entry=is_header.cum_sum(), maintain_order=True).agg(
         pl.col("row").first(), header=line.first().str.slice(1).str.strip_chars(), sequence=line.slice(1).str.join("")
     )
@@ -52,7 +56,7 @@ def read_fasta(content: bytes, encoding: str | None) -> Parsed:
         organism=pl.lit(organism_in(entries["header"]), pl.String),
     )
     if rows.is_empty():
-        raise InputError("The FASTA holds no protein sequence.", "Give the proteins that were searched.")
+        raise InputError("The FASTA holds no protein sequence.", "Give the FASTA file that the search engine used.")
     parsed.sheets.append(
         Sheet(PROTEIN_SEQUENCES, rows.unique(["accession", "sequence"], keep="first", maintain_order=True))
     )
@@ -65,7 +69,11 @@ def read_gmt(content: bytes, encoding: str | None) -> Parsed:
     sets = lines.select("row", gene_set=cells.list.first().str.strip_chars(' "'), member=cells.list.slice(2))
     rows = sets.explode("member").with_columns(member.str.strip_chars(' "')).filter(member != "")
     if rows.is_empty():
-        raise InputError("No line has members.", "Part a set's name, a description and each member by tabs (GMT).", 1)
+        raise InputError(
+            "No line has members.",
+            "In a GMT file, each line has a set's name, a description and the members, separated by tabs.",
+            1,
+        )
     parsed = Parsed("gene_sets", "gmt", None)
     parsed.results.note_each("sets with no members", sets.join(rows, "row", how="anti")["gene_set"])
     for row, name in sets.filter(~pl.col("gene_set").is_first_distinct()).select("row", "gene_set").head(1).rows():
@@ -84,8 +92,10 @@ def read_gmt(content: bytes, encoding: str | None) -> Parsed:
     )
     unusable = rows.filter(is_unusable)["member"]
     if len(unusable) == rows.height:
-        raise InputError(f"{unusable[0]!r} is no gene or phosphosite.", "Use PTMsigDB's flanking or UniProt file.", 1)
-    parsed.results.note_each("members that are no gene or phosphosite, dropped", unusable)
+        raise InputError(
+            f"{unusable[0]!r} is neither a gene nor a phosphosite.", "Use PTMsigDB's flanking or UniProt file.", 1
+        )
+    parsed.results.note_each("members that are neither a gene nor a phosphosite, dropped", unusable)
     rows = rows.filter(~is_unusable).with_columns(
         pl.col("position").cast(pl.Int64),
         protein=pl.when(is_other).then(member).otherwise("protein"),
@@ -119,7 +129,10 @@ def _read_wide_matrices(grid: Grid, parsed: Parsed) -> None:
     headings = [grid.headings[index] for index in places]
     read = as_numbers(grid.cells["row"], [grid.cells[str(index)] for index in places], headings, grid.file.decimal)
     if read["text"].count():
-        raise InputError(f"{read['text'].drop_nulls()[0]!r:.40} is no weight.", "Use the published file.")
+        raise InputError(
+            f"{read['text'].drop_nulls()[0]!r:.40} is not a number, so it cannot be a weight.",
+            "Use the published file.",
+        )
     cells = pl.DataFrame([(int(each[1]), each[2]) for each in places.values()], ["position", "residue"], orient="row")
     rows = cells.join(
         grid.cells.select("row", kinase=as_text(grid.cells["0"])), how="cross", maintain_order="left_right"

@@ -18,9 +18,10 @@ UNIT_OF = {
     "time_min": (("time", "timepoint"), "", MINUTES),
 }
 UNREAD = {
-    r"(.*_)?units?(_\d)?": "gives a unit, and it is not clear of what. Name it like `dose_unit` or `time_unit`",
+    r"(.*_)?units?(_\d)?": "gives a unit for an unknown column. Name it like `dose_unit` or `time_unit`",
     r"(agent|drug|compound|gnumber|dose|conc|concentration)_?[3-9](_.*)?": (
-        "is of a third drug, and at most two are read. Give each of its doses a file, or a `cell_line`, of its own"
+        "describes a third drug, but at most two can be read. Give each of its doses a file, or a `cell_line`, "
+        "of its own"
     ),
 }
 # What tells replicates apart, or is itself a measurement.

@@ -77,7 +77,7 @@ def _read_transposed(grid: Grid, parsed: Parsed, first: int) -> None:
         Sheet(_table(parsed), cells, value="value", check_key=False),
         Sheet(FEATURES, features, is_stored=False),
     ]
-    parsed.results.note("the samples were taken to be the rows (orientation)")
+    parsed.results.note("the samples were taken to be the rows (the option `orientation` changes that)")
     n_values = cells["value"].is_not_null().to_numpy().reshape(len(names), -1).sum(axis=1)
     # R puts an X before a name that starts with a digit.
     unmangled = features["feature"].str.extract(r"^X(\d\S*_p[STY]\d+)$")

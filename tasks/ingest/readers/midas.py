@@ -33,7 +33,7 @@ def _design_numbers(grid: Grid, columns: list[int]) -> pl.DataFrame:
     if (bad := cells.filter(~pl.col("value").is_finite().fill_null(False))).height:
         text = bad[0, "value_text"]
         raise InputError(
-            f"{'The cell' if text is None else repr(text)} is no number, so the sample's design is unknown.",
+            f"{'The cell' if text is None else repr(text)} is not a number, so the sample's design is unknown.",
             "Give each TR: column a dose (0 for absent) and each DA: column a time in minutes.",
             bad[0, "row"],
             bad[0, "column"],

@@ -22,7 +22,7 @@ def _check_expansion(n_packed: int, n_unpacked: int, most_bytes: int = MAX_FILE_
     if n_unpacked > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * n_packed):
         raise InputError(
             f"The file unpacks to over {MAX_EXPANSION} times its size, which is past the limit.",
-            "If it is sound, save it without compression.",
+            "If the file is not damaged, save it without compression.",
         )
 
 

@@ -125,7 +125,7 @@ def refuse_lookalikes(grid: Grid, sheet: Sheet, lookalikes: Mapping[str, tuple[s
         if meant := meant or get_close_matches(name, absent, 1, 0.8):
             doc = next(column.doc for column in sheet.table.columns if column.name == meant[0])
             raise InputError(
-                f"The column looks like `{meant[0]}` ({doc.rstrip('.')}), and is not named so.",
+                f"The column looks like `{meant[0]}` ({doc.rstrip('.')}), but has another name.",
                 f"Rename it `{meant[0]}`, in that unit. If it is something else, list it in `ignore_columns`.",
                 grid.header_row,
                 grid.headings[index],

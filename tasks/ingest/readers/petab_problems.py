@@ -59,7 +59,7 @@ class _Row(dict[str, str]):
                 return value
         except ValueError:
             pass
-        raise self.error(column, f"{self[column][:40]!r} is no number." if self[column] else "a number is missing.")
+        raise self.error(column, f"{self[column][:40]!r} is not a number." if self[column] else "a number is missing.")
 
     def listed(self, column: str) -> tuple[str, ...]:
         return tuple(each.strip() for each in self[column].split(";")) if self[column] else ()
@@ -70,7 +70,7 @@ def _rows(name: str, text: str) -> list[_Row]:
         cells = pd.read_csv(io.StringIO(text), sep="\t", header=None, dtype=str, nrows=MAX_ROWS + 2).fillna("")
     except ValueError as error:
         raise InputError(
-            f"{name} is no table: {str(error).strip():.200}.", "Save it with tabs between cells."
+            f"{name} is not a table: {str(error).strip():.200}.", "Save it with tabs between cells."
         ) from None
     headings, *lines = ([cell.strip() for cell in line] for line in cells.to_numpy().tolist())
     if len(lines) > MAX_ROWS:
@@ -281,7 +281,7 @@ def read_petab(index: bytes, member: Callable[[str], bytes], encoding: str | Non
     except ModelError as error:
         raise as_input_error(error) from None
     except (NotBatchableError, RecursionError) as error:
-        raise InputError(f"The problem is too intricate to fit: {error}.", "Simplify it.") from None
+        raise InputError(f"The problem is too complex to fit: {error}.", "Simplify it.") from None
     parsed.layout = "petab"
     counts = {"n_estimated": len(problem.estimated), "n_measurements": len(problem.measurements)}
     parsed.results.add(PETAB_PROBLEMS, [{"format_version": version, **counts, "problem": problem.as_text()}])

@@ -41,7 +41,9 @@ class Block:
 def load_sheets(content: bytes, file: TableFile) -> dict[str, Rows]:
     """The cells of each sheet as text, from A1. A text file has one sheet, named ''."""
     if len(content) > MAX_BYTES:
-        raise InputError(f"A file of plate grids may hold {MAX_BYTES:,} bytes.", "Split it, and give a pattern.")
+        raise InputError(
+            f"A file of plate grids may hold at most {MAX_BYTES:,} bytes.", "Split it, and give a pattern."
+        )
     if content.startswith(WORKBOOK_STARTS):
         return {
             name: [[""] * sheet.first_column + [(cell or "").strip() for cell in row] for row in sheet.exact().rows()]
@@ -53,7 +55,7 @@ def load_sheets(content: bytes, file: TableFile) -> dict[str, Rows]:
         rows = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
         cells = [[cell.strip() for cell in row] for row in rows]
     except csv.Error as error:
-        raise InputError(f"The file is no table: {error}.", "Export it again, as CSV or a workbook.") from None
+        raise InputError(f"The file is not a table: {error}.", "Export it again, as CSV or a workbook.") from None
     if separator == ";" and not file.decimal:
         refuse_grouping_points(dict(enumerate(cells, 1)), by_row=True)
     return {"": cells}
@@ -102,7 +104,7 @@ def _labelled_at(rows: Rows, top: int) -> Block | None:
                 f"The row {letter} is out of order, or repeated.", "Give each grid its column numbers.", end
             )
         if any(row[len(numbers) : len(numbers) + 1]) and not any(header[left + 1 + len(numbers) :]):
-            raise InputError("A cell lies under no column number.", "Number its column, or remove it.", end)
+            raise InputError("A cell has no column number above it.", "Number its column, or remove it.", end)
         cells += [(f"{letter}{number}", cell, end) for number, cell in zip(numbers, row, strict=False) if cell]
         previous, current = ROW_NAMES.index(letter), next(below, None)
     return Block(top, end, header[left], cells)
@@ -175,7 +177,8 @@ def _unlabelled(rows: Rows, first: int, end: int) -> Block:
         if right <= n_columns and widths in ({n_columns}, {n_columns + 1}):
             return block_at(rows, start, stop)
     raise InputError(
-        f"A grid of {end - first} x {right - left} numbers is no whole plate, so its wells cannot be told.",
+        f"A grid of {end - first} x {right - left} numbers is not a whole plate, so it is not clear which wells "
+        "they are.",
         LABEL_REMEDY,
         first + 1,
     )

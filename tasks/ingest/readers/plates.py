@@ -120,7 +120,7 @@ def _well_table(grid: Grid, table: Table, name: str) -> Sheet:
             )
     well = pl.col("well").str.to_uppercase().str.replace(r"^([A-Z]+)[\s:-]*0*", "${1}")
     for row, text in sheet.rows.filter(~well.is_in(WELLS)).select("row", "well").iter_rows():
-        raise InputError(f"{text!r:.40} is no well.", "Write wells like A1 or P24.", row, sheet.headings["well"])
+        raise InputError(f"{text!r:.40} is not a well.", "Write wells like A1 or P24.", row, sheet.headings["well"])
     rows = sheet.rows.with_columns(well)
     if owner.name not in sheet.headings:
         rows = rows.with_columns(pl.lit(name).alias(owner.name))
@@ -135,7 +135,9 @@ def _numbers(cells: pl.DataFrame, file: TableFile, what: str) -> pl.Series:
     """`cells` has `cell`, `row`, and `place`, which says in words where it is."""
     read = as_numbers(cells["row"], [cells["cell"]], [what], file.decimal)
     for place, text, row in cells.filter(read["text"].is_not_null()).select("place", "cell", "row").iter_rows():
-        raise InputError(f"The {what} of {place} is {text!r:.40}, which is no number.", "Mend or empty the cell.", row)
+        raise InputError(
+            f"The {what} of {place} is {text!r:.40}, which is not a number.", "Correct or empty the cell.", row
+        )
     return read["value"]
 
 

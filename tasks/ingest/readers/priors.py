@@ -106,7 +106,10 @@ def _of_one_organism(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> pl.Da
     if not getattr(grid.file, "organism", None):
         return records.with_columns(pl.col("organism").fill_null("unknown"))
     return keep(
-        parsed, records, (pl.col("organism") == wanted) & ~IS_MIXED, f"another organism than {wanted} (organism)"
+        parsed,
+        records,
+        (pl.col("organism") == wanted) & ~IS_MIXED,
+        f"an organism other than {wanted} (the option `organism`)",
     )
 
 
@@ -122,8 +125,9 @@ def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site
     needs = {
         "no enzyme or source": pl.col("enzyme").is_not_null(),
         "no substrate or target": pl.col("substrate").is_not_null(),
-        "no residue and whole position": has_site.fill_null(False) | (not needs_site),
-        "a gene symbol that a spreadsheet has made a date": ~is_date(pl.col("enzyme")) & ~is_date(pl.col("substrate")),
+        "a missing or malformed residue or position": has_site.fill_null(False) | (not needs_site),
+        "a gene symbol that a spreadsheet has turned into a date": ~is_date(pl.col("enzyme"))
+        & ~is_date(pl.col("substrate")),
         "a sign or modification that is not understood": pl.col("sign").is_null() | sign.is_not_null(),
         "a `predicted` that is neither true nor false": is_predicted.is_not_null(),
     }

@@ -70,7 +70,9 @@ def read_samples(grid: Grid, parsed: Parsed) -> None:
     if not has_condition:
         factors = _factors(columns, names)
         made_of = " and ".join(repr(each.name) for each in factors) or "the sample's own name"
-        parsed.results.note(f"the sheet has no `condition`, which was made of {made_of} (columns)")
+        parsed.results.note(
+            f"the sheet has no `condition`, so it was made from {made_of} (the option `columns` changes that)"
+        )
         condition = (
             pl.concat_str(map(pl.lit, factors), separator="_", ignore_nulls=True) if factors else pl.col("sample")
         )

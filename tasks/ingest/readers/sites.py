@@ -29,7 +29,7 @@ STATED_KEYS = (
     WINDOW_KEY,
     Key("peptide", (), "The peptide, with its phosphates marked."),
 )
-DATED = "features whose gene symbol a spreadsheet has made a date, kept without a gene"
+DATED = "features whose gene symbol a spreadsheet has turned into a date, kept without a gene"
 
 
 def split_sites(rows: pl.DataFrame, column: str, pattern: str = STATED_SITE) -> pl.DataFrame:

@@ -41,12 +41,19 @@ def dataset_checks(warehouse: Path, bundle: Bundle, versions: dict[str, str]) ->
     sheet = named("samples", "sample")
     if "measurements" in versions:
         measured = named("measurements", "sample")
-        yield _among("samples_are_in_the_sheet", measured, sheet, "Add it there, or to `ignore_columns`.")
+        yield _among(
+            "samples_are_in_the_sheet",
+            measured,
+            sheet,
+            "Add it there, or list it in the measurements' `ignore_columns`.",
+        )
         unmeasured = _among("samples_are_in_the_data", sheet, measured, "The row is not used.")
         # A cohort's sheet lists more patients than were measured. A typing error leaves a sample over on both sides.
         yield replace(unmeasured, severity="warning") if measured.names <= sheet.names else unmeasured
     if "proteins" in versions:
-        yield _among("protein_samples_are_known", named("proteins", "sample"), sheet, "Use the same names.")
+        yield _among(
+            "protein_samples_are_known", named("proteins", "sample"), sheet, "Use the same sample names in both files."
+        )
 
     by_role = {role: named(role, "condition") for role in ("samples", "contrasts", "viability", "treatments")}
     if "measurements" in versions and sheet.names > measured.names:
@@ -78,7 +85,7 @@ def _control_exists(control: str, known: set[str], file_name: str, what: str = "
         pl.DataFrame({"condition": [control]}),
         "condition",
         one_of(known),
-        lambda _: (f"The control {control!r} is no {what}.", suggest(control, known)),
+        lambda _: (f"The control {control!r} is not a {what}.", suggest(control, known)),
         file_name=file_name,
     )
 
@@ -132,8 +139,8 @@ def _cue_checks(samples: pl.DataFrame, treatments: pl.DataFrame, file_name: str)
         "n_agents",
         between(1, 1),
         lambda row: (
-            f"The cues {listing(row['agents'])} never vary apart, so their effects cannot be told apart.",
-            "Read an edge from one as from any of them.",
+            (f"The agents {listing(row['agents'])} are always given together, so their effects cannot be told apart."),
+            "In a network, an edge from one of them could be from any of them.",
         ),
         severity="warning",
         file_name=file_name,
@@ -146,8 +153,8 @@ def _cue_checks(samples: pl.DataFrame, treatments: pl.DataFrame, file_name: str)
             "only_batch",
             IS_NULL,
             lambda row: (
-                f"The cue {row['agent']!r} was given in the batch {row['only_batch']!r} only.",
-                "A network may take that batch's effect for the cue's.",
+                f"The agent {row['agent']!r} was given only in the batch {row['only_batch']!r}.",
+                "A network may mistake that batch's effect for the agent's.",
             ),
             severity="warning",
             file_name=file_name,

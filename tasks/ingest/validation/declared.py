@@ -64,7 +64,10 @@ def filled_in(sheet: Sheet, name: str, where: pl.Expr | None = None) -> Check:
         sheet.rows if where is None else sheet.rows.filter(where),
         name,
         NOT_NULL,
-        lambda _: (f"The {name} is empty.", "Fill it in, or remove the row. Merged cells count only once."),
+        lambda _: (
+            f"The {name} is empty.",
+            "Fill it in, or remove the row. If cells are merged, unmerge them and fill in each.",
+        ),
         sheet.headings.get(name),
     )
 
@@ -86,7 +89,7 @@ def _is_a_number(sheet: Sheet, name: str) -> Check:
     heading = sheet.headings.get(name)
     remedy = "Write a number without a unit, or leave the cell empty if the value is missing."
     if heading is None:
-        remedy += " If the column is no sample, list it in `ignore_columns`."
+        remedy += " If the column is not a sample, list it in `ignore_columns`."
     return Check(
         f"{sheet.table.name}.{name}_is_a_number",
         sheet.rows,
@@ -102,7 +105,10 @@ def _within_bounds(sheet: Sheet, rule: Rule, name: str) -> Check:
 
     def explain(row: dict[str, Any]) -> tuple[str, str]:
         if rule.demand == "is_finite":
-            return "The value is infinite, as the log of 0 is.", "Leave the cell empty if the value is missing."
+            return (
+                "The value is infinite, which may come from taking the logarithm of 0.",
+                "Leave the cell empty if the value is missing.",
+            )
         limits = f"at least {low:g}" + ("" if high is None else f" and at most {high:g}")
         return f"{row[name]:g} is out of range.", f"The {name} must be {limits}. Is it a logarithm?"
 

@@ -33,7 +33,7 @@ def settle_scale(parsed: Parsed) -> None:
         scale = None if low < 0 else "fraction" if 0.5 <= high <= 1.5 else "percent" if 50 <= high <= 150 else None
     if scale is None:
         raise InputError(
-            f"The values run from {low:g} to {high:g}, which leaves their scale in doubt.",
+            f"The values run from {low:g} to {high:g}, which does not show what scale they are on.",
             f"State it in the study, as `{parsed.role}: {{path: FILE, scale: SCALE}}`, with {choices}.",
         )
     parsed.scale = scale
@@ -53,7 +53,10 @@ def file_checks(parsed: Parsed) -> Iterator[Check]:
                 sheet.rows,
                 None,
                 pair("a_to_be_greater_than_b", "end_min", "start_min"),
-                lambda _: ("The agent ends before it has acted.", "Make end_min later than start_min."),
+                lambda _: (
+                    "The agent's end_min is not after its start_min, so it would never act.",
+                    "Make end_min later than start_min.",
+                ),
                 sheet.headings["end_min"],
             )
     sheet = parsed.sheets[0]
@@ -166,7 +169,7 @@ def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
         by_feature,
         "spread",
         between(0, None, strict_min=True),
-        lambda row: (f"The feature {row['feature']!r} is constant.", "It can say nothing about a treatment."),
+        lambda row: (f"The feature {row['feature']!r} is constant.", "It cannot show the effect of any treatment."),
         severity="warning",
     )
     by_sample = sheet.rows.group_by("sample", maintain_order=True).agg(share=value.count() / by_feature.height)

@@ -17,7 +17,10 @@ def pattern_checks(files: dict[str, Parsed]) -> Iterator[Check]:
         pl.DataFrame({"file_name": list(files), "scale": [str(each.scale) for each in files.values()]}),
         "scale",
         one_of([str(first.scale)]),
-        lambda row: (f"Its scale is {row['scale']}, and that of {first_name} {first.scale}.", "Use one scale."),
+        lambda row: (
+            f"This file's scale is {row['scale']}, but that of {first_name} is {first.scale}.",
+            "Put all the files on one scale.",
+        ),
     )
     if not (key := first.sheets[0].table.key):
         return

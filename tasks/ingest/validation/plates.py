@@ -29,7 +29,7 @@ def plate_checks(warehouse: Path, versions: dict[str, str], files: dict[str, str
             "plate",
             one_of(manifest["plate"]),
             lambda row: (
-                f"The plate {row['plate']!r} was read, and is not in the manifest.",
+                f"The plate {row['plate']!r} has readings, but is not in the manifest.",
                 f"Add a row for it. {suggest(row['plate'], manifest['plate'])}",
             ),
             file_name=file_name,

@@ -31,7 +31,7 @@ def _rows(grid: Grid, parsed: Parsed) -> pl.DataFrame:
 def read_diann(grid: Grid, parsed: Parsed) -> None:
     table = SiteTable(grid, parsed, _rows(grid, parsed))
     table.keep_confident()
-    parsed.results.note("DIA-NN has applied its own localisation cut, so min_localization is not used")
+    parsed.results.note("DIA-NN has applied its own localisation threshold, so min_localization is not used")
     table.read(run_names({index: grid.headings[index] for index in grid.take_rest()}))
     assume_linear(parsed)
 

@@ -35,7 +35,7 @@ def _shape(grid: Grid) -> tuple[int, int]:
         if (grid.cells.height, sum(map(bool, grid.headings))) == (n_rows + n_annotations, 1 + n_columns + n_samples):
             return n_columns, n_annotations
     raise InputError(
-        f"The sizes {' '.join(stated)} are not those of the table.",
+        f"The GCT file states the sizes {' '.join(stated)}, which are not those of its table.",
         "Is the file cut short or edited?",
         grid.header_row - 1,
     )
@@ -75,7 +75,7 @@ def _design(
     )
     if (unread := design.filter(pl.col("time").is_not_null() & pl.col("time_min").is_null())).height:
         raise InputError(
-            f"The time {unread[0, 'time']!r} has no unit that is known.",
+            f"The time {unread[0, 'time']!r} has no known unit.",
             "Give pert_time_unit: min, h or d.",
             None,
             unread[0, "column"],

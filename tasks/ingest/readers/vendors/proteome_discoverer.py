@@ -55,7 +55,8 @@ def read_peptide_groups(grid: Grid, parsed: Parsed) -> None:
     table = SiteTable(grid, parsed, rows, phosphates.filter(~is_first))
     table.drop(table.rows["count"].is_null(), "peptides without a phosphate")
     table.drop(
-        table.rows["places"].list.len() == 0, f"peptides with no site at a probability of {wanted.min_localization:g}"
+        table.rows["places"].list.len() == 0,
+        f"peptides with no site that reaches a localisation probability of {wanted.min_localization:g}",
     )
     found = grid.take_matching(ABUNDANCES.get(wanted.quantity, ABUNDANCES["intensity"]))
     table.read({index: match[1] for index, match in found.items()}, merge=True, plex=TMT_PLEX)

@@ -33,7 +33,7 @@ def _minutes(grid: Grid) -> pl.Series:
         amounts.eq_missing(0), 0
     )
     for place in (minutes.is_null() & cells.is_not_null()).arg_true().head(1):
-        problem, remedy = f"The time {cells[place]!r} has no unit that is known.", "Write it like `30 minute`."
+        problem, remedy = f"The time {cells[place]!r} has no known unit.", "Write it like `30 minute`."
         raise InputError(problem, remedy, grid.cells["row"][place], grid.headings[index])
     return minutes
 

@@ -76,7 +76,7 @@ class SiteTable:
         is_dropped = is_dropped.fill_null(False)
         self.parsed.results.note(f"{what}, removed", int(is_dropped.sum()))
         if is_dropped.all():
-            raise InputError(f"No phosphosite is left: the last rows were {what}.", "Is this a whole-proteome report?")
+            raise InputError(f"No phosphosite is left after removing the {what}.", "Is this a whole-proteome report?")
         if is_dropped.any():
             self.rows, self.grid.cells = self.rows.filter(~is_dropped), self.grid.cells.filter(~is_dropped)
 
@@ -105,7 +105,7 @@ class SiteTable:
         accession = accession_in(pl.col("id"))
         is_mended = is_date(pl.col("gene")) & accession.is_not_null()
         self.parsed.results.note_each(
-            "gene symbols that a spreadsheet has made dates, replaced by the accession",
+            "gene symbols that a spreadsheet has turned into dates, replaced by the accession",
             self.rows.filter(is_mended)["gene"].unique(maintain_order=True),
         )
         self.rows = self.rows.with_columns(gene=pl.when(~is_mended).then("gene"))
@@ -178,8 +178,8 @@ class SiteTable:
         parsed, value = self.parsed, pl.col("value")
         if floor is not None and parsed.scale in (None, "linear"):
             is_floor = value.is_between(0, floor)
-            what = "values of zero" if floor == 0 else f"values up to the floor of {floor:g}"
-            parsed.results.note(f"{what}, which mean not measured", cells.select(is_floor.sum()).item())
+            what = "values of zero" if floor == 0 else f"values of {floor:g} or less"
+            parsed.results.note(f"{what}, taken as not measured", cells.select(is_floor.sum()).item())
             cells = cells.with_columns(pl.when(~is_floor).then(value))
         if merge:
             n_values = cells["value"].count()
@@ -190,7 +190,7 @@ class SiteTable:
                 value=pl.when(value.count() > 0).then(total),
             )
             parsed.results.note(
-                "values added to another of the same site and sample", n_values - cells["value"].count()
+                "values that were added to another value of the same site and sample", n_values - cells["value"].count()
             )
         features = cells.group_by("feature", maintain_order=True).agg(pl.col("row").first(), n_values=value.count())
         features = features.cast({"feature": pl.String})
