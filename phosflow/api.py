@@ -1,4 +1,4 @@
-"""The Python API. `warehouse` is a file; by default `$PHOSFLOW_WAREHOUSE`, else `./warehouse.duckdb`."""
+"""The Python API. `warehouse` is a file, by default `$PHOSFLOW_WAREHOUSE` or else `./warehouse.duckdb`."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ def reanalyse(
 def _carry_out(
     update: Callable[[Steps], list[Summary]], flow: str, arguments: dict[str, Any], direct: bool
 ) -> list[Summary]:
-    """Prefect starts only if there is something to compute."""
+    """Run the update, and start Prefect only if there is something to compute."""
     if direct and arguments["dask"]:
         raise PhosflowError("Dask is reached through the Prefect flow, so it cannot be combined with --direct.")
     if (summaries := if_settled(update)) is not None:
@@ -110,7 +110,7 @@ def ingest(
 
 
 def report(study: str | os.PathLike[str], output: str | os.PathLike[str], *, warehouse: Location = None) -> Path:
-    """Write what is current of a study as one HTML file. `study` is a study file, or a stored study's name."""
+    """Write a study's current results as one HTML file. `study` is a study file, or a stored study's name."""
     from phosflow.tasks.report import write_report
 
     return write_report(locate(warehouse), os.fspath(study), Path(output))

@@ -23,9 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-fetch = typer.Typer(
-    help="Download known kinase substrates, or a pathway model.", no_args_is_help=True, rich_markup_mode=None
-)
+fetch = typer.Typer(help="Download known substrates, or a model.", no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(fetch, name="fetch")
 
 Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Where to save the download.")]
@@ -38,12 +36,8 @@ Warehouse = Annotated[
     ),
 ]
 Format = Annotated[Literal["table", "csv", "json"], typer.Option("--format", help="How to print the rows.")]
-Only = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="Update only this input or analysis, and what it needs.")
-]
-Direct = Annotated[
-    bool, typer.Option("--direct", help="Run without Prefect, which starts faster and gives the same results.")
-]
+Only = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this input or analysis, and what it needs.")]
+Direct = Annotated[bool, typer.Option("--direct", help="Start faster, without Prefect. The results are the same.")]
 Dask = Annotated[
     str | None,
     typer.Option(
@@ -142,9 +136,7 @@ def biomodels(
 def run(
     study: Annotated[Path, typer.Argument(help="The study file.")],
     only: Only = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Also repeat the work whose results are already stored.")
-    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Also repeat work that is already stored.")] = False,
     direct: Direct = False,
     dask: Dask = None,
     warehouse: Warehouse = None,
@@ -247,7 +239,7 @@ def tables(
 
 @app.command()
 def runs(
-    run: Annotated[str | None, typer.Argument(help="The id of a run or the name of an analysis, to trace.")] = None,
+    run: Annotated[str | None, typer.Argument(help="A run's id or an analysis's name, to trace.")] = None,
     style: Format = "table",
     warehouse: Warehouse = None,
 ) -> None:
@@ -323,10 +315,8 @@ def export(
         Literal["csv", "parquet", "xlsx", "excel", "graphml", "cytoscape", "svg", "h5ad", "petab"] | None,
         typer.Option("--format", help="By default, the format follows from the output's ending."),
     ] = None,
-    table: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Export only this table or figure of the analysis.")
-    ] = None,
-    selected: Annotated[bool, typer.Option("--selected", help="Export only the selected edges of a network.")] = False,
+    table: Annotated[str | None, typer.Option(metavar="NAME", help="Export only this table or figure.")] = None,
+    selected: Annotated[bool, typer.Option("--selected", help="Export only the selected edges.")] = False,
     exact: Annotated[
         bool, typer.Option("--exact", help="In CSV, do not guard text that a spreadsheet would take for a formula.")
     ] = False,
@@ -377,9 +367,7 @@ def prune(
     older_than: Annotated[
         float, typer.Option(min=0, max=36500, metavar="DAYS", help="Remove only what is older than this.")
     ] = 0,
-    one_offs: Annotated[
-        bool, typer.Option("--one-offs", help="Also remove the runs that were made with `reanalyse --set`.")
-    ] = False,
+    one_offs: Annotated[bool, typer.Option("--one-offs", help="Also remove the runs of `reanalyse --set`.")] = False,
     warehouse: Warehouse = None,
 ) -> None:
     """Remove old runs and input versions that no current result needs, and shrink the warehouse."""

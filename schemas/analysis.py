@@ -11,7 +11,7 @@ from phosflow.schemas.table import Table
 
 
 def one_spelling(name: str) -> str:
-    """Unicode's compatibility form, so that names which look alike are alike. Mu is the sign that keyboards have."""
+    """Convert to Unicode's compatibility form, so that names which look alike are equal. Mu becomes the micro sign."""
     return unicodedata.normalize("NFKC", name).replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
 
 

@@ -1,4 +1,4 @@
-"""Errors that are the user's to mend. They are shown as their message, never as a traceback."""
+"""Errors that the user can correct. They are shown as their message, never as a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -40,7 +40,7 @@ class TransientError(PhosflowError):
 
 
 class TransientAnalysisError(AnalysisError, TransientError):
-    """An analysis ran out of memory, or met a fault of the machine."""
+    """An analysis ran out of memory, or met another temporary error of the machine."""
 
 
 class WarehouseBusyError(WarehouseError, TransientError):

@@ -10,7 +10,7 @@ Normalization = Literal["auto", "mode", "replicates", "median_ratio", "quantile"
 MEASURED = ("measurements", "samples", "prepared")
 """The roles that an analysis of measurements reads."""
 FOR_NORMALIZING = ("proteins", "control")
-"""The optional roles that one with its own `normalize` reads too."""
+"""The optional roles that an analysis also reads if it has its own `normalize`."""
 
 PreparedTable = partial(Table, owner="version_id", roles=("prepared",))
 

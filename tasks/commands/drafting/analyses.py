@@ -99,7 +99,7 @@ def _has_dose_series(design: GuessedDesign, treatments: pl.DataFrame) -> bool:
 
 
 def _of_viability(data: dict[str, Recognised]) -> bool:
-    """Whether it has dose series."""
+    """Whether the viability data hold a dose series."""
     if "plates" in data:
         return any("dose_um" in sheet.headings for sheet in data["plate_maps"].parsed.sheets)
     wells = data["viability"].table(VIABILITY).filter(pl.col("dose_um") > 0) if "viability" in data else None

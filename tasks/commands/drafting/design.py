@@ -77,13 +77,13 @@ class GuessedDesign:
 
 
 def _is_cohort(samples: pl.DataFrame) -> bool:
-    """Many samples, and none that is a replicate, a later time or another dose of another."""
+    """Whether there are many samples, of which none is a replicate, a later time or another dose of another."""
     is_apart = samples["series"].n_unique() == samples.height and (samples["condition"] == samples["sample"]).all()
     return is_apart and samples.height >= FEWEST_IN_COHORT and not samples["condition"].str.contains(DOSE_IN_NAME).any()
 
 
 def _guessed_sheet(measured: pl.DataFrame) -> pl.DataFrame | None:
-    """None if the file carries a design of its own. Otherwise `condition` is only the column's heading."""
+    """Guess a sample sheet from the samples' names. Return None if the file carries a design of its own."""
     if (
         not measured.select(pl.col("sample").str.starts_with(pl.col("condition")).all()).item()
         or measured["condition"].n_unique() * measured["batch"].n_unique() < measured.height
@@ -99,7 +99,7 @@ def _guessed_sheet(measured: pl.DataFrame) -> pl.DataFrame | None:
 
 
 def _are_ratios(found: Recognised) -> bool:
-    """They lie about 1, or about 0 as logs, and not because each feature was centred."""
+    """Whether the values lie around 1, or around 0 as logs, without each feature having been centred."""
     cells, value = found.table(MEASUREMENTS).drop_nulls("value"), pl.col("value")
     if (found.parsed.scale or found.options.get("scale")) == "linear":
         cells = cells.filter(value > 0).with_columns(value.log(2))

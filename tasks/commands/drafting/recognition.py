@@ -84,7 +84,7 @@ def _read_as(content: bytes, role: str, path: Path) -> Parsed:
 
 
 def _as_plates(content: bytes, path: Path) -> Parsed | None:
-    """A map goes first, since its grid of doses would pass for readings."""
+    """Try the file as a plate map, and then as readings. The map is first, as its doses would pass for readings."""
     for role in reversed(NAMED_BY_FILE):
         with suppress(InputError):
             return _read_as(content, role, path)
@@ -102,7 +102,7 @@ def _as_table(content: bytes, path: Path) -> Parsed:
 
 
 def _parse(content: bytes, path: Path) -> Parsed:
-    """A grid of readings can look like a matrix of measurements, and the other way round if it has no labels."""
+    """Read a file in the role that fits it. Labelled plate grids are tried before tables, and unlabelled ones after."""
     if role := BY_ENDING.get(Path(path.name.lower().removesuffix(".gz")).suffix):
         return _read_as(content, role, path)
     if len(content) <= LARGEST_PLATE_FILE and names_wells(content) and (plates := _as_plates(content, path)):
@@ -148,7 +148,7 @@ def _as_one(files: list[Recognised]) -> Recognised:
 
 
 def _as_sheet_of(path: Path, samples: set[str]) -> Recognised | None:
-    """A sample sheet whose names stand under a heading of its own, such as `Tumor No.`."""
+    """Read a sample sheet whose names stand under a heading of its own, such as `Tumor No.`."""
     any_header = Header(None, lambda cells: sum(map(bool, cells)) > 1)
     with suppress(InputError):
         grid = load_grid(content := path.read_bytes(), TableFile(path=path.name), [any_header])
@@ -188,7 +188,7 @@ def _sort_measurements(files: list[Recognised]) -> list[Recognised]:
 
 
 def recognise_all(paths: list[Path]) -> list[Recognised]:
-    """Files that only the measurements explain are tried again beside them."""
+    """Recognise each file. One that stays unclear is tried again as a sample sheet for the measured samples."""
     files, refused = {}, {}
     # Windows' shells leave patterns to the program.
     expanded = [each for given in paths for each in ([] if given.exists() else matching(given)) or [given]]

@@ -18,7 +18,7 @@ USUAL_MINUTES = {15, 45, 60, 90, 120, 180, 240}
 
 
 def _telling_words(names: list[str]) -> list[list[str]]:
-    """Without the words that all samples share, and without those that only number the runs."""
+    """The words that tell the samples apart: not those that all share, nor those that only number the runs."""
     words = [re.findall(r"(?:^[+-])?[^\s_,:]+", name) for name in names]
     if len({len(each) for each in words}) > 1:
         common = set.intersection(*map(set, words))
@@ -33,7 +33,7 @@ def _telling_words(names: list[str]) -> list[list[str]]:
 
 
 def _without(pattern: re.Pattern[str], names: list[str]) -> list[str]:
-    """A sign in front, as in `-PKC`, stays."""
+    """Remove the pattern and stray separators from each name. A leading sign, as in `-PKC`, stays."""
     return [re.sub(r"^[ _.,]+|[ _.,-]+$", "", pattern.sub("", name)) or name for name in names]
 
 
@@ -57,7 +57,7 @@ def _without_counters(names: list[str]) -> list[str]:
 
 
 def _with_doses(design: pl.DataFrame, amounts: list[float | None]) -> pl.DataFrame:
-    """The unit is a guess. Names that each have a dose 0 of their own are taken for cell lines."""
+    """Add the doses, with a guessed unit. If each name has a dose 0 of its own, the names are taken for cell lines."""
     unit, factor = ("nM", 1e-3) if max(each or 0 for each in amounts) >= LEAST_NANOMOLAR else ("uM", 1)
     design = design.with_columns(
         dose=pl.Series([None if each is None else f"{each:g} {unit}" for each in amounts]),
@@ -72,7 +72,7 @@ def _with_doses(design: pl.DataFrame, amounts: list[float | None]) -> pl.DataFra
 
 
 def guess_design(samples: list[str]) -> pl.DataFrame:
-    """`sample` and `condition`; and times, doses, cell lines, blocks and two factors, where the names show them."""
+    """Guess each sample's condition, and times, doses, cell lines, blocks and two factors if the names show them."""
     blocks = [INJECTION.sub("", sample) for sample in samples]
     times = [found and float(found[1]) * MINUTES[found[2].lower()] for found in map(TIME.search, blocks)]
     bare = _without(REPLICATE, [TIME.sub("", block) for block in blocks])

@@ -30,12 +30,12 @@ class Draft:
 
 
 def _quoted(value: Any) -> str:
-    """JSON is YAML, and keeps any name text."""
+    """Quote a value as JSON, which is valid YAML and keeps any name as text."""
     return json.dumps(value, ensure_ascii=False)
 
 
 def _seen_from(folder: Path, path: Path) -> str:
-    """No relative path leads to another drive."""
+    """The path relative to the folder, or the absolute path if it is on another drive."""
     try:
         return Path(os.path.relpath(path, folder)).as_posix()
     except ValueError:
@@ -70,7 +70,7 @@ def _dataset_lines(data: dict[str, Recognised], design: GuessedDesign | None, fo
 
 
 def draft_study(paths: list[Path], folder: Path) -> Draft:
-    """No file is overwritten."""
+    """Write study.yaml, and samples.csv if it was guessed. No file is overwritten."""
     files = recognise_all(paths)
     data = dataset_files(files)
     design = guess_experiment(data)

@@ -69,7 +69,7 @@ LAYOUTS: dict[str, tuple[Layout, ...]] = {
 
 
 def read_file(content: bytes, role: str, file: InputFile, file_name: str = "") -> Parsed:
-    """Raises `InputError` if the file cannot be laid out at all. Faults in its cells are left to validation."""
+    """Raise `InputError` if the file has no known layout. Faults in single cells are left to validation."""
     if role in ("fasta", "gene_sets"):
         return (knowledge.read_fasta if role == "fasta" else knowledge.read_gmt)(content, file.encoding)
     if not isinstance(file, TableFile):
@@ -99,7 +99,7 @@ def read_file(content: bytes, role: str, file: InputFile, file_name: str = "") -
 
 
 def _read_anndata(found: anndata.Annotated, role: str, file: TableFile) -> Parsed:
-    """As measurements, it carries its design."""
+    """Read an AnnData file in the given role. When it is read as measurements, its `obs` gives the design too."""
     if role == "samples":
         if not found.sheet:
             raise InputError("The AnnData's `obs` has no columns.", "Give a sample sheet as a file of its own.")

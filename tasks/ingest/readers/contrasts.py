@@ -1,4 +1,4 @@
-"""Fold changes that were computed elsewhere: tidy, as limma and its kin write them, or for the KSEA App."""
+"""Fold changes that were computed elsewhere: a plain table, the results of limma and similar tools, or KSEA input."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -9,7 +9,9 @@ ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def decoded(content: bytes, encoding: str | None) -> str:
-    """`encoding` is the study's. Nearly any bytes are valid cp1252, so Unicode goes first."""
+    """Decode with the study's `encoding`, or else detect it. Unicode is tried first, as nearly any bytes are valid
+    cp1252.
+    """
     allowed = [encoding.removesuffix("-sig")] if encoding else ENCODINGS
     readings = from_bytes(content, cp_isolation=allowed, threshold=float("inf"), preemptive_behaviour=False)
     try:

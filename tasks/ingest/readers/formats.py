@@ -64,7 +64,10 @@ def _check_shape(n_rows: int, n_columns: int) -> None:
 def _find_header(
     candidates: list[Candidate], file: TableFile, headers: Sequence[Header]
 ) -> tuple[Header, list[Candidate]]:
-    """The first header that some rows match, with those rows. A headerless table's is given the index above it."""
+    """Find the first of `headers` that some rows match, and return it with those rows.
+
+    For a table without a header, the row's index is that of the line above its first record.
+    """
     named = [(each, column_names(each[2], file)) for each in candidates if any(each[2])]
     for header in headers:
         # Any title would pass for a header if it were split at spaces. R's, with its row names, is known by its shape.
@@ -232,7 +235,7 @@ class Worksheet(NamedTuple):
     load_numbers: Callable[[], Any]
 
     def exact(self) -> pl.DataFrame:
-        """With every digit. It takes a second pass, which a sheet that is not used is spared."""
+        """The cells with all their digits. This reads the sheet again, so it is done only for the one in use."""
         return pl.DataFrame(
             number.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
             for text, number in zip(self.rounded, self.load_numbers().to_polars(), strict=True)

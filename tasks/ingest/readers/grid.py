@@ -22,22 +22,23 @@ DESCRIPTIONS = ("description", "protein_names", "protein_name", "protein_descrip
 
 @dataclass(frozen=True)
 class Header:
-    """How to know a layout's header row."""
+    """How to recognise a layout's header row."""
 
     description: str | None
-    """What to tell a user whose file has no header that we know. None: a vendor's."""
+    """The columns to ask for if a file's header is not recognised. None for a vendor's layout, which is not listed."""
     matches: Callable[[Sequence[str]], bool]
     """Called with a row's cells, made `plain`."""
     wanted: Callable[[str], object] | None = None
     """Which plain headings are worth parsing, in a table with hundreds of others."""
     unwanted: Callable[[Sequence[str], TableFile], set[str]] | None = None
-    """Of those, the headings that these reading options make needless."""
+    """Gives the headings that need not be parsed under these reading options."""
     rows_above: int = 0
-    """How far above the headings the row that matches lies. Below them, it is negative."""
+    """How many rows above the headings the matching row lies. It is negative if that row lies below them."""
     headings: tuple[str, ...] = ()
     """For a file with no header: the names of its columns. The row that matches is then data."""
     first_record: Callable[[dict[int, list[str]], TableFile], int | None] | None = None
-    """For such a file that only its rows together give away: the index of the first, among rows by their index."""
+    """For a file without a header that no single row identifies: finds the index of its first record, given all rows.
+    """
 
 
 def having(*names: str) -> Header:
@@ -126,7 +127,7 @@ class Grid:
         return absent if index is None else as_text(self.cells[str(index)], optional=True)
 
     def numbers(self, *names: str) -> pl.Series:
-        """Take a column of numbers that decides what is read, so that text in it cannot wait for validation."""
+        """Take a column of numbers that steers the reading. Text in it is refused at once, before validation."""
         index = self.require(*names)
         read = as_numbers(self.cells["row"], [self.cells[str(index)]], [self.headings[index]], self.file.decimal)
         if len(bad := read["text"].is_not_null().arg_true()):

@@ -64,7 +64,7 @@ def read_fasta(content: bytes, encoding: str | None) -> Parsed:
 
 
 def read_gmt(content: bytes, encoding: str | None) -> Parsed:
-    """A line has a set's name, a description and its members, parted by tabs. PTMsigDB ends a site in `;u` or `;d`."""
+    """A line has a name, a description and the members, separated by tabs. PTMsigDB ends a site in `;u` or `;d`."""
     lines, cells, member = _lines(content, encoding, "GMT"), pl.col("line").str.split("\t"), pl.col("member")
     sets = lines.select("row", gene_set=cells.list.first().str.strip_chars(' "'), member=cells.list.slice(2))
     rows = sets.explode("member").with_columns(member.str.strip_chars(' "')).filter(member != "")
@@ -120,9 +120,9 @@ def _read_long_matrices(grid: Grid, parsed: Parsed) -> None:
 
 
 def _read_wide_matrices(grid: Grid, parsed: Parsed) -> None:
-    """As The Kinase Library publishes them: a row for each kinase, and columns such as `-3R`.
+    """Read The Kinase Library's tables, which have a row for each kinase and columns such as `-3R`.
 
-    Its tyrosine matrices are known by reaching +5. Weights that are never negative are not yet logarithms.
+    A table that reaches position +5 is for tyrosine kinases. If no weight is negative, the logarithms are taken here.
     """
     places = {index: found for index in grid.free() if (found := MATRIX_HEADING.fullmatch(grid.headings[index]))}
     grid.taken.update({0, *places})

@@ -1,4 +1,4 @@
-"""Columns that change what the others mean. Each is read, or the file is refused by its name."""
+"""Columns that change what the others mean, such as units. Each is either read, or named in an error."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -32,13 +32,13 @@ REPLICATE = re.compile(
 
 
 def unit_headings(words: Iterable[str], second: str = "") -> list[str]:
-    """`dose_unit`, `dose_2_units`, `dose_unit_2`, and last the bare `unit`."""
+    """The headings that a column of units may have, such as `dose_unit` or `dose_2_units`, and last a bare `unit`."""
     endings = [each for unit in ("_unit", "_units") for each in (second + unit, unit + second)]
     return [*(word + ending for word in words for ending in endings), f"unit{second}", f"units{second}"]
 
 
 def _unit_column(grid: Grid, name: str) -> int | None:
-    """A bare `unit` belongs to the quantity whose units it holds."""
+    """Find the column of units for `name`. One that is just headed `unit` counts if it holds the right kind of unit."""
     words, second, factors = UNIT_OF[name]
     for heading in (*unit_headings(words, second), *unit_headings(words)):
         for index, found in enumerate(grid.names):
@@ -102,7 +102,7 @@ def refuse_by_name(heading: str, row: int | None = None) -> None:
 
 
 def refuse_unread(grid: Grid, design: pl.DataFrame | None = None) -> None:
-    """Rows with the same `design` are taken for replicates, so no column that is left over may tell them apart."""
+    """Refuse an unread column that tells apart rows with the same `design`, which would be averaged as replicates."""
     for index in grid.free():
         cells, heading = grid.cells[str(index)], grid.headings[index]
         if cells.count():

@@ -33,7 +33,7 @@ def _table(parsed: Parsed) -> Table:
 
 
 def stacked(grid: Grid, columns: list[int]) -> pl.DataFrame:
-    """Number columns end to end: `row`, `column`, `value` and `value_text`."""
+    """Stack columns of numbers into one long frame, with `row`, `column`, `value` and `value_text`."""
     headings = [grid.headings[index] for index in columns]
     cells = [grid.cells[str(index)] for index in columns]
     numbers = as_numbers(grid.cells["row"], cells, headings, grid.file.decimal)
@@ -59,7 +59,9 @@ def _add_design(parsed: Parsed, samples: pl.DataFrame, stated: pl.DataFrame, n_v
 
 
 def _has_samples_in_rows(grid: Grid, first: int) -> bool:
-    """As the study says; else if the first column is headed `sample`, or only the headings name phosphosites."""
+    """Follow the study's `orientation`. Without one, the samples are the rows if the first column is headed `sample`,
+    or if the headings name phosphosites and the first column does not.
+    """
     if orientation := getattr(grid.file, "orientation", None):
         return bool(orientation == "samples_in_rows")
     if grid.names[first] in (*SAMPLE_HEADINGS, "feature"):
@@ -100,7 +102,10 @@ def is_annotation(grid: Grid, index: int) -> bool:
 
 
 def _dates_apart(parsed: Parsed, features: pl.Series) -> pl.Series:
-    """MARC1 and MARCH1 become the same date, so repeats are numbered. Among many numbers, none is a day's."""
+    """Number the genes that became the same date, as MARC1 and MARCH1 do.
+
+    If most features are plain numbers, they are ids, and none is taken for a spreadsheet's day number.
+    """
     name = pl.col(features.name)
     is_dated = is_date(name) & (name.str.contains(r"^\d+$").mean() <= 0.5)
     if not len(dated := features.to_frame().filter(is_dated).to_series()):
@@ -112,7 +117,7 @@ def _dates_apart(parsed: Parsed, features: pl.Series) -> pl.Series:
 
 
 def drop_zero_spike(parsed: Parsed) -> None:
-    """Many programs write 0 for a missing log intensity. Among log ratios, 0 is a value."""
+    """Treat zeros far below the other log intensities as missing. Among log ratios, zero is a value."""
     sheet, is_zero = parsed.sheets[0], pl.col("value") == 0
     if parsed.scale not in LOG2_PER_UNIT or not (zeros := sheet.rows["value"] == 0).any():
         return

@@ -26,7 +26,7 @@ class Sheet:
     headings: dict[str, str] = field(default_factory=dict)
     """The file's heading, for each declared column that has one."""
     value: str | None = None
-    """The column without which a row is a missing value, and is not stored."""
+    """A row with no value in this column counts as missing, and is not stored."""
     check_key: bool = True
     is_stored: bool = True
     names: tuple[str, ...] = ()
@@ -41,7 +41,7 @@ class Parsed:
     sheets: list[Sheet] = field(default_factory=list)
     """The role's own table comes first."""
     organism: str | None = None
-    """What the file tells. The study's `organism` comes first."""
+    """The organism according to the file. The study's `organism` takes precedence."""
     results: Results = field(default_factory=Results)
     """Notes, and tables that are derived from the sheets and need no checks of their own."""
 

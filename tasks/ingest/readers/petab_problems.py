@@ -95,7 +95,7 @@ def _rows(name: str, text: str) -> list[_Row]:
 
 
 def _frame(rows: list[_Row]) -> Any:
-    """As the library would have read it."""
+    """Parse a table as the `petab` library would."""
     text = pd.DataFrame(rows).to_csv(sep="\t", index=False)
     return pd.read_csv(io.StringIO(text), sep="\t")
 
@@ -115,7 +115,7 @@ def _logged_errors() -> Iterator[list[logging.LogRecord]]:
 
 
 def _faults(version: int, sbml: str, tables: dict[str, list[_Row]]) -> list[str]:
-    """What the library finds wrong. It is given tables and no paths, so that it opens nothing."""
+    """Ask the `petab` library what is wrong. It gets tables and no paths, so that it opens no file."""
     from petab import v1
     from petab.v1.models.sbml_model import SbmlModel
 

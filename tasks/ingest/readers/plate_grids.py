@@ -62,7 +62,7 @@ def load_sheets(content: bytes, file: TableFile) -> dict[str, Rows]:
 
 
 def _whole(cell: str) -> int:
-    """A column number, or 0."""
+    """The cell as a column number, or 0 if it is not one."""
     with suppress(ValueError):
         if 0 < (number := float(cell.replace(",", "."))) < 100 and number.is_integer() and is_number(cell):
             return int(number)
@@ -136,7 +136,7 @@ def block_at(rows: Rows, first_row: int, end_row: int, first_column: int = 0) ->
 
 
 def _is_readings(rows: Rows, index: int) -> bool:
-    """Mostly numbers, and not the values under an instrument's headings."""
+    """Whether a row is mostly numbers, and is not just the values under an instrument's headings."""
     filled = [cell for cell in rows[index] if cell]
     n_numbers = sum(map(is_number, filled))
     is_described = index > 0 and bool({"barcode", "signal"} & {plain(cell) for cell in rows[index - 1]})

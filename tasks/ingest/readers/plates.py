@@ -98,7 +98,7 @@ def read_plate_file(content: bytes, role: str, file: TableFile, file_name: str) 
 
 
 def _well_table(grid: Grid, table: Table, name: str) -> Sheet:
-    """Without a column for it, the plate or map is named like the file."""
+    """Read a table with a row for each well. If no column names the plate or the map, the file's name does."""
     owner = table.columns[0]
     lenient = replace(table, columns=(replace(owner, optional=True), *table.columns[1:]))
     aliases = ALIASES | {"plate_map": (*ALIASES["plate_map"], "plate", *ALIASES["plate"])}
@@ -188,7 +188,7 @@ def _readings(sheets: dict[str, Rows], file: TableFile, file_name: str, parsed: 
 
 
 def _attributes(sheets: dict[str, Rows], file: TableFile, parsed: Parsed) -> dict[str, Block]:
-    """A grid holds the attribute that its corner cell names, else the line above it, else its sheet."""
+    """Find the grid of each attribute. It is named by its corner cell, or else by the line above it or its sheet."""
     found: dict[str, Block] = {}
     unused = []
     ignored = {plain(name) for name in file.ignore_columns}

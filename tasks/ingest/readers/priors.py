@@ -1,4 +1,4 @@
-"""Prior knowledge. Databases have flaws that their users cannot mend, so bad records are dropped and counted."""
+"""Prior knowledge. Users cannot correct a database's flaws, so bad records are dropped and counted."""
 
 import polars as pl
 
@@ -45,7 +45,9 @@ def signs_of(cells: pl.Series) -> pl.Series:
 
 
 def _signs(grid: Grid, parsed: Parsed) -> pl.Series:
-    """Each record's sign as text, from whatever column gives it. Text that stays there marks a record as faulty."""
+    """Each record's sign as text, from whichever column gives it. A word that is not understood is kept, so that the
+    record is dropped later.
+    """
     signs = pl.repeat(None, grid.cells.height, dtype=pl.String, eager=True)
     for name in filter(grid.has, SIGN_HEADINGS):
         cells = grid.text(name)
@@ -72,7 +74,7 @@ def _signs(grid: Grid, parsed: Parsed) -> pl.Series:
 
 
 def _confidences(grid: Grid, parsed: Parsed) -> pl.Series:
-    """Some databases grade their records with words or letters, which are no amounts."""
+    """Read the confidences. Some databases grade their records with words or letters, which are noted and ignored."""
     read = as_numbers(grid.cells["row"], [grid.text("confidence")], ["confidence"], grid.file.decimal)
     parsed.results.note_each(
         "words under `confidence`, not read", read["text"].drop_nulls().unique(maintain_order=True)
@@ -94,7 +96,9 @@ def keep(parsed: Parsed, records: pl.DataFrame, is_kept: pl.Expr, otherwise: str
 
 
 def _of_one_organism(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> pl.DataFrame:
-    """The study's organism. Without one all records stay, and the main organism is human, or the only one."""
+    """Keep the records of the study's `organism`. If it states none, keep all, and take the main organism to be human,
+    or the only one present.
+    """
     present = records["organism"].drop_nulls().unique().sort().to_list()
     if not present:
         parsed.organism = organism_in(records["substrate"])

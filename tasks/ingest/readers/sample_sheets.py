@@ -26,7 +26,7 @@ LENIENT = replace(SAMPLES, columns=tuple(replace(each, optional=each.name != "sa
 
 
 def _upright(grid: Grid, parsed: Parsed) -> Grid:
-    """A sheet is transposed if the headings of a sheet run down its first column."""
+    """Transpose a sheet whose headings, such as `condition`, run down its first column."""
     down = [grid.headings[0], *as_text(grid.cells["0"]).fill_null("")]
     names = column_names(down, grid.file)
     has_design = any(name == "condition" or re.fullmatch("group|treatment|genotype", name) for name in names)
@@ -43,7 +43,7 @@ def _upright(grid: Grid, parsed: Parsed) -> Grid:
 
 
 def _factors(columns: list[pl.Series], names: list[str]) -> list[pl.Series]:
-    """The columns that group the samples. A clinical sheet has many, and then none is the condition."""
+    """The columns that together make the condition. None are returned if there are many, as in a clinical sheet."""
     found = []
     for column, name in zip(columns, names, strict=True):
         groups = column.n_unique() < len(column) and not loose_numbers(column).count()
@@ -90,7 +90,7 @@ def is_design(grid: Grid) -> bool:
 
 
 def _has_factors(cells: Sequence[str]) -> bool:
-    """Under an empty first cell, `control` and `treatment` may as well be the samples of a matrix."""
+    """Whether a header names factors. After an empty first cell, `control` and `treatment` could be samples."""
     factors = [cell == "condition" or bool(FACTOR.fullmatch(cell)) for cell in cells[1:]]
     if not cells[0]:
         return bool(factors) and ("condition" in cells or all(factors))

@@ -89,7 +89,7 @@ def add_features(results: Results, stated: pl.DataFrame, has_value: pl.Series) -
 
 
 def with_places(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row for each of the `places`, such as S473 or 473. A row's one `window` cannot be that of several."""
+    """One row for each of the `places`, such as S473 or 473. The `window` is dropped if a row has several places."""
     place = pl.col("places")
     rows = (
         rows.with_columns(window=pl.when(place.list.len() == 1).then("window")).explode("places").drop_nulls("places")

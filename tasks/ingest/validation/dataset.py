@@ -106,7 +106,7 @@ def _among(name: str, these: _Names, those: _Names, remedy: str) -> Check:
 
 
 def _conditions_known(role: str, stated: _Names, conditions: set[str], control: str | None) -> Check:
-    """An unknown condition is an error while a known one goes without: that is how a typing error looks."""
+    """A condition that no sample has is an error if some sample's condition lacks a row, since that suggests a typo."""
     without = conditions - stated.names - {control}
     return Check(
         f"{role}_conditions_are_known",

@@ -45,7 +45,7 @@ def suite_of(table: Table) -> Iterator[Rule]:
 
 
 def declared_checks(sheet: Sheet) -> Iterator[Check]:
-    """The table's suite, on the columns that the file has. Before it, that its numbers are numbers."""
+    """The checks that number cells hold numbers, followed by the table's suite on the columns that the file has."""
     yield from (_is_a_number(sheet, each.name) for each in sheet.table.columns if f"{each.name}_text" in sheet.rows)
     for rule in suite_of(sheet.table):
         if rule.demand == "is_unique":

@@ -96,7 +96,7 @@ def load_expectations() -> Any:
 
 
 def built(column: str | None, expectation: Expectation, **more: Any) -> Any:
-    """The expectation as an object of Great Expectations."""
+    """Build Great Expectations' own object for the expectation."""
     load_expectations()
     from great_expectations.expectations.registry import get_expectation_impl
 

@@ -18,7 +18,7 @@ TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|mean|average|median):?(?:_\d+)?$"
 
 
 def settle_scale(parsed: Parsed) -> None:
-    """Where the study states no scale, take the one that the values leave no doubt of, or ask."""
+    """If the study states no scale, infer it from the values. Raise an error if they do not make it clear."""
     sheet = parsed.sheets[0]
     if parsed.scale or parsed.role not in ("measurements", "proteins", "viability") or not sheet.value:
         return
@@ -75,7 +75,7 @@ def file_checks(parsed: Parsed) -> Iterator[Check]:
 
 
 def _spelled_alike(sheet: Sheet, name: str) -> Check:
-    """`Vem` among rows of `vem` would quietly become a second drug."""
+    """Check that each name has one spelling. Otherwise `Vem` among rows of `vem` would become a second drug."""
     loosely = pl.col(name).str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
     spellings = sheet.rows.drop_nulls(name).unique(name, keep="first", maintain_order=True)
     return Check(

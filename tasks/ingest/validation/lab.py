@@ -18,7 +18,7 @@ TEXT_KEYS = (*COLUMN_KEYS, "column_set", "regex", "regex_list")
 
 
 def _typed(given: Any) -> Any:
-    """A study file's scalars are text until something gives them a type."""
+    """Convert the study file's values, which arrive as text, to the types that the expectation needs."""
     if isinstance(given, list):
         return [*map(_typed, given)]
     for read in (int, float, json.loads) if isinstance(given, str) else ():

@@ -28,7 +28,7 @@ def _rows(grid: Grid, parsed: Parsed) -> pl.DataFrame:
 
 
 def _samples_after(grid: Grid, last: int) -> dict[int, str]:
-    """Only their place tells the samples from the other columns of numbers."""
+    """Take the sample columns, which only their position tells apart from the other columns of numbers."""
     if grid.names.index("index") > last:
         raise InputError("The columns are not in FragPipe's order.", "Use the file as it was written.", grid.header_row)
     columns = {index: grid.headings[index] for index in grid.free() if index > last and not is_annotation(grid, index)}
@@ -45,7 +45,9 @@ def read_combined(grid: Grid, parsed: Parsed) -> None:
 
 
 def read_tmt(grid: Grid, parsed: Parsed) -> None:
-    """Its log is a setting that the file does not record. Intensities tell it; ratios do so only if negative."""
+    """The file does not record whether it holds logarithms. Intensities show it by their size, but ratios only if some
+    are negative.
+    """
     rows, reference = _rows(grid, parsed), grid.require("referenceintensity")
     columns = _samples_after(grid, reference)
     values = pl.concat([loose_numbers(grid.cells[str(index)]) for index in (*columns, reference)])

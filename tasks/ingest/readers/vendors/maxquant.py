@@ -80,7 +80,10 @@ def _other_sites(grid: Grid) -> pl.Series:
 
 
 def _note_damage(grid: Grid, parsed: Parsed) -> None:
-    """`Score diff` is also written inside the peptide, where no spreadsheet changes it."""
+    """Warn if a spreadsheet has moved decimal marks.
+
+    `Score diff` is also written inside the peptide's text, which no spreadsheet changes, so the two can be compared.
+    """
     if (inside := grid.take_matching(r".*score diffs")) and "score_diff" in grid.names:
         listed = grid.cells[str(next(iter(inside)))].head(1000).str.extract_all(r"[\d.]+")
         largest = listed.list.eval(pl.element().cast(pl.Float64, strict=False)).list.max()

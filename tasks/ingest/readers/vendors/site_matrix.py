@@ -42,7 +42,7 @@ def names_sites(cells: Sequence[str]) -> bool:
 
 
 def _is_mostly_numbers(cells: pl.Series) -> bool:
-    """A stray word must not hide a sample: it is left for validation to name."""
+    """Whether most cells are numbers. A sample with one stray word is read, so that validation can name it."""
     text = cells.drop_nulls().head(1000).cast(pl.String)
     present = text.filter(~text.str.to_lowercase().is_in(MISSING_NUMBERS))
     return 2 * loose_numbers(present).count() > len(present)
@@ -91,7 +91,7 @@ def site_table(grid: Grid, parsed: Parsed) -> SiteTable:
 
 
 def sample_headings(grid: Grid) -> dict[int, str]:
-    """Take the columns of numbers that are no annotation."""
+    """Take the columns of numbers that are not annotations."""
     columns = {
         index: grid.headings[index]
         for index in grid.free()

@@ -1,4 +1,4 @@
-"""What every site table needs: drop and count what is no confident site, name the rest, and stack the values."""
+"""What every site table needs: drop and count the doubtful rows, name the rest, and stack the values."""
 
 import re
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ def places_in(text: pl.Series) -> pl.Series:
 
 
 def is_phosphorylation(name: pl.Expr, residue: pl.Expr) -> pl.Expr:
-    """By a modification's name; or, since users name their own, by its sitting on S, T and Y alone."""
+    """Recognise it by its name or, since users name their own modifications, by its sitting only on S, T and Y."""
     on_sty = residue.is_in(["S", "T", "Y"]).all().over(name) & ~name.str.contains(NO_PHOSPHORYLATION)
     return name.str.contains(PHOSPHORYLATION) | on_sty
 
@@ -229,7 +229,9 @@ class SiteTable:
 
 
 def assume_linear(parsed: Parsed) -> None:
-    """The vendor writes intensities. Small numbers throughout mean that someone has since taken logs: then ask."""
+    """Take the values as linear, as the vendor writes them. If all are small, logs may have been taken, so the scale
+    stays open.
+    """
     if parsed.scale is None and (parsed.sheets[0].rows["value"] > LARGEST_LOG2).any():
         parsed.scale = "linear"
 
