@@ -32,6 +32,8 @@ class Header:
     """Which plain headings are worth parsing, in a table with hundreds of others."""
     unwanted: Callable[[Sequence[str], TableFile], set[str]] | None = None
     """Gives the headings that need not be parsed under these reading options."""
+    holds_values: Callable[[str], bool] | None = None
+    """Which plain headings, after the first, are those of values and never of names."""
     rows_above: int = 0
     """How many rows above the headings the matching row lies. It is negative if that row lies below them."""
     headings: tuple[str, ...] = ()
