@@ -1,10 +1,9 @@
 """`kind: knockouts`: what removing each species, or each pair, does to the outputs."""
 
-from typing import Literal
-
 from phosflow.schemas.analyses.dynamics.simulating import (
     SIMULATION_FAILURES,
     SIMULATION_JOBS,
+    KnockOutMode,
     Names,
     OfOutputs,
     range_of,
@@ -47,7 +46,7 @@ class Knockouts(OfOutputs):
     """The species to remove. By default these are all that can change, and the inputs, such as the ligand."""
     feature: Name = "maxrate_either"
     """What is scored: `auc:ID`, `maxrate:ID`, `t_maxrate:ID`, `auc_sum`, `maxrate_either` or `t_min_either`."""
-    mode: Literal["clamp", "initial_only", "block_reactions"] = "clamp"
+    mode: KnockOutMode = "clamp"
     """How a species is removed: held at 0 (`clamp`), also with its reactions off (`block_reactions`), or only set to 0
     at the start (`initial_only`)."""
     pairwise: bool = False

@@ -1,12 +1,13 @@
 """`kind: simulate`: a model's trajectories."""
 
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import model_validator
 
 from phosflow.schemas.analyses.dynamics.simulating import (
     SIMULATION_FAILURES,
     SIMULATION_JOBS,
+    KnockOutMode,
     Levels,
     Names,
     OfModel,
@@ -41,7 +42,7 @@ class Simulate(OfModel):
     """The values of `input`: numbers, and ranges such as `{from: 50, to: 5000, step: 50}`."""
     knock_out: Names | None = None
     """Species to remove."""
-    mode: Literal["clamp", "initial_only", "block_reactions"] = "clamp"
+    mode: KnockOutMode = "clamp"
     """How they are removed, as in `knockouts`."""
 
     @model_validator(mode="after")

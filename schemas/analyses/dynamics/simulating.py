@@ -62,6 +62,7 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Names = Annotated[tuple[Name, ...], Field(min_length=1, max_length=5000), AfterValidator(_distinct)]
+KnockOutMode = Literal["clamp", "initial_only", "block_reactions"]
 Factors = dict[Name, Annotated[float, Field(ge=0)]]
 
 

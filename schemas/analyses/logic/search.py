@@ -2,14 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.analysis import Analysis, Name, OneOrMore, Use
 from phosflow.schemas.table import text
 
-Names = Annotated[
-    tuple[Name, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given), Field(min_length=1)
-]
+Names = Annotated[OneOrMore, Field(min_length=1)]
 
 POOLED_CONDITION = text("condition", "The conditions that share their targets, joined by `+`.")
 SMALL_P = 0.05

@@ -1,12 +1,12 @@
 """`kind: targets`: which features to activate or inhibit, to move a phenotype."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from phosflow.schemas.analyses.response.response import CANDIDATE
 from phosflow.schemas.analyses.shared_tables import SITE_MATCHES
-from phosflow.schemas.analysis import Analysis, Name, Use
+from phosflow.schemas.analysis import Analysis, Name, OneOrMore, Use
 from phosflow.schemas.inputs import FEATURE, SITE_ROLES
 from phosflow.schemas.table import Column, Table, flag, integer, number, path_nodes, text
 
@@ -145,7 +145,7 @@ class Targets(Analysis):
     """A `network` analysis."""
     response: Name
     """A `response` analysis that includes `pls_vip`."""
-    driver: tuple[Name, ...] = Field(min_length=1)
+    driver: OneOrMore = Field(min_length=1)
     """Where the search starts: a feature, a site, a protein with all its features, a drug or stimulus, or a list of
     these."""
     depth: int = Field(1, ge=1, le=10)
@@ -157,11 +157,6 @@ class Targets(Analysis):
     parent are followed."""
     prior: Name | None = None
     """Known substrates, to rank kinases and to recognise the substrates of a drug's targets."""
-
-    @field_validator("driver", mode="before")
-    @classmethod
-    def _accept_one(cls, given: Any) -> Any:
-        return given if isinstance(given, list | tuple) else [given]
 
     def uses(self) -> list[Use]:
         return [

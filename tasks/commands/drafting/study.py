@@ -12,9 +12,8 @@ from phosflow.schemas.inputs import FEATURE_SITES
 from phosflow.tasks.commands.drafting.analyses import drafted_analyses
 from phosflow.tasks.commands.drafting.design import GuessedDesign, guess_experiment
 from phosflow.tasks.commands.drafting.recognition import Recognised, dataset_files, recognise_all
+from phosflow.tasks.ingest.validation.files import SCALES
 
-SCALES = dict.fromkeys(("measurements", "proteins"), "linear, log2, log10 or ln")
-SCALES["viability"] = "fraction, percent, log2 or raw"
 COLLECTIONS = re.compile("reactome|ptmsigdb|kegg|hallmark|wikipathways|biocarta|gobp")
 SECTIONS = {"priors": ("prior", "prior"), "gene_sets": ("gene_sets", "sets"), "ode_models": ("ode_model", "model")}
 

@@ -195,7 +195,9 @@ KEYS = (*keys_of(MEASUREMENTS), *STATED_KEYS)
 WIDE_KEYS = (KEYS[0], *STATED_KEYS)
 LAYOUTS = (
     Layout("long", Header("`feature`, `sample` and `value`", having("feature", "sample").matches), read_long, KEYS),
-    Layout("wide", matrix_header("`feature` and a column for each sample", having("feature").matches), read_wide, WIDE_KEYS),
+    Layout(
+        "wide", matrix_header("`feature` and a column for each sample", having("feature").matches), read_wide, WIDE_KEYS
+    ),
 )
 # Tried last, because many other tables start so too.
 MATRICES = (

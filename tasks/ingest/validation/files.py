@@ -16,6 +16,8 @@ from phosflow.tasks.ingest.validation.expectations import Check, Expectation, be
 LARGEST_LOG = {"log2": 63.0, "ln": 44.0, "log10": 19.0}
 GROUPING = ("condition", "agent", "agent_2", "cell_line", "batch")
 TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|mean|average|median):?(?:_\d+)?$"
+SCALES = dict.fromkeys(("measurements", "proteins"), "linear, log2, log10 or ln")
+SCALES["viability"] = "fraction, percent, log2 or raw"
 
 
 def settle_scale(parsed: Parsed) -> None:
@@ -27,14 +29,13 @@ def settle_scale(parsed: Parsed) -> None:
     if low is None:
         return
     if parsed.role != "viability":
-        choices, scale = "linear, log2, log10 or ln", "linear" if low >= 0 and high > 1000 else None
+        scale = "linear" if low >= 0 and high > 1000 else None
     else:
-        choices = "fraction, percent, log2 or raw"
         scale = None if low < 0 else "fraction" if 0.5 <= high <= 1.5 else "percent" if 50 <= high <= 150 else None
     if scale is None:
         raise InputError(
             f"The values run from {low:g} to {high:g}, which does not show what scale they are on.",
-            f"State it in the study, as `{parsed.role}: {{path: FILE, scale: SCALE}}`, with {choices}.",
+            f"State it in the study, as `{parsed.role}: {{path: FILE, scale: SCALE}}`, with {SCALES[parsed.role]}.",
         )
     parsed.scale = scale
     parsed.results.note(f"no scale is stated; values from {low:g} to {high:g} were taken as {scale}")
