@@ -49,7 +49,7 @@ def test_a_mistyped_sample_is_named_on_both_sides(lab):
 def test_the_control_must_exist(lab):
     definition = study(lab)
     definition["datasets"]["d"]["control"] = "C1"
-    assert "The control 'C1' is no condition of the dataset. Did you mean 'c1'?" in lab.fail(definition)
+    assert "The control 'C1' is not a condition of the dataset. Did you mean 'c1'?" in lab.fail(definition)
 
 
 def test_the_scale_is_checked_or_asked_for(lab):
