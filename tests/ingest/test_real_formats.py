@@ -63,8 +63,8 @@ def test_the_t_cell_study(lab, shared):
     ("path", "n_samples", "n_features", "counted"),
     [
         ("diann/report.phosphosites_90.tsv", 16, 20, {"values of zero": 88}),
-        ("spectronaut/ptm_site_report_long.tsv", 1, 31, {"rows of other": 10, "sites localised": 140 - 36}),
-        ("fragpipe/combined_site_STY_79.9663.tsv", 10, 155, {"sites localised": 45}),
+        ("spectronaut/ptm_site_report_long.tsv", 1, 31, {"rows of other": 10, "sites with a localisation": 140 - 36}),
+        ("fragpipe/combined_site_STY_79.9663.tsv", 10, 155, {"sites with a localisation": 45}),
         ("fragpipe/abundance_single-site_None.tsv", 4, 36 - 6, {"contaminants": 6}),
         ("fragpipe/abundance_multi-site_None.tsv", 4, 38 - 6, {"contaminants": 10, "rows that name no site": 12 - 4}),
         ("gct/lincs_p100.gct", 96, 96, {"missing": 1, "probes that": 4}),
