@@ -57,8 +57,14 @@ def documented(page, start, replacements=None):
     """The page's one command that starts so, with the test's own paths and addresses in place of the page's."""
     [words] = {tuple(words) for words in commands(page) if " ".join(words).startswith(start)}
     for old, new in (replacements or {}).items():
+        assert any(old in word for word in words), (old, words)
         words = [word.replace(old, str(new)) for word in words]
     return [word for word in words if word != "&"]
+
+
+def exported(words):
+    """The variables that a command `export` sets."""
+    return dict(word.split("=", 1) for word in words[1:])
 
 
 @cache
