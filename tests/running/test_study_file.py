@@ -24,7 +24,10 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] *
             DATASET + "analyses: {n: {kind: network, dataset: d, components: 0}}",
             "analyses.n.components: Input should be",
         ),
-        (DATASET + "analyses: {n: {kind: network, dataset: D}}", "this study has no dataset named 'D'. Did you mean 'd'?"),
+        (
+            DATASET + "analyses: {n: {kind: network, dataset: D}}",
+            "this study has no dataset named 'D'. Did you mean 'd'?",
+        ),
         (DATASET + "analyses: {d: {kind: network, dataset: d}}", "the name 'd' is used twice"),
         (DATASET + "  d: {measurements: other.csv}", "line 4: not valid YAML: the key 'd' is repeated"),
         ("name: s\ndatasets: {d: {contrasts: c}}\nanalyses: {n: {kind: network, dataset: d}}", "needs 'measurements'"),

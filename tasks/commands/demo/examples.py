@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 from scipy.integrate import solve_ivp
 
+from phosflow.models.core.arrays import Floats
 from phosflow.tasks.commands.demo.files import screen_files
 from phosflow.tasks.commands.demo.proteome import SITES, intensities, measure, prior_and_pathways, site_table
 from phosflow.tasks.core.text import as_csv
@@ -109,7 +110,7 @@ def drug_screen() -> Files:
 def model_fit() -> Files:
     """The cascade with k_internalise 0.2, k_mek 2 and k_erk_off 0.15, and an inhibitor of k_erk with an IC50 of 0.1."""
 
-    def rates(_: float, state: list[float], k_erk: float) -> list[float]:
+    def rates(_: float, state: Floats, k_erk: float) -> list[float]:
         free, receptor, mek, erk = state
         changes = [free - 0.2 * receptor, 2 * receptor * (1 - mek) - 0.5 * mek, k_erk * mek * (1 - erk) - 0.15 * erk]
         return [-free, *changes]
