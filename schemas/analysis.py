@@ -11,7 +11,7 @@ from phosflow.schemas.table import Table
 
 
 def one_spelling(name: str) -> str:
-    """Unicode's compatibility form, so that names which look alike are alike. Mu is the sign that keyboards have."""
+    """Convert to Unicode's compatibility form, so that names which look alike are equal. Mu becomes the micro sign."""
     return unicodedata.normalize("NFKC", name).replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
 
 
@@ -74,7 +74,9 @@ class Analysis(Settings):
     """Clear it if the step draws no random numbers, so that another seed makes no new run."""
 
     kind: str
+    """What to compute."""
     seed: int = Field(0, ge=0, lt=2**32)
+    """The seed of any random numbers. The same seed gives the same result."""
 
     @property
     def uses_seed(self) -> bool:

@@ -99,7 +99,7 @@ def _has_dose_series(design: GuessedDesign, treatments: pl.DataFrame) -> bool:
 
 
 def _of_viability(data: dict[str, Recognised]) -> bool:
-    """Whether it has dose series."""
+    """Whether the viability data hold a dose series."""
     if "plates" in data:
         return any("dose_um" in sheet.headings for sheet in data["plate_maps"].parsed.sheets)
     wells = data["viability"].table(VIABILITY).filter(pl.col("dose_um") > 0) if "viability" in data else None
@@ -127,7 +127,7 @@ def drafted_analyses(
             for name, each in named.items()
             if name not in (*priors, *sets, *matrices) and each.parsed.role != "ode_model"
         ]
-        lines += [f"# Too few of the measured sites are in {name}, so they are not scored with it." for name in idle]
+        lines += [f"# {name} is not used, because it holds too few of the measured sites." for name in idle]
     if design:
         samples = design.samples
         treatments = (data.get("treatments") or data["measurements"]).table(TREATMENTS)

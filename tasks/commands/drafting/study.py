@@ -12,9 +12,8 @@ from phosflow.schemas.inputs import FEATURE_SITES
 from phosflow.tasks.commands.drafting.analyses import drafted_analyses
 from phosflow.tasks.commands.drafting.design import GuessedDesign, guess_experiment
 from phosflow.tasks.commands.drafting.recognition import Recognised, dataset_files, recognise_all
+from phosflow.tasks.ingest.validation.files import SCALES
 
-SCALES = dict.fromkeys(("measurements", "proteins"), "linear, log2, log10 or ln")
-SCALES["viability"] = "fraction, percent, log2 or raw"
 COLLECTIONS = re.compile("reactome|ptmsigdb|kegg|hallmark|wikipathways|biocarta|gobp")
 SECTIONS = {"priors": ("prior", "prior"), "gene_sets": ("gene_sets", "sets"), "ode_models": ("ode_model", "model")}
 
@@ -30,12 +29,12 @@ class Draft:
 
 
 def _quoted(value: Any) -> str:
-    """JSON is YAML, and keeps any name text."""
+    """Quote a value as JSON, which is valid YAML and keeps any name as text."""
     return json.dumps(value, ensure_ascii=False)
 
 
 def _seen_from(folder: Path, path: Path) -> str:
-    """No relative path leads to another drive."""
+    """The path relative to the folder, or the absolute path if it is on another drive."""
     try:
         return Path(os.path.relpath(path, folder)).as_posix()
     except ValueError:
@@ -60,7 +59,7 @@ def _dataset_lines(data: dict[str, Recognised], design: GuessedDesign | None, fo
     if design is None:
         return lines
     if design.sheet is not None:
-        unit = ", and so is the unit of the doses" * ("dose_um" in design.sheet)
+        unit = "; check the unit of the doses too" * ("dose_um" in design.sheet)
         lines.append(f"samples: samples.csv  # GUESSED from the samples' names{unit}")
     if design.reference:
         lines.append(f"reference: {_quoted(design.reference)}  # GUESSED: the channel that links the plexes")
@@ -70,7 +69,7 @@ def _dataset_lines(data: dict[str, Recognised], design: GuessedDesign | None, fo
 
 
 def draft_study(paths: list[Path], folder: Path) -> Draft:
-    """No file is overwritten."""
+    """Write study.yaml, and samples.csv if it was guessed. No file is overwritten."""
     files = recognise_all(paths)
     data = dataset_files(files)
     design = guess_experiment(data)

@@ -1,4 +1,4 @@
-"""Fold changes that were computed elsewhere: tidy, as limma and its kin write them, or for the KSEA App."""
+"""Fold changes that were computed elsewhere: a plain table, the results of limma and similar tools, or KSEA input."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,8 +8,16 @@ import polars as pl
 from phosflow.schemas.errors import InputError
 from phosflow.schemas.inputs import CONTRASTS, FEATURES
 from phosflow.tasks.ingest.readers.grid import Grid, Header, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet, refuse_lookalikes
-from phosflow.tasks.ingest.readers.sites import add_features, add_sites, stated_sites
+from phosflow.tasks.ingest.readers.parsed import (
+    Layout,
+    Parsed,
+    Sheet,
+    keys_named,
+    keys_of,
+    read_sheet,
+    refuse_lookalikes,
+)
+from phosflow.tasks.ingest.readers.sites import STATED_KEYS, add_features, add_sites, stated_sites
 from phosflow.tasks.ingest.readers.vendors.site_table import SiteTable, places_in
 
 DEFAULT_CONDITION = "treated"
@@ -25,7 +33,10 @@ ONE_CONTRAST = replace(CONTRASTS, columns=tuple(column for column in CONTRASTS.c
 def _named(grid: Grid, parsed: Parsed) -> pl.Expr:
     condition = getattr(grid.file, "condition", None)
     if condition is None:
-        parsed.results.note(f"the table names no condition, and is called {DEFAULT_CONDITION!r} (condition)")
+        parsed.results.note(
+            f"the table names no condition, so its comparison is called {DEFAULT_CONDITION!r} (the option "
+            "`condition` changes that)"
+        )
     return pl.lit(condition or DEFAULT_CONDITION)
 
 
@@ -65,6 +76,16 @@ def _is_header(cells: Sequence[str]) -> bool:
 
 
 LAYOUTS = (
-    Layout("ksea_app", vendor_header("gene", "residue_both", "fc"), read_ksea),
-    Layout("long", Header("`feature`, `condition` and `log2_fc`", _is_header), read_contrasts),
+    Layout(
+        "ksea_app",
+        vendor_header("gene", "residue_both", "fc"),
+        read_ksea,
+        keys_named("protein", "gene", "residue_both", "fc"),
+    ),
+    Layout(
+        "long",
+        Header("`feature`, `condition` and `log2_fc`", _is_header),
+        read_contrasts,
+        (*keys_of(CONTRASTS, ALIASES), *STATED_KEYS),
+    ),
 )

@@ -12,7 +12,7 @@ from phosflow.tasks.core.sequences import as_window
 from phosflow.tasks.ingest.readers.decoding import decoded
 from phosflow.tasks.ingest.readers.formats import unzipped
 from phosflow.tasks.ingest.readers.grid import Grid, Header, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, keys_named
 from phosflow.tasks.ingest.readers.vendors.site_table import FLAG_PREFIXES
 
 MAX_BYTES = {"FASTA": 500_000_000, "GMT": 100_000_000}
@@ -37,10 +37,12 @@ def read_fasta(content: bytes, encoding: str | None) -> Parsed:
     is_header = line.str.starts_with(">")
     if lines.is_empty() or not lines["line"][0].startswith(">"):
         raise InputError(
-            "The file is no FASTA: it does not start with `>`.", "Give the proteins that were searched.", 1
+            "The file is not a FASTA, because it does not start with `>`.",
+            "Give the FASTA file that the search engine used.",
+            1,
         )
     for row, text in lines.filter(~is_header, line.str.contains(r"[^A-Za-z*\s-]")).head(1).rows():
-        raise InputError(f"{text!r:.40} is no protein sequence.", "Start each protein's header with `>`.", row)
+        raise InputError(f"{text!r:.40} is not a protein sequence.", "Start each protein's header with `>`.", row)
     entries = lines.group_by(entry=is_header.cum_sum(), maintain_order=True).agg(
         pl.col("row").first(), header=line.first().str.slice(1).str.strip_chars(), sequence=line.slice(1).str.join("")
     )
@@ -57,7 +59,7 @@ def read_fasta(content: bytes, encoding: str | None) -> Parsed:
         organism=pl.lit(organism_in(entries["header"]), pl.String),
     )
     if rows.is_empty():
-        raise InputError("The FASTA holds no protein sequence.", "Give the proteins that were searched.")
+        raise InputError("The FASTA holds no protein sequence.", "Give the FASTA file that the search engine used.")
     parsed.sheets.append(
         Sheet(PROTEIN_SEQUENCES, rows.unique(["accession", "sequence"], keep="first", maintain_order=True))
     )
@@ -65,12 +67,16 @@ def read_fasta(content: bytes, encoding: str | None) -> Parsed:
 
 
 def read_gmt(content: bytes, encoding: str | None) -> Parsed:
-    """A line has a set's name, a description and its members, parted by tabs. PTMsigDB ends a site in `;u` or `;d`."""
+    """A line has a name, a description and the members, separated by tabs. PTMsigDB ends a site in `;u` or `;d`."""
     lines, cells, member = _lines(content, encoding, "GMT"), pl.col("line").str.split("\t"), pl.col("member")
     sets = lines.select("row", gene_set=cells.list.first().str.strip_chars(' "'), member=cells.list.slice(2))
     rows = sets.explode("member").with_columns(member.str.strip_chars(' "')).filter(member != "")
     if rows.is_empty():
-        raise InputError("No line has members.", "Part a set's name, a description and each member by tabs (GMT).", 1)
+        raise InputError(
+            "No line has members.",
+            "In a GMT file, each line has a set's name, a description and the members, separated by tabs.",
+            1,
+        )
     parsed = Parsed("gene_sets", "gmt", None)
     parsed.results.note_each("sets with no members", sets.join(rows, "row", how="anti")["gene_set"])
     for row, name in sets.filter(~pl.col("gene_set").is_first_distinct()).select("row", "gene_set").head(1).rows():
@@ -89,8 +95,10 @@ def read_gmt(content: bytes, encoding: str | None) -> Parsed:
     )
     unusable = rows.filter(is_unusable)["member"]
     if len(unusable) == rows.height:
-        raise InputError(f"{unusable[0]!r} is no gene or phosphosite.", "Use PTMsigDB's flanking or UniProt file.", 1)
-    parsed.results.note_each("members that are no gene or phosphosite, dropped", unusable)
+        raise InputError(
+            f"{unusable[0]!r} is neither a gene nor a phosphosite.", "Use PTMsigDB's flanking or UniProt file.", 1
+        )
+    parsed.results.note_each("members that are neither a gene nor a phosphosite, dropped", unusable)
     rows = rows.filter(~is_unusable).with_columns(
         pl.col("position").cast(pl.Int64),
         protein=pl.when(is_other).then(member).otherwise("protein"),
@@ -115,16 +123,19 @@ def _read_long_matrices(grid: Grid, parsed: Parsed) -> None:
 
 
 def _read_wide_matrices(grid: Grid, parsed: Parsed) -> None:
-    """As The Kinase Library publishes them: a row for each kinase, and columns such as `-3R`.
+    """Read The Kinase Library's tables, which have a row for each kinase and columns such as `-3R`.
 
-    Its tyrosine matrices are known by reaching +5. Weights that are never negative are not yet logarithms.
+    A table that reaches position +5 is for tyrosine kinases. If no weight is negative, the logarithms are taken here.
     """
     places = {index: found for index in grid.free() if (found := MATRIX_HEADING.fullmatch(grid.headings[index]))}
     grid.taken.update({0, *places})
     headings = [grid.headings[index] for index in places]
     read = as_numbers(grid.cells["row"], [grid.cells[str(index)] for index in places], headings, grid.file.decimal)
     if read["text"].count():
-        raise InputError(f"{read['text'].drop_nulls()[0]!r:.40} is no weight.", "Use the published file.")
+        raise InputError(
+            f"{read['text'].drop_nulls()[0]!r:.40} is not a number, so it cannot be a weight.",
+            "Use the published file.",
+        )
     cells = pl.DataFrame([(int(each[1]), each[2]) for each in places.values()], ["position", "residue"], orient="row")
     rows = cells.join(
         grid.cells.select("row", kinase=as_text(grid.cells["0"])), how="cross", maintain_order="left_right"
@@ -135,6 +146,11 @@ def _read_wide_matrices(grid: Grid, parsed: Parsed) -> None:
 
 
 MATRICES = (
-    Layout("kinase_matrices", vendor_header("kinase", "position", "residue", "log2_weight"), _read_long_matrices),
+    Layout(
+        "kinase_matrices",
+        vendor_header("kinase", "position", "residue", "log2_weight"),
+        _read_long_matrices,
+        keys_named("kinase", "acceptor", "position", "residue", "log2_weight"),
+    ),
     Layout("kinase_matrices", Header(None, lambda cells: {"5p", "3r", "1p", "4k"} <= set(cells)), _read_wide_matrices),
 )

@@ -41,7 +41,9 @@ class Block:
 def load_sheets(content: bytes, file: TableFile) -> dict[str, Rows]:
     """The cells of each sheet as text, from A1. A text file has one sheet, named ''."""
     if len(content) > MAX_BYTES:
-        raise InputError(f"A file of plate grids may hold {MAX_BYTES:,} bytes.", "Split it, and give a pattern.")
+        raise InputError(
+            f"A file of plate grids may hold at most {MAX_BYTES:,} bytes.", "Split it, and give a pattern."
+        )
     if content.startswith(WORKBOOK_STARTS):
         return {
             name: [[""] * sheet.first_column + [(cell or "").strip() for cell in row] for row in sheet.exact().rows()]
@@ -53,14 +55,14 @@ def load_sheets(content: bytes, file: TableFile) -> dict[str, Rows]:
         rows = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
         cells = [[cell.strip() for cell in row] for row in rows]
     except csv.Error as error:
-        raise InputError(f"The file is no table: {error}.", "Export it again, as CSV or a workbook.") from None
+        raise InputError(f"The file is not a table: {error}.", "Export it again, as CSV or a workbook.") from None
     if separator == ";" and not file.decimal:
         refuse_grouping_points(dict(enumerate(cells, 1)), by_row=True)
     return {"": cells}
 
 
 def _whole(cell: str) -> int:
-    """A column number, or 0."""
+    """The cell as a column number, or 0 if it is not one."""
     with suppress(ValueError):
         if 0 < (number := float(cell.replace(",", "."))) < 100 and number.is_integer() and is_number(cell):
             return int(number)
@@ -102,7 +104,7 @@ def _labelled_at(rows: Rows, top: int) -> Block | None:
                 f"The row {letter} is out of order, or repeated.", "Give each grid its column numbers.", end
             )
         if any(row[len(numbers) : len(numbers) + 1]) and not any(header[left + 1 + len(numbers) :]):
-            raise InputError("A cell lies under no column number.", "Number its column, or remove it.", end)
+            raise InputError("A cell has no column number above it.", "Number its column, or remove it.", end)
         cells += [(f"{letter}{number}", cell, end) for number, cell in zip(numbers, row, strict=False) if cell]
         previous, current = ROW_NAMES.index(letter), next(below, None)
     return Block(top, end, header[left], cells)
@@ -134,7 +136,7 @@ def block_at(rows: Rows, first_row: int, end_row: int, first_column: int = 0) ->
 
 
 def _is_readings(rows: Rows, index: int) -> bool:
-    """Mostly numbers, and not the values under an instrument's headings."""
+    """Whether a row is mostly numbers, and is not just the values under an instrument's headings."""
     filled = [cell for cell in rows[index] if cell]
     n_numbers = sum(map(is_number, filled))
     is_described = index > 0 and bool({"barcode", "signal"} & {plain(cell) for cell in rows[index - 1]})
@@ -175,7 +177,8 @@ def _unlabelled(rows: Rows, first: int, end: int) -> Block:
         if right <= n_columns and widths in ({n_columns}, {n_columns + 1}):
             return block_at(rows, start, stop)
     raise InputError(
-        f"A grid of {end - first} x {right - left} numbers is no whole plate, so its wells cannot be told.",
+        f"A grid of {end - first} x {right - left} numbers is not a whole plate, so it is not clear which wells "
+        "they are.",
         LABEL_REMEDY,
         first + 1,
     )

@@ -24,7 +24,7 @@ from phosflow.tasks.ingest.readers.meaning import (
     refuse_unread,
     with_unit_aliases,
 )
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet, refuse_lookalikes
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, keys_of, read_sheet, refuse_lookalikes
 from phosflow.tasks.ingest.readers.plate_grids import (
     LABEL_REMEDY,
     MAX_COLUMNS,
@@ -49,6 +49,7 @@ ALIASES = tables.ALIASES | {
     "dose_2_um": ("concentration_2", "concentration_2_um", "dose_2"),
 }
 ATTRIBUTES = {name: column.name for column in WELL_CONTENT for name in (column.name, *ALIASES.get(column.name, ()))}
+KEYS = {"plates": keys_of(PLATE_READINGS, ALIASES), "plate_maps": keys_of(PLATE_MAPS, ALIASES)}
 WELLS = [f"{row}{column}" for row in ROW_NAMES for column in range(1, MAX_COLUMNS + 1)]
 WELL_PARTS = (("wellrow", "wellcolumn"), ("well_row", "well_column"), ("row", "column"), ("row", "col"))
 
@@ -97,7 +98,7 @@ def read_plate_file(content: bytes, role: str, file: TableFile, file_name: str) 
 
 
 def _well_table(grid: Grid, table: Table, name: str) -> Sheet:
-    """Without a column for it, the plate or map is named like the file."""
+    """Read a table with a row for each well. If no column names the plate or the map, the file's name does."""
     owner = table.columns[0]
     lenient = replace(table, columns=(replace(owner, optional=True), *table.columns[1:]))
     aliases = ALIASES | {"plate_map": (*ALIASES["plate_map"], "plate", *ALIASES["plate"])}
@@ -119,7 +120,7 @@ def _well_table(grid: Grid, table: Table, name: str) -> Sheet:
             )
     well = pl.col("well").str.to_uppercase().str.replace(r"^([A-Z]+)[\s:-]*0*", "${1}")
     for row, text in sheet.rows.filter(~well.is_in(WELLS)).select("row", "well").iter_rows():
-        raise InputError(f"{text!r:.40} is no well.", "Write wells like A1 or P24.", row, sheet.headings["well"])
+        raise InputError(f"{text!r:.40} is not a well.", "Write wells like A1 or P24.", row, sheet.headings["well"])
     rows = sheet.rows.with_columns(well)
     if owner.name not in sheet.headings:
         rows = rows.with_columns(pl.lit(name).alias(owner.name))
@@ -134,7 +135,9 @@ def _numbers(cells: pl.DataFrame, file: TableFile, what: str) -> pl.Series:
     """`cells` has `cell`, `row`, and `place`, which says in words where it is."""
     read = as_numbers(cells["row"], [cells["cell"]], [what], file.decimal)
     for place, text, row in cells.filter(read["text"].is_not_null()).select("place", "cell", "row").iter_rows():
-        raise InputError(f"The {what} of {place} is {text!r:.40}, which is no number.", "Mend or empty the cell.", row)
+        raise InputError(
+            f"The {what} of {place} is {text!r:.40}, which is not a number.", "Correct or empty the cell.", row
+        )
     return read["value"]
 
 
@@ -185,7 +188,7 @@ def _readings(sheets: dict[str, Rows], file: TableFile, file_name: str, parsed: 
 
 
 def _attributes(sheets: dict[str, Rows], file: TableFile, parsed: Parsed) -> dict[str, Block]:
-    """A grid holds the attribute that its corner cell names, else the line above it, else its sheet."""
+    """Find the grid of each attribute. It is named by its corner cell, or else by the line above it or its sheet."""
     found: dict[str, Block] = {}
     unused = []
     ignored = {plain(name) for name in file.ignore_columns}
@@ -264,4 +267,9 @@ def _names_plates(cells: Sequence[str]) -> bool:
     return bool({"plate", *ALIASES["plate"]} & set(cells)) and sum(map(bool, cells)) > 1
 
 
-MANIFEST = Layout("table", Header("`plate`, with `plate_map`, `cell_line` or `hours`", _names_plates), _read_manifest)
+MANIFEST = Layout(
+    "table",
+    Header("`plate`, with `plate_map`, `cell_line` or `hours`", _names_plates),
+    _read_manifest,
+    keys_of(PLATE_MANIFEST, ALIASES),
+)

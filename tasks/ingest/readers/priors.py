@@ -1,4 +1,4 @@
-"""Prior knowledge. Databases have flaws that their users cannot mend, so bad records are dropped and counted."""
+"""Prior knowledge. Users cannot correct a database's flaws, so bad records are dropped and counted."""
 
 import polars as pl
 
@@ -8,8 +8,8 @@ from phosflow.tasks.core.cells import as_numbers, as_text, loose_numbers, whole_
 from phosflow.tasks.core.identifiers import is_date, organism_in, organism_names
 from phosflow.tasks.core.sequences import as_window, site_name
 from phosflow.tasks.ingest.readers.grid import WINDOWS, Grid, Header, having
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet
-from phosflow.tasks.ingest.readers.sites import NAMED_SITE, split_sites
+from phosflow.tasks.ingest.readers.parsed import Key, Layout, Parsed, Sheet
+from phosflow.tasks.ingest.readers.sites import NAMED_SITE, WINDOW_KEY, split_sites
 
 YES_OR_NO = {
     "true": True,
@@ -45,7 +45,9 @@ def signs_of(cells: pl.Series) -> pl.Series:
 
 
 def _signs(grid: Grid, parsed: Parsed) -> pl.Series:
-    """Each record's sign as text, from whatever column gives it. Text that stays there marks a record as faulty."""
+    """Each record's sign as text, from whichever column gives it. A word that is not understood is kept, so that the
+    record is dropped later.
+    """
     signs = pl.repeat(None, grid.cells.height, dtype=pl.String, eager=True)
     for name in filter(grid.has, SIGN_HEADINGS):
         cells = grid.text(name)
@@ -72,7 +74,7 @@ def _signs(grid: Grid, parsed: Parsed) -> pl.Series:
 
 
 def _confidences(grid: Grid, parsed: Parsed) -> pl.Series:
-    """Some databases grade their records with words or letters, which are no amounts."""
+    """Read the confidences. Some databases grade their records with words or letters, which are noted and ignored."""
     read = as_numbers(grid.cells["row"], [grid.text("confidence")], ["confidence"], grid.file.decimal)
     parsed.results.note_each(
         "words under `confidence`, not read", read["text"].drop_nulls().unique(maintain_order=True)
@@ -94,7 +96,9 @@ def keep(parsed: Parsed, records: pl.DataFrame, is_kept: pl.Expr, otherwise: str
 
 
 def _of_one_organism(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> pl.DataFrame:
-    """The study's organism. Without one all records stay, and the main organism is human, or the only one."""
+    """Keep the records of the study's `organism`. If it states none, keep all, and take the main organism to be human,
+    or the only one present.
+    """
     present = records["organism"].drop_nulls().unique().sort().to_list()
     if not present:
         parsed.organism = organism_in(records["substrate"])
@@ -106,7 +110,10 @@ def _of_one_organism(grid: Grid, parsed: Parsed, records: pl.DataFrame) -> pl.Da
     if not getattr(grid.file, "organism", None):
         return records.with_columns(pl.col("organism").fill_null("unknown"))
     return keep(
-        parsed, records, (pl.col("organism") == wanted) & ~IS_MIXED, f"another organism than {wanted} (organism)"
+        parsed,
+        records,
+        (pl.col("organism") == wanted) & ~IS_MIXED,
+        f"an organism other than {wanted} (the option `organism`)",
     )
 
 
@@ -122,8 +129,9 @@ def add_records(grid: Grid, parsed: Parsed, records: pl.DataFrame, *, needs_site
     needs = {
         "no enzyme or source": pl.col("enzyme").is_not_null(),
         "no substrate or target": pl.col("substrate").is_not_null(),
-        "no residue and whole position": has_site.fill_null(False) | (not needs_site),
-        "a gene symbol that a spreadsheet has made a date": ~is_date(pl.col("enzyme")) & ~is_date(pl.col("substrate")),
+        "a missing or malformed residue or position": has_site.fill_null(False) | (not needs_site),
+        "a gene symbol that a spreadsheet has turned into a date": ~is_date(pl.col("enzyme"))
+        & ~is_date(pl.col("substrate")),
         "a sign or modification that is not understood": pl.col("sign").is_null() | sign.is_not_null(),
         "a `predicted` that is neither true nor false": is_predicted.is_not_null(),
     }
@@ -196,9 +204,37 @@ def read_source_target(grid: Grid, parsed: Parsed) -> None:
     add_pairs(grid, parsed, records)
 
 
+RECORD_KEYS = (
+    Key(
+        "sign",
+        SIGN_HEADINGS[1:],
+        "A number or a word, such as `inhibits`. The first of these that gives a sign decides.",
+    ),
+    Key("is_stimulation", (), "With `is_inhibition`: the sign, as two columns of true and false."),
+    Key("is_inhibition", (), "See `is_stimulation`."),
+    Key("confidence", (), "How sure the record is, as a number that is not negative."),
+    Key("predicted", ("is_predicted",), "True if the record is a prediction and not an observation."),
+    Key("database", (), "Where the record comes from."),
+    WINDOW_KEY,
+)
+ENZYME_KEYS = (
+    Key("enzyme", ("kinase",), "The kinase or phosphatase."),
+    Key("site", (), "The site, as `AKT1_S473`, or as `S473` beside a `substrate`."),
+    Key("substrate", (), "The protein that is acted on."),
+    Key("residue", (), "With `position`, in place of `site`: the amino acid, as one letter."),
+    Key("position", (), "The site's position in the substrate."),
+    Key("enzyme_accession", (), "The enzyme's UniProt accession."),
+    Key("substrate_accession", (), "The substrate's UniProt accession."),
+    Key("organism", (), "The record's organism."),
+)
+PAIR_KEYS = (
+    Key("source", ("source_genesymbol",), "The protein that acts."),
+    Key("target", ("target_genesymbol",), "The protein or site that is acted on."),
+)
 ENZYME_SUBSTRATE = Layout(
     "enzyme_substrate",
     Header("`enzyme`", lambda cells: "enzyme" in cells or {"kinase", "site"} <= set(cells)),
     read_enzyme_substrate,
+    (*ENZYME_KEYS, *RECORD_KEYS),
 )
-SOURCE_TARGET = Layout("source_target", having("source", "target"), read_source_target)
+SOURCE_TARGET = Layout("source_target", having("source", "target"), read_source_target, (*PAIR_KEYS, *RECORD_KEYS))

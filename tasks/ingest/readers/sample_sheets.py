@@ -10,7 +10,7 @@ from phosflow.schemas.inputs import SAMPLE_COVARIATES, SAMPLES
 from phosflow.tasks.core.cells import as_text, loose_numbers
 from phosflow.tasks.ingest.readers.grid import Grid, Header, column_names, having
 from phosflow.tasks.ingest.readers.meaning import REPLICATE, convert_units, with_unit_aliases
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, read_sheet, refuse_lookalikes
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_of, read_sheet, refuse_lookalikes
 
 NAMES = ("sample", "sample_id", "sample_name", "sampleid", "samplename", "samples")
 ALIASES = {"sample": NAMES, "time_min": ("time_minutes", "minutes"), "cell_line": ("cellline",)}
@@ -26,7 +26,7 @@ LENIENT = replace(SAMPLES, columns=tuple(replace(each, optional=each.name != "sa
 
 
 def _upright(grid: Grid, parsed: Parsed) -> Grid:
-    """A sheet is transposed if the headings of a sheet run down its first column."""
+    """Transpose a sheet whose headings, such as `condition`, run down its first column."""
     down = [grid.headings[0], *as_text(grid.cells["0"]).fill_null("")]
     names = column_names(down, grid.file)
     has_design = any(name == "condition" or re.fullmatch("group|treatment|genotype", name) for name in names)
@@ -43,7 +43,7 @@ def _upright(grid: Grid, parsed: Parsed) -> Grid:
 
 
 def _factors(columns: list[pl.Series], names: list[str]) -> list[pl.Series]:
-    """The columns that group the samples. A clinical sheet has many, and then none is the condition."""
+    """The columns that together make the condition. None are returned if there are many, as in a clinical sheet."""
     found = []
     for column, name in zip(columns, names, strict=True):
         groups = column.n_unique() < len(column) and not loose_numbers(column).count()
@@ -70,7 +70,9 @@ def read_samples(grid: Grid, parsed: Parsed) -> None:
     if not has_condition:
         factors = _factors(columns, names)
         made_of = " and ".join(repr(each.name) for each in factors) or "the sample's own name"
-        parsed.results.note(f"the sheet has no `condition`, which was made of {made_of} (columns)")
+        parsed.results.note(
+            f"the sheet has no `condition`, so it was made from {made_of} (the option `columns` changes that)"
+        )
         condition = (
             pl.concat_str(map(pl.lit, factors), separator="_", ignore_nulls=True) if factors else pl.col("sample")
         )
@@ -88,7 +90,7 @@ def is_design(grid: Grid) -> bool:
 
 
 def _has_factors(cells: Sequence[str]) -> bool:
-    """Under an empty first cell, `control` and `treatment` may as well be the samples of a matrix."""
+    """Whether a header names factors. After an empty first cell, `control` and `treatment` could be samples."""
     factors = [cell == "condition" or bool(FACTOR.fullmatch(cell)) for cell in cells[1:]]
     if not cells[0]:
         return bool(factors) and ("condition" in cells or all(factors))
@@ -100,7 +102,7 @@ def _names_samples(cells: Sequence[str]) -> bool:
 
 
 LAYOUTS = (
-    Layout("table", having("sample", "condition"), read_samples),
+    Layout("table", having("sample", "condition"), read_samples, keys_of(SAMPLES, ALIASES | {"sample": NAMES[1:]})),
     Layout("table", Header(None, _has_factors), read_samples),
 )
 # A matrix may start so too.

@@ -7,7 +7,7 @@ from phosflow.tasks.core.cells import loose_numbers
 from phosflow.tasks.core.identifiers import organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
 from phosflow.tasks.ingest.readers.measurements import is_annotation
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named, wrong_file
 from phosflow.tasks.ingest.readers.vendors.site_table import (
     LARGEST_LOG2,
     SiteTable,
@@ -28,7 +28,7 @@ def _rows(grid: Grid, parsed: Parsed) -> pl.DataFrame:
 
 
 def _samples_after(grid: Grid, last: int) -> dict[int, str]:
-    """Only their place tells the samples from the other columns of numbers."""
+    """Take the sample columns, which only their position tells apart from the other columns of numbers."""
     if grid.names.index("index") > last:
         raise InputError("The columns are not in FragPipe's order.", "Use the file as it was written.", grid.header_row)
     columns = {index: grid.headings[index] for index in grid.free() if index > last and not is_annotation(grid, index)}
@@ -45,7 +45,9 @@ def read_combined(grid: Grid, parsed: Parsed) -> None:
 
 
 def read_tmt(grid: Grid, parsed: Parsed) -> None:
-    """Its log is a setting that the file does not record. Intensities tell it; ratios do so only if negative."""
+    """The file does not record whether it holds logarithms. Intensities show it by their size, but ratios only if some
+    are negative.
+    """
     rows, reference = _rows(grid, parsed), grid.require("referenceintensity")
     columns = _samples_after(grid, reference)
     values = pl.concat([loose_numbers(grid.cells[str(index)]) for index in (*columns, reference)])
@@ -67,9 +69,22 @@ def read_dia(grid: Grid, parsed: Parsed) -> None:
 
 
 REMEDY = "Use combined_site_STY_79.9663.tsv, or TMT-Integrator's single-site or multi-site table."
+KEYS = keys_named("index", "gene", "protein", ("protein_id", "proteinid"))
 LAYOUTS = (
-    Layout("fragpipe", vendor_header("index", "best_localization_probability"), read_combined),
-    Layout("fragpipe_dia", vendor_header("index", "best_localization"), read_dia),
-    Layout("tmt_integrator", vendor_header("index", "referenceintensity"), read_tmt),
+    Layout(
+        "fragpipe",
+        vendor_header("index", "best_localization_probability"),
+        read_combined,
+        KEYS + keys_named("best_localization_probability"),
+    ),
+    Layout(
+        "fragpipe_dia", vendor_header("index", "best_localization"), read_dia, KEYS + keys_named("best_localization")
+    ),
+    Layout(
+        "tmt_integrator",
+        vendor_header("index", "referenceintensity"),
+        read_tmt,
+        KEYS + keys_named("referenceintensity"),
+    ),
     wrong_file(vendor_header("protein_id", "entry_name"), "FragPipe's table of proteins or peptides", REMEDY),
 )

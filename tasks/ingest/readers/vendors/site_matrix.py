@@ -8,7 +8,7 @@ import polars as pl
 from phosflow.tasks.core.cells import MISSING_NUMBERS, loose_numbers, whole_number
 from phosflow.tasks.ingest.readers.grid import Grid, Header
 from phosflow.tasks.ingest.readers.measurements import is_annotation
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named
 from phosflow.tasks.ingest.readers.vendors.site_table import FLAG_COLUMNS, SiteTable, options
 
 GENES = ("gene", "gene_name", "gene_names", "gene_symbol", "genes", "symbol")
@@ -42,7 +42,7 @@ def names_sites(cells: Sequence[str]) -> bool:
 
 
 def _is_mostly_numbers(cells: pl.Series) -> bool:
-    """A stray word must not hide a sample: it is left for validation to name."""
+    """Whether most cells are numbers. A sample with one stray word is read, so that validation can name it."""
     text = cells.drop_nulls().head(1000).cast(pl.String)
     present = text.filter(~text.str.to_lowercase().is_in(MISSING_NUMBERS))
     return 2 * loose_numbers(present).count() > len(present)
@@ -91,7 +91,7 @@ def site_table(grid: Grid, parsed: Parsed) -> SiteTable:
 
 
 def sample_headings(grid: Grid) -> dict[int, str]:
-    """Take the columns of numbers that are no annotation."""
+    """Take the columns of numbers that are not annotations."""
     columns = {
         index: grid.headings[index]
         for index in grid.free()
@@ -106,8 +106,12 @@ def read_site_matrix(grid: Grid, parsed: Parsed) -> None:
     site_table(grid, parsed).read(sample_headings(grid), floor=None)
 
 
+KEYS = keys_named(GENES, PROTEINS, SITES, RESIDUES, POSITIONS, PROBABILITIES, "multiplicity")
 LAYOUTS = (
     Layout(
-        "site_matrix", Header("a gene or protein, a site and a column for each sample", names_sites), read_site_matrix
+        "site_matrix",
+        Header("a gene or protein, a site and a column for each sample", names_sites),
+        read_site_matrix,
+        KEYS,
     ),
 )

@@ -1,4 +1,4 @@
-"""What every site table needs: drop and count what is no confident site, name the rest, and stack the values."""
+"""What every site table needs: drop and count the doubtful rows, name the rest, and stack the values."""
 
 import re
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ def places_in(text: pl.Series) -> pl.Series:
 
 
 def is_phosphorylation(name: pl.Expr, residue: pl.Expr) -> pl.Expr:
-    """By a modification's name; or, since users name their own, by its sitting on S, T and Y alone."""
+    """Recognise it by its name or, since users name their own modifications, by its sitting only on S, T and Y."""
     on_sty = residue.is_in(["S", "T", "Y"]).all().over(name) & ~name.str.contains(NO_PHOSPHORYLATION)
     return name.str.contains(PHOSPHORYLATION) | on_sty
 
@@ -76,7 +76,7 @@ class SiteTable:
         is_dropped = is_dropped.fill_null(False)
         self.parsed.results.note(f"{what}, removed", int(is_dropped.sum()))
         if is_dropped.all():
-            raise InputError(f"No phosphosite is left: the last rows were {what}.", "Is this a whole-proteome report?")
+            raise InputError(f"No phosphosite is left after removing the {what}.", "Is this a whole-proteome report?")
         if is_dropped.any():
             self.rows, self.grid.cells = self.rows.filter(~is_dropped), self.grid.cells.filter(~is_dropped)
 
@@ -93,7 +93,9 @@ class SiteTable:
                     problem, "A spreadsheet may have lost decimal marks. Use the original file.", past[0, "row"]
                 )
             cut = options(self.grid).min_localization
-            self.drop(self.rows["probability"].fill_null(0) < cut, f"sites localised with a probability under {cut:g}")
+            self.drop(
+                self.rows["probability"].fill_null(0) < cut, f"sites with a localisation probability under {cut:g}"
+            )
         has_site = (self.rows["places"].list.len() > 0).fill_null(False) & self.rows["id"].is_not_null()
         if "feature" not in self.rows.columns:
             self.drop(~has_site, "rows that name no site")
@@ -103,7 +105,7 @@ class SiteTable:
         accession = accession_in(pl.col("id"))
         is_mended = is_date(pl.col("gene")) & accession.is_not_null()
         self.parsed.results.note_each(
-            "gene symbols that a spreadsheet has made dates, replaced by the accession",
+            "gene symbols that a spreadsheet has turned into dates, replaced by the accession",
             self.rows.filter(is_mended)["gene"].unique(maintain_order=True),
         )
         self.rows = self.rows.with_columns(gene=pl.when(~is_mended).then("gene"))
@@ -176,8 +178,8 @@ class SiteTable:
         parsed, value = self.parsed, pl.col("value")
         if floor is not None and parsed.scale in (None, "linear"):
             is_floor = value.is_between(0, floor)
-            what = "values of zero" if floor == 0 else f"values up to the floor of {floor:g}"
-            parsed.results.note(f"{what}, which mean not measured", cells.select(is_floor.sum()).item())
+            what = "values of zero" if floor == 0 else f"values of {floor:g} or less"
+            parsed.results.note(f"{what}, taken as not measured", cells.select(is_floor.sum()).item())
             cells = cells.with_columns(pl.when(~is_floor).then(value))
         if merge:
             n_values = cells["value"].count()
@@ -188,7 +190,7 @@ class SiteTable:
                 value=pl.when(value.count() > 0).then(total),
             )
             parsed.results.note(
-                "values added to another of the same site and sample", n_values - cells["value"].count()
+                "values that were added to another value of the same site and sample", n_values - cells["value"].count()
             )
         features = cells.group_by("feature", maintain_order=True).agg(pl.col("row").first(), n_values=value.count())
         features = features.cast({"feature": pl.String})
@@ -227,7 +229,9 @@ class SiteTable:
 
 
 def assume_linear(parsed: Parsed) -> None:
-    """The vendor writes intensities. Small numbers throughout mean that someone has since taken logs: then ask."""
+    """Take the values as linear, as the vendor writes them. If all are small, logs may have been taken, so the scale
+    stays open.
+    """
     if parsed.scale is None and (parsed.sheets[0].rows["value"] > LARGEST_LOG2).any():
         parsed.scale = "linear"
 
