@@ -1,7 +1,9 @@
 import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -9,6 +11,8 @@ import pytest
 import yaml
 
 import phosflow
+from phosflow.warehouse.change import Change
+from phosflow.warehouse.commit import commit
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -43,6 +47,13 @@ def browser():
         yield started
 
 
+@cache
+def empty_warehouse():
+    with tempfile.TemporaryDirectory() as folder:
+        commit(path := Path(folder) / "empty.duckdb", Change(""))
+        return path.read_bytes()
+
+
 @dataclass
 class Lab:
     """A folder with files, a study and a real warehouse."""
@@ -52,6 +63,12 @@ class Lab:
     @property
     def warehouse(self):
         return self.folder / "warehouse.duckdb"
+
+    def started(self):
+        """Making a warehouse's tables takes longer than most tests, so an empty one is copied."""
+        if self.folder.is_dir() and not any(self.folder.glob("warehouse.duckdb*")):
+            self.warehouse.write_bytes(empty_warehouse())
+        return self.warehouse
 
     def write(self, name, content):
         """Write text, bytes, a mapping as YAML, or a frame as CSV or Parquet."""
@@ -68,11 +85,11 @@ class Lab:
     def run(self, study, **options):
         """Run a study file, or a mapping or YAML text saved as study.yaml, without Prefect."""
         path = study if isinstance(study, Path) else self.write("study.yaml", study)
-        return phosflow.run(path, warehouse=self.warehouse, direct=True, **options)
+        return phosflow.run(path, warehouse=self.started(), direct=True, **options)
 
     def run_frames(self, study):
         """Run a mapping in which frames stand for files."""
-        return phosflow.run(study, warehouse=self.warehouse, direct=True)
+        return phosflow.run(study, warehouse=self.started(), direct=True)
 
     def fail(self, study, **options):
         """Run a study that must fail, and return the message."""

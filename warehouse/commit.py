@@ -11,7 +11,7 @@ DuckDB lets no process write a file that another has open. So, under a lock of o
 
 import os
 import shutil
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
 import duckdb
@@ -26,6 +26,7 @@ from phosflow.warehouse.connection import (
     attach,
     beside,
     detaching,
+    let_go,
     literal,
     patiently,
 )
@@ -52,10 +53,15 @@ def commit_waiting(path: Path) -> None:
             _commit_now(path, [])
 
 
+def _lock_of(path: Path) -> AbstractContextManager[object]:
+    let_go(path)
+    return FileLock(beside(path, "lock"))
+
+
 def _commit_now(path: Path, changes: list[Change]) -> None:
     copy = beside(path, "copy")
     try:
-        with THREAD_TURN, FileLock(beside(path, "lock")):
+        with THREAD_TURN, _lock_of(path):
             folders = pending.waiting(path)
             try:
                 _remove(copy)
@@ -99,7 +105,7 @@ def _share_alike(path: Path, copy: Path) -> None:
 def compact(path: Path) -> None:
     """Write the rows into a new file that takes its place, since DuckDB gives back no space of deleted rows."""
     copy = beside(path, "copy")
-    with THREAD_TURN, FileLock(beside(path, "lock")), closing(attach(path, write=False)) as connection:
+    with THREAD_TURN, _lock_of(path), closing(attach(path, write=False)) as connection:
         try:
             if beside(path, "wal").exists() or os.name == "nt":
                 raise OSError("it cannot be replaced now")

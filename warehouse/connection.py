@@ -4,7 +4,8 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ Result = TypeVar("Result")
 # The oldest storage layout, so that any DuckDB 1.x or 2.x client can open the file.
 NEW_FILE = "STORAGE_VERSION 'v1.0.0'"
 FORMAT_VERSION = 1
-POLL_SECONDS = 0.1
+POLL_SECONDS, LINGER_SECONDS = 0.1, 0.05
 SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -28,7 +29,10 @@ SETTINGS: dict[str, Any] = {
 # Threads take turns at the file, or a commit would copy it to get past one of our own readers.
 THREAD_TURN = threading.RLock()
 
-_open: dict[Path, Connection] = {}
+_open: dict[Path, tuple[Connection, ExitStack]] = {}
+# The open files that no one is reading, and the timers that will close them.
+_unused: dict[Path, threading.Timer] = {}
+_lingers = ContextVar("lingers", default=False)
 # Starting DuckDB costs more than attaching a file, so an instance that holds no file waits here for the next.
 _idle: list[tuple[int, Connection]] = []
 
@@ -128,16 +132,43 @@ def reading(path: Path) -> Iterator[Connection]:
     Opening costs more than most reads, so reads inside this context share its connection.
     """
     with THREAD_TURN:
-        if path in _open:
-            yield _open[path]
+        if timer := _unused.pop(path, None):
+            timer.cancel()
+        elif path in _open:
+            yield _open[path][0]
             return
-        with detaching(open_to_read(path)) as connection:
-            stored_format(connection, path)
-            _open[path] = connection
+        else:
+            _open[path] = (held := ExitStack()).enter_context(detaching(open_to_read(path))), held
+        with _open[path][1] as held:
             try:
-                yield connection
+                if not timer:
+                    stored_format(_open[path][0], path)
+                yield _open[path][0]
             finally:
-                del _open[path]
+                connection, _ = _open.pop(path)
+            if _lingers.get():
+                _open[path] = connection, held.pop_all()
+                _unused[path] = threading.Timer(LINGER_SECONDS, let_go, [path])
+                _unused[path].start()
+
+
+def let_go(path: Path) -> None:
+    """Close the file if it is only lingering."""
+    with THREAD_TURN:
+        if timer := _unused.pop(path, None):
+            timer.cancel()
+            _open.pop(path)[1].close()
+
+
+@contextmanager
+def lingering(path: Path) -> Iterator[None]:
+    """A run reads many small tables in a row, so inside this context the file stays open for a moment after each."""
+    token = _lingers.set(True)
+    try:
+        yield
+    finally:
+        _lingers.reset(token)
+        let_go(path)
 
 
 def open_to_read(path: Path) -> Connection:

@@ -19,7 +19,7 @@ from phosflow.tasks.planning.plan import Bundle, Plan, Preparation, Request, Sou
 from phosflow.tasks.running.guards import check_claim, large_loss
 from phosflow.warehouse.change import Change
 from phosflow.warehouse.commit import commit, commit_waiting
-from phosflow.warehouse.connection import reading
+from phosflow.warehouse.connection import lingering, reading
 from phosflow.warehouse.pointers import Key, Move, effective_moves
 from phosflow.warehouse.reads import State, read_state
 
@@ -51,6 +51,11 @@ def plain_steps() -> Steps:
 
 def execute(plan: Plan, steps: Steps) -> Summary:
     """A rejected input or a failed analysis stops only what depends on it, and is in the summary."""
+    with lingering(plan.warehouse):
+        return _execute(plan, steps)
+
+
+def _execute(plan: Plan, steps: Steps) -> Summary:
     commit_waiting(plan.warehouse)
     work = _Execution(plan, steps, read_state(plan.warehouse, plan.study.name))
     if plan.seen_at:

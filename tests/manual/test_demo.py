@@ -6,6 +6,7 @@ import runpy
 import pytest
 
 from phosflow import PhosflowError
+from support.browser import CUT_OFF, look_up, opened
 from support.manual import PAGES, ROOT, blocks, commands, elsewhere, is_guide, typed
 
 ON_DEMO = [page for page in PAGES if not is_guide(page) and not page.startswith("examples/t_cell")]
@@ -31,6 +32,15 @@ def test_the_demo_recovers_its_truth(demo):
     assert shares.pop("planted edges that are selected, or within a module") > 0.6, demo
     assert (len(shares), min(shares.values()) > 0.7) == (7, True), demo
     assert (demo.count("inhibit KSUB1_S10"), demo.count("inhibit MAPK1")) == (2, 2)
+
+
+def test_any_site_of_its_report_can_be_looked_up(demo, module_lab, browser):
+    with opened(browser, module_lab.folder / "phosflow-demo/report.html") as page:
+        sheet = look_up(page, "EGFR_Y1092")
+        n_rows = module_lab.count("latest.differential_sites WHERE feature = 'EGFR_Y1092'")
+        assert sheet.locator("[data-table=differential_sites] [role=status]").inner_text().endswith(f" of {n_rows}")
+        assert "Highest and lowest" in sheet.locator("figure").first.inner_text()
+        assert page.evaluate(CUT_OFF) == []
 
 
 def test_the_demo_can_be_repeated_and_overwrites_no_work(demo, module_lab):
