@@ -1,5 +1,6 @@
 import pytest
 
+import phosflow
 from phosflow.schemas.errors import StudyError
 from phosflow.tasks.planning.study_file import load_study
 
@@ -40,7 +41,9 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] *
     ids=lambda value: value[-25:],
 )
 def test_a_mistake_is_refused_before_any_work(lab, text, message):
-    assert message in lab.fail(text)
+    with pytest.raises(phosflow.PhosflowError) as raised:
+        phosflow.run(lab.write("study.yaml", text), warehouse=lab.warehouse, direct=True)
+    assert message in str(raised.value)
     assert not lab.warehouse.exists()
 
 
