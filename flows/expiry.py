@@ -13,7 +13,7 @@ ENDED = ["COMPLETED", "FAILED", "CANCELLED", "CRASHED"]
 
 
 def expire_runs(warehouse: str, keep_days: float) -> None:
-    """Only runs of the calling flow on this warehouse go, since the server may hold other people's work."""
+    """Delete old flow runs, but only this flow's on this warehouse, since the server may hold other people's work."""
     before = datetime.now(UTC) - timedelta(days=keep_days)
     old = FlowRunFilter.model_validate({"state": {"type": {"any_": ENDED}}, "expected_start_time": {"before_": before}})
     own = FlowFilter.model_validate({"name": {"any_": [flow_run.flow_name]}})

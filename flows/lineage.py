@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 def _is_transient(_task: Any, _task_run: Any, state: Any) -> bool:
-    """Bad data would only fail again, so it fails once."""
+    """Whether a failure is temporary, and so worth a retry. Bad data would only fail again."""
     return isinstance(state.data, TransientError)
 
 
@@ -44,13 +44,15 @@ class Lineage:
         self._turn = Lock()
 
     def _asset(self, study: str, name: str) -> Asset:
-        """A key allows few characters, so a hash tells apart the names that differ only in others."""
+        """The Prefect asset. Its key allows few characters, so a hash keeps apart names that differ only in other
+        ones.
+        """
         path = "/".join(re.sub(r"[^\w.-]", "_", each, flags=re.ASCII)[:80] for each in (study, name))
         key = f"phosflow://{content_id(str(self._warehouse), study, name)}/{path}"
         return Asset(key=key, properties=AssetProperties(name=f"{study}/{name}"))
 
     def _task_of(self, study: str, name: str) -> State[Any]:
-        """The task that made it, or else one that stands for what an earlier run has stored."""
+        """The task that made an input or run, or else a placeholder for what an earlier flow run stored."""
         with self._turn:
             if (study, name) not in self._ended:
                 reuse: Task[[], Any] = task(asset_deps=[self._asset(study, name)], **UNCACHED)(
@@ -84,7 +86,7 @@ class Lineage:
         return stored
 
     def show_reused(self, summaries: list[Summary]) -> None:
-        """Where a study had work to do, its other runs get a task too. An idle study adds none."""
+        """Add a task for each reused run, if the study had any work to do. An idle study gets none."""
         busy = {study for study, _ in self._ended}
         for summary in summaries:
             for outcome in summary.outcomes:

@@ -27,6 +27,8 @@ def notify(warehouse: Path, summaries: list[Summary], deployment: str) -> None:
             Block.load(block).notify("\n".join([subject, *summary.errors]), subject)  # type: ignore[union-attr]
         except Exception as error:
             # The error's own text may hold the address, and with it a token.
-            get_run_logger().error("The block %s could not notify (%s).", block, type(error).__name__)
+            get_run_logger().error(
+                "The notification block %s could not send its message (%s).", block, type(error).__name__
+            )
         else:
             Variable.set(key, failure or "", overwrite=True)

@@ -30,7 +30,7 @@ def publish(summaries: list[Summary]) -> None:
             for line in found
         ]
         if lines:
-            create_table_artifact(lines, key=key, description="Errors, and what was dropped or should be distrusted.")
+            create_table_artifact(lines, key=key, description="The errors and warnings, and what was left out.")
 
 
 def announce_versions(warehouse: Path, summaries: list[Summary], also: list[str]) -> None:

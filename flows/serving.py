@@ -32,7 +32,7 @@ MOST_RUNS_AT_ONCE = 4
 
 
 def deployments(given: dict[str, Any], schedule: dict[str, Any] | None) -> list[Any]:
-    """Those of prefect.yaml. Each flow gets those of the `given` parameters that it takes."""
+    """The deployments of prefect.yaml. Each flow gets whichever of the `given` parameters it takes."""
     declared, made = yaml.safe_load(Path(__file__).with_name("prefect.yaml").read_text(encoding="utf-8")), []
     for each in declared["deployments"]:
         flow = getattr(study, each["entrypoint"].rpartition(".")[2])

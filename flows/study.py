@@ -21,7 +21,7 @@ from phosflow.tasks.running.update import update_study, update_unattended
 
 
 def _absolute(path: str, what: str) -> Path:
-    """A deployed flow starts in a temporary folder, where a warehouse would be lost when it ends."""
+    """Require an absolute path. A deployed flow starts in a temporary folder, where a warehouse would be lost."""
     if not Path(path).is_absolute():
         raise PhosflowError(f"The {what} must be an absolute path, not {path!r}. Was it set when you deployed?")
     return Path(path)

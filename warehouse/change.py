@@ -45,7 +45,7 @@ class Change:
     problems: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The new status of inputs, and why, by their names."""
     pruned: list[str] = field(default_factory=list)
-    """Runs and input versions to delete, as far as nothing has come to need them."""
+    """Runs and input versions to delete, unless something has come to need them."""
 
 
 def now() -> str:
@@ -53,7 +53,7 @@ def now() -> str:
 
 
 def apply_change(connection: Connection, change: Change) -> None:
-    """Applying a change twice, or after another process stored the same record, adds no row."""
+    """Apply a change. Doing so twice, or after another process stored the same record, adds no row."""
     if change.definition:
         connection.execute(
             "INSERT INTO studies (revision, study, path, definition, stated, created_at) "
@@ -76,7 +76,9 @@ def apply_change(connection: Connection, change: Change) -> None:
 
 
 def _stream(frame: pl.DataFrame) -> Any:
-    """In pieces, which DuckDB writes on all its threads. Given the frame, it would first copy all of it."""
+    """Insert the frame in pieces, which DuckDB writes on all its threads. Given it whole, DuckDB would first copy
+    it.
+    """
     import pyarrow as pa
 
     pieces = (part.rechunk().to_arrow().to_batches() for part in frame.iter_slices(ROW_GROUP))
@@ -85,7 +87,7 @@ def _stream(frame: pl.DataFrame) -> Any:
 
 @contextmanager
 def _little_cache(connection: Connection, frame: pl.DataFrame) -> Iterator[None]:
-    """DuckDB would keep all that it has written in memory. Leave it room for a few row groups on each thread."""
+    """Limit DuckDB's memory to a few row groups for each thread. It would otherwise cache all that it has written."""
     query = "SELECT sum(memory_usage_bytes), current_setting('threads') FROM duckdb_memory()"
     [(used, threads)] = connection.execute(query).fetchall()
     connection.execute(f"SET memory_limit = '{used + threads * (frame.width + 1) * 100 * ROW_GROUP}B'")

@@ -34,7 +34,7 @@ from phosflow.warehouse.layout import apply_layout
 
 
 def commit(path: Path, change: Change) -> None:
-    """Commit `change`, after any that wait on disk. If a writer stays in the way, `change` joins those."""
+    """Commit `change`, after any that wait on disk. If another writer blocks the file, `change` waits on disk too."""
     try:
         patiently(lambda: _commit_now(path, [change]))
     except WarehouseBusyError as busy:
@@ -42,7 +42,7 @@ def commit(path: Path, change: Change) -> None:
             raise
         folder = pending.save(path, change)
         raise WarehouseError(
-            f"{busy} The finished work is kept in {folder.parent}, and the next command commits it."
+            f"{busy} The finished work is kept in {folder.parent}, and the next command will store it."
         ) from None
 
 
@@ -103,7 +103,9 @@ def _share_alike(path: Path, copy: Path) -> None:
 
 
 def compact(path: Path) -> None:
-    """Write the rows into a new file that takes its place, since DuckDB gives back no space of deleted rows."""
+    """Shrink the warehouse by copying its rows into a new file, since DuckDB does not free the space of deleted
+    rows.
+    """
     copy = beside(path, "copy")
     with THREAD_TURN, _lock_of(path), closing(attach(path, write=False)) as connection:
         try:
@@ -116,7 +118,7 @@ def compact(path: Path) -> None:
             _swap(path, copy)
         except (OSError, duckdb.Error) as error:
             raise WarehouseError(
-                f"{path} is whole, but keeps its size ({error}). Later runs reuse the space."
+                f"{path} is intact, but could not be shrunk ({error}). Later runs will reuse the space."
             ) from None
         finally:
             _remove(copy)

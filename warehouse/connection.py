@@ -72,9 +72,9 @@ def attach(path: Path, *, write: bool) -> Connection:
         if isinstance(error, duckdb.ResourceInUseException) or "lock" in cause or "already open" in cause:
             holder = "this process" if isinstance(error, duckdb.ResourceInUseException) else "another program"
             raise WarehouseBusyError(
-                f"{path} is held by {holder}, for writing or over an unfinished log ({cause}). "
-                "Close it there, or open it read-only: "
-                "`duckdb -readonly`, or `duckdb.connect(path, read_only=True)`."
+                f"{path} is held by {holder}, which has it open for writing or opened it after a run was "
+                f"interrupted ({cause}). Close it there, or open it read-only: `duckdb -readonly`, or "
+                "`duckdb.connect(path, read_only=True)`."
             ) from None
         raise WarehouseError(f"{path} cannot be opened as a warehouse: {cause}") from None
     return connection
@@ -82,7 +82,7 @@ def attach(path: Path, *, write: bool) -> Connection:
 
 @contextmanager
 def detaching(connection: Connection) -> Iterator[Connection]:
-    """Let go of the file at the end. After a fault, or long work that has filled its memory, the instance ends."""
+    """Detach the file at the end. After an error, or long work that filled its memory, close the instance too."""
     is_sound, start = False, time.monotonic()
     try:
         yield connection

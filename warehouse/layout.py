@@ -77,8 +77,8 @@ def apply_layout(connection: Connection, path: Path) -> None:
     owned = set(json.loads(stored_tables))
     if taken := sorted((table_names(connection) & tables.keys()) - owned):
         raise WarehouseError(
-            f"{path} has tables that phosflow did not make under names that it needs: {listing(taken)}. "
-            "Rename them, or use another file as the warehouse."
+            f"{path} already has tables of its own with names that phosflow needs: {listing(taken)}. Rename them, "
+            "or use another file as the warehouse."
         )
     present: dict[str, set[str]] = {}
     for table_name, column_name in connection.execute(

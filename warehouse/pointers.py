@@ -35,7 +35,7 @@ def read_pointers(connection: Connection, study: str) -> dict[Key, Move]:
 
 
 def effective_moves(current: dict[Key, Move], moves: list[Move]) -> list[Move]:
-    """The moves that change something, and the withdrawal of every run whose sources they leave behind."""
+    """The moves that change something, and a withdrawal for each run whose inputs those moves replace."""
     after = current | {move.key: move for move in moves}
     while True:
         targets: dict[tuple[str | None, ...], str | None] = {key: move.target for key, move in after.items()}
@@ -58,7 +58,9 @@ def append_moves(connection: Connection, study: str, moves: list[Move], created_
     versions = [move.target for move in moves if move.key.role not in ("run", "control") and move.target]
     absent = "SELECT unnest(?) EXCEPT SELECT version_id FROM input_versions"
     if versions and connection.execute(absent, [versions]).fetchall():
-        raise WarehouseError("An input was pruned just as this study came back to it. Run the study again.")
+        raise WarehouseError(
+            "`phosflow prune` removed an input just as this study needed it again. Run the study again."
+        )
     if moves and (moves := effective_moves(read_pointers(connection, study), moves)):
         [(last,)] = connection.execute("SELECT coalesce(max(revision), 0) FROM pointers").fetchall()
         connection.executemany(

@@ -19,7 +19,7 @@ needed(id) AS (
 
 
 def delete_unneeded(connection: Connection, ids: list[str]) -> None:
-    """Delete these runs and versions, except any that is current or that something which stays was made from."""
+    """Delete these runs and versions, except those that are current or that a remaining run was made from."""
     query = NEEDED.format(kept="SELECT id FROM stored WHERE id NOT IN (SELECT unnest($ids))")
     rows = connection.execute(query + "SELECT unnest($ids) EXCEPT SELECT id FROM needed", {"ids": ids}).fetchall()
     for owner in ("run_id", "version_id") if rows else ():

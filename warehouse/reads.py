@@ -38,7 +38,7 @@ class State:
     sightings: dict[str, list[list[str]]] = field(default_factory=dict)
     """The files and hashes that each path last held."""
     problems: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """The status of each input that the last run could not take up, and why."""
+    """The status of each input that the last run could not accept, and why."""
 
 
 def read_state(path: Path, study: str) -> State:

@@ -25,7 +25,7 @@ def all_turns(path: Path, before_waiting: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def _holding(path: Path, name: str, before_waiting: Callable[[], None]) -> Iterator[None]:
-    """The system frees the lock when its process ends, however that happens."""
+    """Hold the lock. The system frees it when the process ends, even after a crash."""
     lock = FileLock(beside(path, "turns") / name)
     try:
         try:

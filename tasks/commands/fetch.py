@@ -28,7 +28,7 @@ def _readable_as(role: str, file: InputFile) -> Callable[[bytes], None]:
         try:
             read_file(content, role, file)
         except InputError as error:
-            raise DownloadError(f"The reply is no usable {role}, and replaced nothing: {error.problem}") from None
+            raise DownloadError(f"The reply is not a usable {role}, so nothing was replaced: {error.problem}") from None
 
     return check
 
@@ -50,7 +50,7 @@ def fetch_omnipath(organism: str, licence: str, output: Path | None, server: str
 
 
 def _main_file(server: str, model: str) -> str:
-    """A model's file has whatever name its submitter gave it."""
+    """Ask for the name of the model's file, which its submitter chose."""
     with TemporaryDirectory() as folder:
         listing = Path(folder, "files.json")
         download(f"{server}/model/files/{model}?format=json", listing)
@@ -63,7 +63,7 @@ def _main_file(server: str, model: str) -> str:
 
 def fetch_biomodel(model: str, output: Path | None, server: str | None) -> Path:
     if not re.fullmatch(r"(BIOMD|MODEL)[0-9]{10}", model):
-        raise DownloadError(f"{model!r} is no BioModels id. They look like BIOMD0000000019.")
+        raise DownloadError(f"{model!r} is not a BioModels id. They look like BIOMD0000000019.")
     path = output or Path(f"{model}.xml")
     server = (server or BIOMODELS).rstrip("/")
     url = f"{server}/model/download/{model}?filename={quote(_main_file(server, model), safe='')}"

@@ -61,7 +61,7 @@ def lineage(warehouse: Path, name: str) -> Listing:
 
 
 def prunable(warehouse: Path, older_than_days: float, one_offs: bool) -> Listing:
-    """Runs and input versions that are not current, and that nothing which stays was made from."""
+    """The runs and input versions that are not current, and that no remaining run was made from."""
     since = "now()::TIMESTAMP - to_seconds($days * 86400)"
     kept = f"""SELECT run_id FROM runs WHERE (is_one_off AND NOT $one_offs) OR started_at > {since}
         UNION SELECT version_id FROM input_versions WHERE created_at > {since}"""
@@ -73,7 +73,7 @@ def prunable(warehouse: Path, older_than_days: float, one_offs: bool) -> Listing
 
 
 def prune(warehouse: Path, ids: list[str]) -> int:
-    """Delete these, except any that has come to be needed since it was listed. Returns how many went."""
+    """Delete these, except any that has become needed since it was listed. Return how many were deleted."""
     from phosflow.warehouse.commit import commit, compact
     from phosflow.warehouse.turns import all_turns
 

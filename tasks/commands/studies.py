@@ -29,7 +29,7 @@ def status(warehouse: Path, given: str | None) -> Listing:
 
 
 def warn_of_old_results(warehouse: Path) -> None:
-    """Name the study files and inputs that say something else than the results do."""
+    """Warn of study files and inputs that have changed since the results were computed."""
     with suppress(StudyError):
         for name, *each in status(warehouse, None)[1]:
             if (standing := Standing(*each)).status != "current" and standing.section != "analysis":

@@ -56,7 +56,7 @@ def _doubtful_mark(cell: str, row: int, heading: str | None = None) -> InputErro
 
 
 def refuse_grouping_points(rows: dict[int, list[str]], *, by_row: bool = False) -> None:
-    """Where semicolons separate, points often group thousands, and counts have no decimals to show it."""
+    """Refuse counts such as 1.234 in a file separated by semicolons, where the point often groups thousands."""
     lines = [[(cell, n) for cell in row if not cell.isdecimal() and is_number(cell)] for n, row in rows.items()]
     for marked in (*lines * by_row, [each for row in lines for each in row]):
         if len(marked) > 5 and all("." in cell and re.match(EITHER_MARK, cell) for cell, _ in marked):

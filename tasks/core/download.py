@@ -1,4 +1,4 @@
-"""Fetch one file over HTTPS. It takes its name only once it is whole and checked."""
+"""Download one file over HTTPS. It gets its final name only once it is complete and checked."""
 
 import hashlib
 import time
@@ -21,7 +21,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def _require_https(url: httpx.URL, first: httpx.URL) -> None:
-    """Checked for each redirect too. Only a server on this machine that was asked for by name may go without."""
+    """Refuse plain HTTP, also in a redirect. The only exception is a server on this machine that the user named."""
     if url.scheme != "https" and not (url.scheme == "http" and url.host == first.host and url.host in LOOPBACK):
         raise DownloadError(f"{url} is not an https address, and is not fetched.")
 
@@ -78,7 +78,7 @@ def download(url: str, path: Path, *, sha256: str | None = None, check: Callable
     try:
         address = httpx.URL(url)
     except httpx.InvalidURL as error:
-        raise DownloadError(f"{url!r} is no address: {error}") from None
+        raise DownloadError(f"{url!r} is not a valid address: {error}") from None
     _require_https(address, address)
     announce(f"Fetching {url}")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -8,13 +8,13 @@ from phosflow.schemas.errors import PhosflowError
 
 
 def write_whole(path: Path, write: Callable[[Path], object]) -> Path:
-    """A file takes its name only when it is complete, and never that of a warehouse."""
+    """Write a file, which gets its final name only when it is complete. A warehouse is never overwritten."""
     if path.is_file():
         with path.open("rb") as existing:
             if existing.read(12)[8:] == b"DUCK":
                 raise PhosflowError(f"{path} is a DuckDB file, and is not overwritten. Choose another output.")
     elif path.exists():
-        raise PhosflowError(f"{path} is no ordinary file. Name the file to write.")
+        raise PhosflowError(f"{path} is not an ordinary file. Name the file to write.")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial_file = path.with_name(f".{uuid.uuid4().hex}.part")
     try:

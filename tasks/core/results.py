@@ -40,7 +40,7 @@ class Results:
     def add(self, table: Table, rows: pl.DataFrame | Mapping[str, Any] | list[dict[str, Any]]) -> None:
         """Append rows: a frame, columns by name, or a list of rows. Optional columns may be left out.
 
-        NaN becomes NULL. A NULL in a column that is not optional is a defect, and raises.
+        NaN becomes NULL. A NULL in a column that is not optional is a defect, and raises an error.
         """
         frame = conform(table, rows)
         self.tables[table] = pl.concat(map(_spelled, (self.tables[table], frame))) if table in self.tables else frame

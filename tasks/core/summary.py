@@ -26,7 +26,7 @@ class Outcome:
     errors: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
-    """The input's paths that hold something else than when the warehouse last saw them."""
+    """The input's paths whose content has changed since the warehouse last saw them."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _finding(row: dict[str, Any], file_name: str | None) -> str:
 
 
 def _file_at_fault(stated: str | None, row: dict[str, Any]) -> str | None:
-    """The same content may since have come under another name; of a pattern, only the stored name tells which."""
+    """The file's present name, which may differ from the stored one. For a pattern, only the stored name is known."""
     return stated if stated and Path(stated).is_file() else row["file_name"]
 
 

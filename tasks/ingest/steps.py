@@ -54,7 +54,7 @@ def _content(source: Source, path: Path) -> bytes:
     try:
         content = path.read_bytes()
     except FileNotFoundError:
-        raise InputError(f"{path} is gone, and was not yet read with these options.", "Restore it.") from None
+        raise InputError(f"{path} is gone, and it was never read with these options.", "Restore it.") from None
     except OSError as error:
         raise TransientError(f"{path} cannot be read: {error.strerror}.") from None
     if (known_sha256(path) or hashlib.sha256(content).hexdigest()) != source.hashes[path]:
@@ -225,7 +225,7 @@ def _stored_rows(parsed: Parsed, file_name: str) -> Results:
                 places = places.drop_nulls().unique("name", keep="first", maintain_order=True)
                 results.add(INPUT_NAMES, places.with_columns(file_name=pl.lit(file_name), version_id=pl.lit("")))
         if sheet.value:
-            results.note("missing values, which have no row", sheet.rows[sheet.value].null_count())
+            results.note("missing values", sheet.rows[sheet.value].null_count())
         if sheet.is_stored:
             # The sheet gives up each part as it is copied, so that the table is never held twice.
             parts = in_parts(sheet.rows.select(each.name for each in sheet.table.columns if each.name in sheet.rows))

@@ -86,5 +86,7 @@ def as_study_file(study: Mapping[str, Any]) -> Iterator[Path]:
         try:
             path.write_text(json.dumps(content, ensure_ascii=False, default=lambda each: each.tolist()), "utf-8")
         except (TypeError, AttributeError) as error:
-            raise StudyError(f"The study holds something that is no text, number, list or mapping: {error}") from None
+            raise StudyError(
+                f"The study holds something that is not text, a number, a list or a mapping: {error}"
+            ) from None
         yield path

@@ -18,7 +18,7 @@ def is_petab(role: str, path: Path) -> bool:
 def _names(listed: Any, key: str) -> list[str]:
     names = [listed] if isinstance(listed, str) else listed or []
     if not isinstance(names, list) or not all(isinstance(name, str) and name.isprintable() for name in names):
-        raise InputError(f"`{key}` is no list of file names.", "Correct the problem's YAML file.")
+        raise InputError(f"`{key}` is not a list of file names.", "Correct the problem's YAML file.")
     for name in (name for name in names if "://" in name):
         raise InputError(f"The problem names the address {name[:200]}.", "Download the file, and give its path.")
     return names
@@ -31,7 +31,7 @@ def read_index(content: bytes) -> tuple[int, dict[str, list[str]]]:
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"The file is not valid YAML: {' '.join(str(error).split()):.300}.", "Correct it.") from None
     if not isinstance(index, dict) or not isinstance(index.get("format_version"), str):
-        raise InputError("The file is no PEtab problem.", "Give the YAML file that has its `format_version`.")
+        raise InputError("The file is not a PEtab problem.", "Give the YAML file that has its `format_version`.")
     if (version := index["format_version"].partition(".")[0]) not in ("1", "2"):
         raise InputError(f"PEtab version {version[:20]} is not supported.", "Give version 1 or 2.")
     if index.get("extensions"):

@@ -42,7 +42,9 @@ class Source:
 
     @property
     def reading_id(self) -> str:
-        """Its version follows from the rows that are read, and `State.readings` has it once they were."""
+        """Identifies these bytes, read with these options. Once they were read, `State.readings` gives their
+        version.
+        """
         names = [path.name for path in self.hashes] if self.role in NAMED_BY_FILE or len(self.hashes) > 1 else []
         expected = {name: each.model_dump(mode="json", exclude={"inputs"}) for name, each in self.expectations.items()}
         return content_id(self.role, list(self.hashes.values()), self.options, expected, code_of(READERS).id, *names)
@@ -62,7 +64,9 @@ class Bundle:
 
     @property
     def reading_id(self) -> str:
-        """A dataset's files are also checked against each other, which makes a reading and a version of its own."""
+        """Identifies the files together. A dataset's files are checked against each other, and so get a joint
+        version.
+        """
         readings = {role: source.reading_id for role, source in self.sources.items()}
         return content_id(readings, self.control) if self.section == "dataset" else readings[self.section]
 
@@ -154,13 +158,15 @@ class Plan:
     one_offs: frozenset[str] = frozenset()
     """Analyses whose runs are stored and not made current."""
     is_unattended: bool = False
-    """Whether no one is there to mean a large loss, so that it is held back."""
+    """Whether the run is unattended, so that a file which has lost much of its content is held back."""
     is_forced: bool = False
     """Whether to read and compute again what is already stored."""
 
 
 def _current(study: Study, uses: list[Use], state: State) -> tuple[Ids, list[list[str | None]]] | str:
-    """The ids by slot and role, and the pointers that gave them; or a sentence on what is lacking."""
+    """The ids by slot and role, with the pointers that gave them. If something is missing, a sentence that says
+    what.
+    """
     ids: Ids = {}
     sources: list[list[str | None]] = []
     for use in uses:

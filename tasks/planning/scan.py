@@ -44,7 +44,7 @@ def matching(path: Path) -> list[Path]:
 
 
 def is_unsettled(path: Path, settle_seconds: float) -> bool:
-    """Copying can keep an old modification time, so the time of the last change of any kind counts too."""
+    """Whether the file changed too recently. A copy can keep an old modification time, so the ctime counts too."""
     status = path.stat()
     return any(abs(time.time() - moment) < settle_seconds for moment in (status.st_mtime, status.st_ctime))
 

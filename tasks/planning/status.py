@@ -34,15 +34,15 @@ def stored_name(warehouse: Path, given: str) -> str:
         return given
     if not os.path.isfile(given):  # noqa: PTH113
         raise PhosflowError(
-            f"{given!r} is no study file, and no study that has been run in {warehouse}. {suggest(given, stored)}"
+            f"{given!r} is neither a study file nor a study that has been run in {warehouse}. {suggest(given, stored)}"
         )
     if (name := load_study(Path(given)).name) not in stored:
-        raise PhosflowError(f"The study {name!r} has not been run in {warehouse}. First: phosflow run {given}")
+        raise PhosflowError(f"The study {name!r} has not been run in {warehouse}. Run it first: phosflow run {given}")
     return name
 
 
 def changed_files(bundle: Bundle, state: State) -> list[str]:
-    """The names of its files that hold something else than when they were last accepted."""
+    """The names of the input's files that have changed since they were last accepted."""
     return [
         source.path.name
         for source in bundle.sources.values()
@@ -61,14 +61,14 @@ def _of_input(study: Study, name: str, state: State) -> tuple[str, str]:
         if status == "current" and (changed := changed_files(bundle, state)) and has_version:
             return "stale", f"{', '.join(changed)} has changed since it was read.{older}"
         if status == "current" and bundle.is_accepted(state) and _lags(bundle, state):
-            return "stale", f"another study has read newer files, and this one has not.{older}"
+            return "stale", f"another study has read newer versions of its files, but this one has not.{older}"
     if status != "current":
         return status, detail + older
     if not has_version:
         return "missing", "it has not been read yet."
     preparation = make_preparation(study, name, state) if name in study.datasets else None
     if preparation and preparation.move(state) != state.pointers.get(Key("dataset", name, "prepared")):
-        return "stale", "it has not been prepared with today's settings and methods."
+        return "stale", "it has not been prepared with the current settings and methods."
     return "current", ""
 
 
@@ -86,7 +86,7 @@ def _of_analysis(study: Study, name: str, state: State, amiss: set[str]) -> tupl
     if move.target != run_id:
         return "stale", "its settings or its method have changed since."
     if behind := [each for each in study.needed_for([name]) if each in amiss]:
-        return "stale", f"it rests on the earlier version of {behind[0]}."
+        return "stale", f"it was computed from the earlier version of {behind[0]}."
     return "current", ""
 
 

@@ -97,7 +97,7 @@ def load_study(path: Path) -> Study:
 def _study_of(text: bytes, path: Path) -> Study:
     content = _parse_yaml(text, path)
     if not isinstance(content, dict):
-        raise StudyError(f"{path} is no study file: it should be YAML with a `name`, `datasets` and `analyses`.")
+        raise StudyError(f"{path} is not a study file, which is YAML with a `name`, `datasets` and `analyses`.")
     return checked_study(content, str(path))
 
 

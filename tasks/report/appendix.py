@@ -57,7 +57,9 @@ class Appendix:
         notes = read_rows(self.stored.warehouse, INPUT_NOTES, list(self.names))
         rows = [{"step": self.names[row.pop("version_id")]} | row for row in notes]
         rows += [{"step": name} | row for name, run in self.stored.runs.items() for row in run["run_notes"].to_dicts()]
-        return self._listing("Notes", "What reading and analysing left out, filled in or found worth saying.", rows)
+        return self._listing(
+            "Notes", "What was left out, filled in or assumed while the files were read and analysed.", rows
+        )
 
     def provenance(self) -> list[Listing]:
         shown = ("role", "file_name", "layout", "scale", "n_rows", "file_sha256")
@@ -81,5 +83,7 @@ class Appendix:
         return [
             *self._listing("Files", "The inputs, with the SHA-256 of their bytes.", files),
             *self._listing("Runs", "Each analysis with all of its parameters.", runs),
-            *self._listing("Software", "What computed the runs.", [{"package": a, "version": b} for a, b in used]),
+            *self._listing(
+                "Software", "The software that computed the results.", [{"package": a, "version": b} for a, b in used]
+            ),
         ]

@@ -32,12 +32,13 @@ FINDING = [
 ]
 IS_LIT = "datum.is_found || !datum.any_found"
 LEGEND = (
-    "An arrow activates and a bar inhibits. Thick edges are surer; dashed ones have no tested or supported direction."
+    "An arrow activates and a bar inhibits. Thicker edges are more confident. A dashed edge's direction was not "
+    "tested, or is not supported."
 )
 
 
 def surest(edges: pl.DataFrame) -> pl.DataFrame:
-    """The most confident edges, as many as stay legible."""
+    """The most confident edges, up to the number that stays legible."""
     edges = edges.sort("confidence", "source", "target", descending=[True, False, False]).head(MOST_EDGES)
     seen: set[str] = set()
     for count, ends in enumerate(edges.select("source", "target").iter_rows()):
@@ -83,7 +84,7 @@ def _controls(links: pl.DataFrame) -> list[Spec]:
     cutoff: Spec = {"name": "cutoff", "value": 0}
     if len(known := links["confidence"].drop_nulls().to_numpy()):
         low, high = (math.floor(value * 1000) / 1000 for value in (known.min(), known.max()))
-        slider = {"input": "range", "min": low, "max": high, "step": 0.001, "name": "Least confidence "}
+        slider = {"input": "range", "min": low, "max": high, "step": 0.001, "name": "Minimum confidence "}
         cutoff |= {"value": low} | ({"bind": slider} if high > low else {})
     box = {"bind": {"input": "checkbox", "name": "Edges not selected "}} if links["weaker"].any() else {}
     return [search, cutoff, {"name": "unselected", "value": False} | box]

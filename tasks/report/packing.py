@@ -70,7 +70,7 @@ def bytes_per_row(frame: pl.DataFrame) -> float:
 
 
 def shares(needs: list[float], room: float) -> list[float]:
-    """Divide the room equally, and pass on what the smaller needs leave."""
+    """Divide the room equally, and give what the smaller tables do not need to the larger ones."""
     given = [0.0] * len(needs)
     for place, index in enumerate(np.argsort(needs, kind="stable")):
         given[index] = min(needs[index], max(room, 0) / (len(needs) - place))

@@ -32,7 +32,7 @@ class Section:
     methods: list[str] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     ranked: dict[str, pl.DataFrame] = field(default_factory=dict)
-    """Tables with their most telling rows first. The first is shown open."""
+    """Tables with their most important rows first. The first table is shown open."""
 
     @property
     def is_significant(self) -> pl.Expr:

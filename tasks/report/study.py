@@ -25,7 +25,7 @@ class StoredStudy:
     """Sentences on what failed, is missing or is out of date."""
 
     def without_folders(self, text: str) -> str:
-        """The page gets mailed, so it names files and not where they lie. Known folders may have spaces."""
+        """Remove the folders from paths, because the page may be mailed. The known folders may contain spaces."""
         known = [Path(path).parent for path in (self.state.path, self.warehouse, *self.state.sightings) if path]
         for folder in sorted({f"{each}{os.sep}" for each in known if each.is_absolute()}, key=len, reverse=True):
             if folder.count(os.sep) > 1:

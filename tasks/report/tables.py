@@ -42,7 +42,7 @@ class Listing:
         )
 
     def cut_to(self, n_rows: int) -> "Listing":
-        rule = "the most significant or otherwise telling" if self.is_ranked else "the first stored"
+        rule = "the most significant or otherwise most important" if self.is_ranked else "the first stored"
         caption = f"{self.caption} {left_out(n_rows, self.frame.height, 'rows', rule)}".strip()
         return replace(
             self, caption=caption, frame=self.frame.head(n_rows), n_left_out=max(self.frame.height - n_rows, 0)

@@ -41,8 +41,8 @@ def compute(request: Request, inputs: Inputs) -> tuple[Record, AnalysisError | N
     except (AnalysisError, ModelError) as refusal:
         error, is_retryable = str(refusal), False
     except Exception as fault:
-        logger.debug("The analysis %s raised", request.name, exc_info=True)
-        error, is_retryable = f"{type(fault).__name__}: {fault} (PHOSFLOW_DEBUG=1 shows where)", True
+        logger.debug("The analysis %s raised an error", request.name, exc_info=True)
+        error, is_retryable = f"{type(fault).__name__}: {fault} (set PHOSFLOW_DEBUG=1 to see where this happened)", True
         failure = TransientAnalysisError if isinstance(fault, MemoryError | OSError) else AnalysisError
     run_id = request.request_id if error is None else f"{request.request_id}-{uuid.uuid4().hex[:6]}"
     results.add(

@@ -30,7 +30,7 @@ def _imported(module: str, name: str) -> Any:
 
 
 def _by_name(kernel: Any) -> Any:
-    """Numba pickles a kernel as code to compile anew. By its name, a worker finds it in its own cache."""
+    """Pickle a kernel by its name, so that a worker finds it in its own cache and need not compile it again."""
     module, name = kernel.py_func.__module__, kernel.py_func.__qualname__
     return (_imported, (module, name)) if getattr(sys.modules[module], name, None) is kernel else kernel.__reduce__()
 

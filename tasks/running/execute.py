@@ -101,7 +101,7 @@ class _Execution:
             self.point(Change(study.name, [], removed, new if is_new else None))
 
     def record_problems(self, outcomes: dict[str, Outcome]) -> None:
-        """Keep which inputs could not be taken up, for `status`, the report and SQL."""
+        """Record which inputs could not be accepted, for `status`, the report and SQL."""
         fine, found = ("current", ""), {}
         if self.plan.is_whole and self.plan.seen_at:
             found = dict.fromkeys(self.state.problems.keys() - dict(self.plan.study.entries()).keys(), fine)
@@ -130,7 +130,10 @@ class _Execution:
         warehouse, study, before, refusal = self.plan.warehouse, self.plan.study.name, self.state.pointers, []
         if (unread := self.unread(bundle)) or not (bundle.is_accepted(self.state) or bundle.is_rejected(self.state)):
             if bundle.unsettled:
-                notes = [f"{path} may still be being written, and is left for later." for path in bundle.unsettled]
+                notes = [
+                    f"{path} changed moments ago and may be incomplete, so it is left for the next run."
+                    for path in bundle.unsettled
+                ]
                 return Outcome(bundle.section, bundle.name, "waiting", notes=notes)
             try:
                 staged = [self.steps.ingest(source) for source in unread]
@@ -159,7 +162,9 @@ class _Execution:
         return replace(outcome, status="ingested", notes=input_notes(warehouse, files))
 
     def update_preparation(self, name: str, read: Outcome | None) -> dict[str, Outcome]:
-        """If the dataset's prepared measurements are new or cannot be had, its outcome with that added."""
+        """Prepare the dataset's measurements if need be, and add to its outcome that they are new, or why that
+        failed.
+        """
         if not (preparation := make_preparation(self.plan.study, name, self.state)):
             return {}
         version, before = preparation.version_id, self.state.pointers

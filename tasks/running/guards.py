@@ -1,4 +1,4 @@
-"""What keeps an accident from replacing a study's results: a copied folder, or a file that was cut short."""
+"""Guards that keep an accident, such as a copied folder or a truncated file, from replacing a study's results."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,7 @@ from phosflow.warehouse.pointers import effective_moves
 from phosflow.warehouse.reads import State, read_rows
 
 LEAST_KEPT = 0.7
-IF_MEANT = "If that is meant, run it once by hand: phosflow run {}"
+IF_MEANT = "If that is intended, run it once by hand: phosflow run {}"
 
 
 def _still_claims(other: Path, name: str) -> bool:
@@ -39,25 +39,25 @@ def _has_same_data(plan: Plan, state: State) -> bool:
 
 
 def check_claim(plan: Plan, state: State) -> None:
-    """A name passes to other data only on the user's word, and analyses are not lost unattended."""
+    """Refuse a study that takes over another's name with other data, or that loses many analyses in a scheduled run."""
     name, holder = plan.study.name, Path(state.path or plan.path)
     if holder != plan.path and not (holder.is_file() and holder.samefile(plan.path)):
         is_given_as_files = not (is_scratch(holder) or is_scratch(plan.path))
         if _still_claims(holder, name) or (is_given_as_files and not _has_same_data(plan, state)):
             raise StudyError(
-                f"The name {name!r} belongs to {holder} in this warehouse. Give {plan.path} another name. Or, if it "
-                "is to take that study's place, first run `phosflow forget` with the name."
+                f"The name {name!r} belongs to {holder} in this warehouse. Give {plan.path} another name. If it "
+                "is meant to replace that study, first run `phosflow forget` with the name."
             )
     before = json.loads(state.definition)["analyses"] if state.definition and plan.is_unattended else {}
     if len(plan.study.analyses) <= len(before) / 2 and len(plan.study.analyses) < len(before):
         raise StudyError(
-            f"{plan.path} has {len(plan.study.analyses)} of its {len(before)} analyses left, and may be cut short. "
-            f"It was held back. {IF_MEANT.format(plan.path)}"
+            f"{plan.path} has {len(plan.study.analyses)} of its {len(before)} analyses left, so the file may be "
+            f"incomplete. It was held back. {IF_MEANT.format(plan.path)}"
         )
 
 
 def large_loss(plan: Plan, bundle: Bundle, state: State) -> str | None:
-    """A sentence, if a new version has far fewer rows than the current one."""
+    """A warning if a new version has far fewer rows than the current one."""
     for move in effective_moves(state.pointers, bundle.moves(state)):
         old, source = state.pointers.get(move.key), bundle.sources.get(move.key.role)
         if source and move.key.name == bundle.name and move.target and old and old.target:
@@ -65,7 +65,7 @@ def large_loss(plan: Plan, bundle: Bundle, state: State) -> str | None:
             n_rows = {row["version_id"]: row["n_rows"] for row in versions}
             if n_rows[move.target] < LEAST_KEPT * n_rows[old.target]:
                 return (
-                    f"{source.path.name} has {n_rows[move.target]:,} records where it had {n_rows[old.target]:,}, and "
-                    f"may be cut short. {IF_MEANT.format(plan.path)}"
+                    f"{source.path.name} has {n_rows[move.target]:,} records where it had {n_rows[old.target]:,}, "
+                    f"so the file may be incomplete. {IF_MEANT.format(plan.path)}"
                 )
     return None

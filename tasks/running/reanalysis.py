@@ -80,7 +80,7 @@ def reanalyse(
     if study is not None and study not in names:
         raise StudyError(f"{warehouse} has no study {study!r}. {suggest(study, names)}")
     if study is None and (only or overrides) and len(names) > 1:
-        raise StudyError(f"Say which study's analyses are meant. {suggest('', names)}")
+        raise StudyError(f"Name the study whose analyses you mean. {suggest('', names)}")
     summaries = []
     for name in names if study is None else [study]:
         try:

@@ -31,7 +31,7 @@ def _stop(*_: Any) -> NoReturn:
 
 
 def if_settled(update: Callable[[Steps], Result]) -> Result | None:
-    """Finish an update whose every version and run is already stored, or return None at the first that is not."""
+    """Finish an update if all its versions and runs are already stored. Return None as soon as one is not."""
     with suppress(_WouldWorkError):
         return update(Steps(*[_stop] * len(fields(Steps))))
     return None
@@ -58,7 +58,7 @@ def _study_files(pattern: Path) -> list[Path]:
 
 
 def _lost_files(pattern: Path, warehouse: Path) -> list[Path]:
-    """Where a pattern matches nothing, as on a share that is not mounted: the stored studies that it did match."""
+    """The stored studies that a pattern used to match, if it now matches nothing, as when a share is not mounted."""
     stored = query_rows(warehouse, "SELECT path FROM latest.studies")[1] if warehouse.exists() else []
     root = Path(*takewhile(lambda part: "*" not in part, pattern.parts))
     inside = [Path(path) for (path,) in stored if Path(path).is_relative_to(root.resolve())]
@@ -83,7 +83,7 @@ def notice_blocks(warehouse: Path, summaries: list[Summary]) -> dict[str, tuple[
 
 
 def check_studies(patterns: Sequence[Path]) -> None:
-    """Refuse now what a schedule would fail on each time."""
+    """Refuse at once what would make every scheduled run fail."""
     for pattern in patterns:
         for path in _study_files(pattern):
             load_study(path)

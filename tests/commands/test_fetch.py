@@ -82,7 +82,7 @@ def test_the_manuals_downloads(lab, server, monkeypatch):
         ((404, b"No such path: enzsub"), "404", 1),
         ((500, b""), "500", 4),
         ((200, TABLE, ("Content-Length", 10**6)), "could not be fetched", 4),
-        ((200, b"<html>Down for maintenance</html>"), "no usable prior", 1),
+        ((200, b"<html>Down for maintenance</html>"), "not a usable prior", 1),
         ((200, TABLE.partition(b"\n")[0]), "no rows", 1),
         ((302, b"", ("Location", "/again")), "redirects", 21),
         ((302, b"", ("Location", "http://localhost:{port}/plain")), "not an https address", 1),
@@ -108,9 +108,9 @@ def test_a_biomodel(lab, server):
         "/model/download/BIOMD0000000019?filename=Smith%202020.xml",
     ]
     for model, message in (
-        ("BIOMD0000000020", "no usable ode_model"),
+        ("BIOMD0000000020", "not a usable ode_model"),
         ("BIOMD0000000021", "no main file"),
-        ("../x", "no BioModels id"),
+        ("../x", "not a BioModels id"),
     ):
         with pytest.raises(DownloadError, match=message):
             fetch_biomodel(model, path, server.url)

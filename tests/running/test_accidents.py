@@ -68,7 +68,7 @@ def test_files_that_were_cut_short_are_held_back_unattended(lab):
     assert "0 of its 1 analyses" in tick(lab)[0]
     lab.write("study.yaml", given)
     lab.write("measurements.csv", "\n".join(MEASUREMENTS.splitlines()[:3]))
-    assert "may be cut short" in tick(lab)[0]
+    assert "may be incomplete" in tick(lab)[0]
     assert (statuses(lab)["d"], lab.count("latest.runs")) == ("held back", 1)
     lab.run(given, only="d")
     assert (statuses(lab)["d"], lab.count("latest.features")) == ("current", 2)

@@ -18,8 +18,10 @@ import psutil
 import pytest
 
 from phosflow.flows.engine import NO_TELEMETRY
+from support.manual import documented, exported
 from support.small_study import MEASUREMENTS, dataset, study, wide
 
+DOCUMENTED_URL, DOCUMENTED_SCHEDULER = "http://127.0.0.1:4200/api", "tcp://10.0.0.1:8786"
 CHANGED = MEASUREMENTS.replace("7.25", "7.5")
 
 
@@ -117,15 +119,15 @@ def test_prefect_yaml_deploys_to_a_worker_which_drops_ticks_that_piled_up(lab, s
         "prefect.yaml",
         definitions.read_text().replace("interval: 300", "interval: 15").replace("seconds: 15", "seconds: 1"),
     )
-    settings = {
-        "PREFECT_API_URL": server,
-        "PREFECT_WORKER_QUERY_SECONDS": "1",
-        "PHOSFLOW_WAREHOUSE": str(lab.warehouse),
-        "PHOSFLOW_STUDIES": str(lab.folder / "stud*.yaml"),
-    }
+    address = documented(
+        "docs/operating.md", "export PREFECT_API_URL=http://127.0.0.1:4200/api DO", {DOCUMENTED_URL: server}
+    )
+    paths = {"/data/warehouse.duckdb": lab.warehouse, "/data/studies/*/study.yaml": lab.folder / "stud*.yaml"}
+    settings = exported(address) | exported(documented("docs/operating.md", "export PHOSFLOW_WAREHOUSE", paths))
+    settings["PREFECT_WORKER_QUERY_SECONDS"] = "1"
 
-    def prefect(*arguments):
-        command = [sys.executable, "-m", "prefect", "--no-prompt", *arguments]
+    def prefect(words):
+        command = [sys.executable, "-m", "prefect", "--no-prompt", *words[1:]]
         done = subprocess.run(
             command,
             cwd=lab.folder,
@@ -136,32 +138,12 @@ def test_prefect_yaml_deploys_to_a_worker_which_drops_ticks_that_piled_up(lab, s
         )
         assert done.returncode == 0, done.stdout + done.stderr
 
-    with started(
-        lab.folder,
-        "prefect",
-        "worker",
-        "start",
-        "--pool",
-        "phosflow",
-        "--type",
-        "process",
-        "--install-policy",
-        "never",
-        "--limit",
-        2,
-        **settings,
-    ):
+    with started(lab.folder, *documented("docs/operating.md", "prefect worker"), **settings):
         until(lambda: listed(server, "work_pools"))
-        prefect("deploy", "--all")
+        prefect(documented("docs/operating.md", "prefect deploy --all"))
         check_reanalysed(lab, server)
         prefect(
-            "deployment",
-            "run",
-            "reanalyse/on-demand",
-            "-p",
-            "study=other",
-            "-p",
-            'overrides={"net": {"components": 1}}',
+            documented("docs/operating.md", "prefect deployment", {"melanoma": "other", "signalling": "net", "2": 1})
         )
         until(lambda: "COMPLETED" in flow_states(server, "on-demand"))
     assert (lab.count("runs WHERE is_one_off"), lab.count("latest.runs WHERE is_one_off")) == (1, 0)
@@ -227,7 +209,8 @@ def test_serve_does_the_same_behind_a_password_and_ctrl_c_stops_all_of_it(lab):
     two_studies_and_a_changed_file(lab)
     port = free_port()
     secret = SECRETS[url := f"http://127.0.0.1:{port}/api"] = lab.folder / "prefect/phosflow_secret"
-    arguments = ("serve", "study.yaml", "--port", port, "--interval", 10, "--settle", 1)
+    here = {"/data/studies/*/": "", "/data/": "", "300": 10}
+    arguments = (*documented("docs/operating.md", "phosflow serve", here)[1:], "--port", port, "--settle", 1)
     with started(
         lab.folder,
         "phosflow",
@@ -240,6 +223,18 @@ def test_serve_does_the_same_behind_a_password_and_ctrl_c_stops_all_of_it(lab):
         check_reanalysed(lab, url)
         refused = httpx.get(f"{url}/admin/settings", headers={"Origin": "http://other.invalid"}, trust_env=False)
         assert (refused.status_code, "access-control-allow-origin" in refused.headers) == (401, False)
+        line = documented(
+            "docs/operating.md",
+            "export PREFECT_API_URL=http://127.0.0.1:4200/api PREFECT",
+            {DOCUMENTED_URL: url, "~/.prefect": "prefect"},
+        )
+        given = exported(line)
+        password = subprocess.check_output(
+            f'printf %s "{given["PREFECT_API_AUTH_STRING"]}"', shell=True, cwd=lab.folder, text=True
+        )
+        assert httpx.get(
+            f"{given['PREFECT_API_URL']}/admin/settings", auth=tuple(password.split(":")), trust_env=False
+        ).is_success
         assert secret.stat().st_mode & 0o077 == 0
         assert httpx.get(f"http://127.0.0.1:{port}/", trust_env=False).is_success
         family = serving.children(recursive=True)
@@ -325,22 +320,20 @@ def test_two_dask_workers_give_the_same_rows_when_one_is_killed(lab, server):
 
     address = f"tcp://127.0.0.1:{free_port()}"
     quiet = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    worker = ("worker", address, "--host", "127.0.0.1", "--nthreads", 1, "--no-nanny", *quiet)
+    worker = documented("docs/operating.md", "dask worker", {"16": 1, DOCUMENTED_SCHEDULER: address})
+    worker += ["--host", "127.0.0.1", "--no-nanny", *quiet]
+    threads = exported(documented("docs/operating.md", "export PHOSFLOW_THREADS"))
     with (
-        started(lab.folder, "dask", "scheduler", "--host", address, *quiet),
-        started(lab.folder, "dask", *worker, PHOSFLOW_THREADS="1") as first,
-        started(lab.folder, "dask", *worker, PHOSFLOW_THREADS="1") as second,
+        started(lab.folder, *documented("docs/operating.md", "dask scheduler", {"10.0.0.1": address}), *quiet),
+        started(lab.folder, *worker, **threads) as first,
+        started(lab.folder, *worker, **threads) as second,
         Client(address, timeout=120, set_as_default=False) as client,
     ):
         client.wait_for_workers(2)
         pids = client.run(os.getpid)
         with started(
             lab.folder,
-            "phosflow",
-            "run",
-            "study.yaml",
-            "--dask",
-            address,
+            *documented("docs/operating.md", "phosflow run study.yaml --dask", {DOCUMENTED_SCHEDULER: address}),
             "--warehouse",
             "spread.duckdb",
             PREFECT_API_URL=server,

@@ -34,7 +34,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] *
         ("name: s\ndatasets: {d: {contrasts: c}}\nanalyses: {n: {kind: network, dataset: d}}", "needs 'measurements'"),
         ("name: [s", "not valid YAML"),
         ("name: !!python/object/apply:os.getcwd []", "not valid YAML"),
-        ("feature,s1\na,1", "is no study file"),
+        ("feature,s1\na,1", "is not a study file"),
         ("name: " + "[" * 5000, "nested over"),
         (LAUGHS, "values"),
     ],

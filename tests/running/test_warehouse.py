@@ -72,7 +72,7 @@ def test_results_wait_on_disk_for_a_writer_and_are_not_computed_again(lab, monke
     message = lab.fail(study(lab))
     [(pid, ask)] = holders
     assert f"PID {pid}" in message
-    assert "next command commits it" in message
+    assert "next command will store it" in message
     assert f"PID {pid}" in lab.fail(study(lab))
     ask("CREATE TABLE mine AS SELECT 1")
     holding.__exit__(None, None, None)
@@ -136,7 +136,7 @@ def test_someone_elses_file_is_not_overwritten(lab):
     lab.warehouse.unlink()
     with duckdb.connect(lab.warehouse) as client:
         client.execute("CREATE TABLE samples AS SELECT 1 AS mine")
-    assert "tables that phosflow did not make" in lab.fail(study(lab))
+    assert "tables of its own" in lab.fail(study(lab))
     assert lab.sql("FROM samples").rows() == [(1,)]
 
 

@@ -110,5 +110,5 @@ def export(
         return [write_whole(output / f"{key}.{style}", partial(write, frame)) for key, frame in tables.items()]
     main, *others = tables
     if others:
-        announce(f"This is {main}. Choose one of {', '.join(others)} with --table, or give a folder for all.")
+        announce(f"Only {main} is written. Choose one of {', '.join(others)} with --table, or give a folder for all.")
     return [write_whole(output, partial(write, tables[main]))]

@@ -60,7 +60,10 @@ def _dataset(warehouse: Path, name: str) -> Inputs:
     found = [(study, each) for study, each in known if name in (each, f"{study}/{each}")]
     if len(found) != 1:
         choices = listing(f"{study}/{each}" for study, each in known) or "none"
-        raise PhosflowError(f"AnnData needs one dataset with measurements, and {name!r} is not. There are: {choices}.")
+        raise PhosflowError(
+            f"AnnData is written from one dataset with measurements, and {name!r} does not name one. Choose from: "
+            f"{choices}."
+        )
     return current_dataset(warehouse, read_state(warehouse, found[0][0]), found[0][1])
 
 

@@ -34,7 +34,10 @@ def write_csv(frame: pl.DataFrame, path: Path, *, exact: bool) -> None:
         frame = frame.with_columns(text.str.replace(FORMULA, "'$0"))
         frame.columns = pl.Series(frame.columns).str.replace(FORMULA, "'$0").to_list()
         if n_marked:
-            announce(f"{n_marked:,} cells that a spreadsheet would run as formulas start with '. --exact leaves them.")
+            announce(
+                f"An apostrophe was put before {n_marked:,} cells that a spreadsheet would run as formulas. Use "
+                "--exact to leave them unchanged."
+            )
     frame.write_csv(path)
 
 

@@ -56,5 +56,5 @@ def write_figures(warehouse: Path, name: str, output: Path, only: str | None) ->
         return [_write(figure, output / f"{key}.svg") for key, figure in figures.items()]
     main, *others = figures
     if others:
-        announce(f"This is {main}. Choose one of {', '.join(others)} with --table, or give a folder for all.")
+        announce(f"Only {main} is written. Choose one of {', '.join(others)} with --table, or give a folder for all.")
     return [_write(figures[main], output)]
