@@ -7,6 +7,7 @@ import pytest
 
 from phosflow import PhosflowError
 from support.browser import CUT_OFF, look_up, opened
+from phosflow.tasks.commands.demo.files import write_demo
 from support.manual import PAGES, ROOT, blocks, commands, elsewhere, is_guide, typed
 
 ON_DEMO = [page for page in PAGES if not is_guide(page) and not page.startswith("examples/t_cell")]
@@ -44,7 +45,8 @@ def test_any_site_of_its_report_can_be_looked_up(demo, module_lab, browser):
 
 
 def test_the_demo_can_be_repeated_and_overwrites_no_work(demo, module_lab):
-    assert demo.endswith(typed(["phosflow", "demo"]))
+    outcomes = module_lab.run(write_demo(module_lab.folder / "phosflow-demo")).outcomes
+    assert {each.status for each in outcomes} == {"unchanged", "reused"}
     edited = module_lab.write("mine/samples.csv", "my own work")
     with pytest.raises(PhosflowError, match="Choose another folder"):
         typed(["phosflow", "demo", "mine"])
