@@ -141,7 +141,7 @@ def run(
     dask: Dask = None,
     warehouse: Warehouse = None,
 ) -> None:
-    """Check a study's files, and run the analyses that are new or out of date."""
+    """Check a study's files, and run what is out of date."""
     from phosflow import api
 
     _report(lambda: [api.run(study, warehouse=warehouse, only=only or (), direct=direct, dask=dask, force=force)])
@@ -163,7 +163,7 @@ def reanalyse(
     dask: Dask = None,
     warehouse: Warehouse = None,
 ) -> None:
-    """Update results from the stored data, without the files, for example after an upgrade."""
+    """Update results from the stored data, as after an upgrade. The files are not needed."""
     from phosflow import api
     from phosflow.tasks.planning.study_file import parse_overrides
 
@@ -201,7 +201,7 @@ def serve(
     dask: Dask = None,
     warehouse: Warehouse = None,
 ) -> None:
-    """Keep running, and update the studies whenever their files change."""
+    """Keep studies up to date whenever their files change."""
     from phosflow.tasks.running.update import check_studies
 
     if interval and cron:
@@ -231,7 +231,7 @@ def tables(
     style: Format = "table",
     warehouse: Warehouse = None,
 ) -> None:
-    """List the tables that have rows, or explain the columns of one."""
+    """List the tables with rows, or explain one's columns."""
     from phosflow.tasks.commands.tables import columns_of, tables_with_rows
 
     _print_rows(columns_of(name) if name else tables_with_rows(locate(warehouse)), style)
@@ -269,7 +269,7 @@ def status(
 def forget(
     study: Annotated[str, typer.Argument(help="A stored study's name, or its file.")], warehouse: Warehouse = None
 ) -> None:
-    """Remove a study from the current results, so that its name can be used again."""
+    """Remove a study from the current results. Its name can then be used again."""
     from phosflow.tasks.commands import studies
 
     name = studies.forget(locate(warehouse), study)
@@ -281,7 +281,7 @@ def backup(
     output: Annotated[Path, typer.Argument(help="The name of the copy, or a folder to put it in.")],
     warehouse: Warehouse = None,
 ) -> None:
-    """Make a safe copy of the warehouse, even while studies are running."""
+    """Copy the warehouse safely, even while studies run."""
     from phosflow.tasks.commands.studies import back_up
 
     print(text.printable(str(back_up(locate(warehouse), output))))
@@ -295,7 +295,7 @@ def report(
     ),
     warehouse: Warehouse = None,
 ) -> None:
-    """Write a study's current results as one HTML report that works offline."""
+    """Write a study's report, as one offline HTML file."""
     from phosflow.tasks.report import write_report
 
     print(text.printable(str(write_report(locate(warehouse), study, output))))
@@ -322,7 +322,7 @@ def export(
     ] = False,
     warehouse: Warehouse = None,
 ) -> None:
-    """Save results as tables, figures or networks for other programs."""
+    """Save results as tables, figures or networks."""
     from phosflow.tasks.commands import exports
     from phosflow.tasks.commands.studies import warn_of_old_results
 
@@ -338,7 +338,7 @@ def expectations(
         "expectations"
     ),
 ) -> None:
-    """Write the checks of each input table as a Great Expectations suite in JSON."""
+    """Write the input checks as Great Expectations suites."""
     from phosflow.tasks.commands.exports.suites import write_suites
 
     for path in write_suites(study, output):
@@ -355,7 +355,7 @@ def diff(
     style: Format = "table",
     warehouse: Warehouse = None,
 ) -> None:
-    """Show which inputs, parameters, code and results differ between two runs."""
+    """Compare the inputs, parameters and results of two runs."""
     from phosflow.tasks.commands.diff import diff_runs
 
     _print_rows(diff_runs(locate(warehouse), first, second, limit), style)
@@ -370,7 +370,7 @@ def prune(
     one_offs: Annotated[bool, typer.Option("--one-offs", help="Also remove the runs of `reanalyse --set`.")] = False,
     warehouse: Warehouse = None,
 ) -> None:
-    """Remove old runs and input versions that no current result needs, and shrink the warehouse."""
+    """Remove old runs and data, and shrink the warehouse. Whatever a current result needs is kept."""
     from phosflow.tasks.commands import history
 
     file = locate(warehouse)
@@ -388,7 +388,7 @@ def demo(
     folder: Annotated[Path, typer.Argument(help="Where to write the study.")] = Path("phosflow-demo"),
     warehouse: Warehouse = None,
 ) -> None:
-    """Run a simulated study, show how much of the simulated truth it finds, and write its report."""
+    """Run a simulated study, and write its report. It also prints how much of the simulated truth was found."""
     from phosflow.schemas.kinds import require_ode_libraries
 
     require_ode_libraries()
@@ -412,7 +412,7 @@ def example(
     ],
     folder: Annotated[Path, typer.Argument(help="Where to write the files.")] = Path("data"),
 ) -> None:
-    """Write the simulated input files that one of the guides works through."""
+    """Write the simulated files of one of the guides."""
     from phosflow.tasks.commands.demo.examples import EXAMPLES
     from phosflow.tasks.commands.demo.files import write_files
 
