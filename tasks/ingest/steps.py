@@ -18,7 +18,7 @@ from phosflow.tasks.core.progress import showing
 from phosflow.tasks.core.results import Results, conform, in_parts
 from phosflow.tasks.ingest.plexes import mark_plexes
 from phosflow.tasks.ingest.readers import read_file
-from phosflow.tasks.ingest.readers.parsed import Parsed
+from phosflow.tasks.ingest.readers.parsed import Parsed, Sheet
 from phosflow.tasks.ingest.validation.dataset import dataset_checks
 from phosflow.tasks.ingest.validation.expectations import Finding, has_errors, run_check, start_loading
 from phosflow.tasks.ingest.validation.files import file_checks, settle_scale
@@ -208,7 +208,7 @@ def _joined(parts: list[Results]) -> Results:
         return parts[0]
     whole = Results(notes=[note for part in parts for note in part.notes])
     for table in {table: None for part in parts for table in part.tables}:
-        rows = pl.concat((part.tables[table] for part in parts if table in part.tables), how="vertical_relaxed")
+        rows = pl.concat(part.tables[table].cast({pl.Enum: pl.String}) for part in parts if table in part.tables)
         if table == FEATURES:
             rows = rows.group_by("feature", maintain_order=True).sum()
         whole.add(table, rows.unique(table.key, keep="first", maintain_order=True) if table.key else rows)
@@ -227,8 +227,17 @@ def _stored_rows(parsed: Parsed, file_name: str) -> Results:
         if sheet.value:
             results.note("missing values, which have no row", sheet.rows[sheet.value].null_count())
         if sheet.is_stored:
-            # The sheet gives up each part as it is copied, so that the table is never held twice.
-            parts = in_parts(sheet.rows.select(each.name for each in sheet.table.columns if each.name in sheet.rows))
-            sheet.rows = sheet.rows.clear()
-            results.add(sheet.table, pl.concat([parts.pop(0).drop_nulls(sheet.value or []) for _ in range(len(parts))]))
+            results.add(sheet.table, _taken_rows(sheet))
     return results
+
+
+def _taken_rows(sheet: Sheet) -> pl.DataFrame:
+    """The rows that have a value. The sheet gives up each part as it is copied, so the table is never held twice."""
+    parts = in_parts(sheet.rows.select(each.name for each in sheet.table.columns if each.name in sheet.rows))
+    sheet.rows = sheet.rows.clear()
+    # An Enum takes half the memory of a Categorical.
+    repeating = [name for name, dtype in parts[0].schema.items() if dtype == pl.Categorical and len(parts) > 1]
+    known = {
+        name: pl.Enum(pl.concat(part[name].unique() for part in parts).unique().cast(pl.String)) for name in repeating
+    }
+    return pl.concat([parts.pop(0).drop_nulls(sheet.value or []).cast(dict(known)) for _ in range(len(parts))])

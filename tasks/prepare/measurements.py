@@ -159,11 +159,12 @@ def _packed(matrix: Floats, is_kept: Bools) -> pl.Series:
 
 
 def prepared_tables(inputs: Inputs, normalize: str, reference: Sequence[str]) -> Results:
-    """The rows that the step `prepare` stores for the slot `dataset`."""
+    """The rows that the step `prepare` stores for the slot `dataset`. They are made in the matrices' own memory."""
     results = Results()
     measured, effects = _prepared(inputs, "dataset", results, normalize, reference)
-    has_value = ~np.isnan(measured.log2) | measured.is_zero
-    logs, cells = measured.log2, {}
+    logs, has_value, cells = measured.log2, measured.is_zero, {}
+    for rows in row_blocks(logs):
+        has_value[rows] |= ~np.isnan(logs[rows])
     if effects is not None:
         logs -= effects
         cells["batch_effect"] = _packed(effects, has_value)
