@@ -150,12 +150,13 @@ def _shifts(before: Floats, after: Floats) -> Floats:
 
 
 def _packed(matrix: Floats, is_kept: Bools) -> pl.Series:
-    """The kept cells, moved to the front of the matrix's own memory."""
-    cells, end = matrix.reshape(-1), 0
+    """The kept cells, moved to the front of the matrix's own memory. The matrix must not be used again."""
+    matrix, end = np.require(matrix, requirements="CO"), 0
     for rows in row_blocks(matrix):
         kept = matrix[rows][is_kept[rows]]
-        cells[end : (end := end + len(kept))] = kept
-    return pl.Series(cells[:end], nan_to_null=True)
+        matrix.reshape(-1)[end : (end := end + len(kept))] = kept
+    matrix.resize(end, refcheck=False)
+    return pl.Series(matrix, nan_to_null=True)
 
 
 def prepared_tables(inputs: Inputs, normalize: str, reference: Sequence[str]) -> Results:
@@ -163,16 +164,16 @@ def prepared_tables(inputs: Inputs, normalize: str, reference: Sequence[str]) ->
     results = Results()
     measured, effects = _prepared(inputs, "dataset", results, normalize, reference)
     logs, has_value, cells = measured.log2, measured.is_zero, {}
-    for rows in row_blocks(logs):
+    for rows in (blocks := row_blocks(logs)):
         has_value[rows] |= ~np.isnan(logs[rows])
     if effects is not None:
         logs -= effects
         cells["batch_effect"] = _packed(effects, has_value)
+    cells["log2_value"] = _packed(logs, has_value)
     for axis, (name, names) in enumerate({"feature": measured.features, "sample": measured.samples["sample"]}.items()):
         places = np.expand_dims(np.arange(len(names), dtype=np.uint32), 1 - axis)
-        places, named = np.broadcast_to(places, logs.shape), names.cast(pl.Enum(names))
-        cells[name] = pl.concat([named.gather(places[rows][has_value[rows]]) for rows in row_blocks(logs)])
-    cells["log2_value"] = _packed(logs, has_value)
+        places, named = np.broadcast_to(places, has_value.shape), names.cast(pl.Enum(names))
+        cells[name] = pl.concat([named.gather(places[rows][has_value[rows]]) for rows in blocks])
     results.add(PREPARED_MEASUREMENTS, cells)
     results.add(PREPARED_SAMPLES, measured.samples)
     results.add(PREPARATIONS, [asdict(measured.choice)])
