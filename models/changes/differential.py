@@ -86,6 +86,7 @@ def estimate_changes(
     elif has_blocks:
         consensus = float(correlation or 0)
     used = consensus if consensus > 0 else 0.0
+    presence = assess_presence(values, design, np.arange(samples) if np.isnan(consensus) else design.blocks)
 
     noise = np.ones(samples) if variance == "limma" else noise_factors(values, design, used)
     scale = noise[:, None] ** -0.5
@@ -115,7 +116,7 @@ def estimate_changes(
         estimates=fit.estimates,
         errors=fit.unscaled_errors * np.sqrt(moderated.variances),
         df=np.where(np.isnan(fit.estimates), np.nan, moderated.df),
-        presence=assess_presence(values, design, np.arange(samples) if np.isnan(consensus) else design.blocks),
+        presence=presence,
         variance_source=source if fit.residual_df.any() else "none",
         correlation=used,
         correlation_estimates=found,

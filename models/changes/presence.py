@@ -64,10 +64,10 @@ def assess_presence(values: Floats, design: Design, replicates: Ints) -> Presenc
         np.column_stack([design.groups, replicates]), axis=0, return_index=True, return_inverse=True
     )
     groups, batches = design.groups[firsts], design.batches[firsts]
-    by_feature = values.take(firsts, axis=1) if len(firsts) == len(units) else group_means(values, units)
-    levels = np.ascontiguousarray(by_feature.T)
+    levels = values.T[firsts] if len(firsts) == len(units) else group_means(values, units).T
+    levels = np.ascontiguousarray(levels)
     grid = np.linspace(np.nanmin(levels), np.nanmax(levels), GRID_POINTS)
-    overall = group_means(by_feature, np.zeros(len(levels), np.int64))[:, 0]
+    overall = group_means(levels.T, np.zeros(len(levels), np.int64))[:, 0]
     members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
 
     def miss_curves(block: slice) -> list[Floats]:

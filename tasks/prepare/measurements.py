@@ -21,7 +21,7 @@ from phosflow.tasks.prepare.batches import effects_of_batches
 from phosflow.tasks.prepare.design import read_samples, with_names
 from phosflow.tasks.prepare.normalization import Choice, choose_normalization, normalized
 
-MAX_MATRIX_CELLS = 300_000_000
+MAX_MATRIX_CELLS = 200_000_000
 # A log2 value past this overflows as an intensity.
 LARGEST_LOG2 = 1000
 BRIDGE = "(reference)"
