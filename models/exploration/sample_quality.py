@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse.linalg import eigsh
 
 from phosflow.models.core.arrays import Bools, Floats, Ints
-from phosflow.models.core.parallel import map_blocks, slices
+from phosflow.models.core.parallel import counted, map_blocks, slices
 from phosflow.models.core.preprocessing import group_sums
 
 FAR = 1.5
@@ -101,7 +101,9 @@ def principal_components(values: Floats, n_components: int = 5) -> tuple[Floats,
     centred = np.nan_to_num(_centred(values), copy=False)
     is_wide = centred.shape[1] > len(centred)
     tall = centred.T if is_wide else centred
-    gram = tall.T @ tall
+    gram = np.zeros((tall.shape[1], tall.shape[1]))
+    for rows in counted(slices(len(tall), 2000), "Principal components"):
+        gram += tall[rows].T @ tall[rows]
     if len(gram) > ALL_EIGENVECTORS_UP_TO and gram.any():
         variances, vectors = eigsh(gram, n_components, v0=np.random.default_rng(0).normal(size=len(gram)))
     else:
