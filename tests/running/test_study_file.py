@@ -1,5 +1,6 @@
 import pytest
 
+import phosflow
 from phosflow.schemas.errors import StudyError
 from phosflow.tasks.planning.study_file import load_study
 
@@ -24,7 +25,10 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] *
             DATASET + "analyses: {n: {kind: network, dataset: d, components: 0}}",
             "analyses.n.components: Input should be",
         ),
-        (DATASET + "analyses: {n: {kind: network, dataset: D}}", "'D' is no dataset of this study. Did you mean 'd'?"),
+        (
+            DATASET + "analyses: {n: {kind: network, dataset: D}}",
+            "this study has no dataset named 'D'. Did you mean 'd'?",
+        ),
         (DATASET + "analyses: {d: {kind: network, dataset: d}}", "the name 'd' is used twice"),
         (DATASET + "  d: {measurements: other.csv}", "line 4: not valid YAML: the key 'd' is repeated"),
         ("name: s\ndatasets: {d: {contrasts: c}}\nanalyses: {n: {kind: network, dataset: d}}", "needs 'measurements'"),
@@ -37,7 +41,9 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] *
     ids=lambda value: value[-25:],
 )
 def test_a_mistake_is_refused_before_any_work(lab, text, message):
-    assert message in lab.fail(text)
+    with pytest.raises(phosflow.PhosflowError) as raised:
+        phosflow.run(lab.write("study.yaml", text), warehouse=lab.warehouse, direct=True)
+    assert message in str(raised.value)
     assert not lab.warehouse.exists()
 
 

@@ -77,13 +77,13 @@ class GuessedDesign:
 
 
 def _is_cohort(samples: pl.DataFrame) -> bool:
-    """Many samples, and none that is a replicate, a later time or another dose of another."""
+    """Whether there are many samples, of which none is a replicate, a later time or another dose of another."""
     is_apart = samples["series"].n_unique() == samples.height and (samples["condition"] == samples["sample"]).all()
     return is_apart and samples.height >= FEWEST_IN_COHORT and not samples["condition"].str.contains(DOSE_IN_NAME).any()
 
 
 def _guessed_sheet(measured: pl.DataFrame) -> pl.DataFrame | None:
-    """None if the file carries a design of its own. Otherwise `condition` is only the column's heading."""
+    """Guess a sample sheet from the samples' names. Return None if the file carries a design of its own."""
     if (
         not measured.select(pl.col("sample").str.starts_with(pl.col("condition")).all()).item()
         or measured["condition"].n_unique() * measured["batch"].n_unique() < measured.height
@@ -99,7 +99,7 @@ def _guessed_sheet(measured: pl.DataFrame) -> pl.DataFrame | None:
 
 
 def _are_ratios(found: Recognised) -> bool:
-    """They lie about 1, or about 0 as logs, and not because each feature was centred."""
+    """Whether the values lie around 1, or around 0 as logs, without each feature having been centred."""
     cells, value = found.table(MEASUREMENTS).drop_nulls("value"), pl.col("value")
     if (found.parsed.scale or found.options.get("scale")) == "linear":
         cells = cells.filter(value > 0).with_columns(value.log(2))
@@ -119,7 +119,7 @@ def _control(samples: pl.DataFrame, data: dict[str, Recognised]) -> tuple[str | 
             data["viability"].table(VIABILITY).filter(pl.col("viability").is_in([1.0, 100.0]).all().over("condition"))
         )
         if len(whole := set(rows["condition"]) & set(conditions)) == 1:
-            return whole.pop(), "from its full viability"
+            return whole.pop(), "because its viability is 100%"
     return None, ""
 
 
@@ -166,5 +166,5 @@ def guess_experiment(data: dict[str, Recognised]) -> GuessedDesign | None:
             and samples["series"].n_unique() == samples["label"].n_unique()
             and samples["condition"].n_unique() > 1
         ):
-            control, reason = samples["condition"][0], "only from its coming first"
+            control, reason = samples["condition"][0], "only because it comes first"
     return GuessedDesign(samples, as_columns(others, samples), sheet, control, reason, reference, are_ratios)

@@ -84,7 +84,7 @@ def _read_as(content: bytes, role: str, path: Path) -> Parsed:
 
 
 def _as_plates(content: bytes, path: Path) -> Parsed | None:
-    """A map goes first, since its grid of doses would pass for readings."""
+    """Try the file as a plate map, and then as readings. The map is first, as its doses would pass for readings."""
     for role in reversed(NAMED_BY_FILE):
         with suppress(InputError):
             return _read_as(content, role, path)
@@ -102,7 +102,7 @@ def _as_table(content: bytes, path: Path) -> Parsed:
 
 
 def _parse(content: bytes, path: Path) -> Parsed:
-    """A grid of readings can look like a matrix of measurements, and the other way round if it has no labels."""
+    """Read a file in the role that fits it. Labelled plate grids are tried before tables, and unlabelled ones after."""
     if role := BY_ENDING.get(Path(path.name.lower().removesuffix(".gz")).suffix):
         return _read_as(content, role, path)
     if len(content) <= LARGEST_PLATE_FILE and names_wells(content) and (plates := _as_plates(content, path)):
@@ -140,13 +140,15 @@ def _as_one(files: list[Recognised]) -> Recognised:
     end = os.path.commonprefix([name.removeprefix(start)[::-1] for name in names])[::-1]  # noqa: RUF071
     pattern = paths[0].parent / f"{glob.escape(start)}*{glob.escape(end)}"
     if set(matching(pattern)) != set(paths):
-        raise PhosflowError(f"No pattern matches just the {role} {listing(names)}. Put them in a folder of their own.")
+        raise PhosflowError(
+            f"No file pattern matches exactly the {role} {listing(names)}. Put them in a folder of their own."
+        )
     mark_plexes({each.path.name: each.parsed for each in files})
     return replace(files[0], path=pattern, others=tuple(each.parsed for each in files[1:]))
 
 
 def _as_sheet_of(path: Path, samples: set[str]) -> Recognised | None:
-    """A sample sheet whose names stand under a heading of its own, such as `Tumor No.`."""
+    """Read a sample sheet whose names stand under a heading of its own, such as `Tumor No.`."""
     any_header = Header(None, lambda cells: sum(map(bool, cells)) > 1)
     with suppress(InputError):
         grid = load_grid(content := path.read_bytes(), TableFile(path=path.name), [any_header])
@@ -186,7 +188,7 @@ def _sort_measurements(files: list[Recognised]) -> list[Recognised]:
 
 
 def recognise_all(paths: list[Path]) -> list[Recognised]:
-    """Files that only the measurements explain are tried again beside them."""
+    """Recognise each file. One that stays unclear is tried again as a sample sheet for the measured samples."""
     files, refused = {}, {}
     # Windows' shells leave patterns to the program.
     expanded = [each for given in paths for each in ([] if given.exists() else matching(given)) or [given]]
@@ -220,7 +222,9 @@ def dataset_files(files: list[Recognised]) -> dict[str, Recognised]:
             )
         data[role] = _as_one(own)
     if data.keys() & set(PLATE_ROLES) and not data.keys() >= set(NAMED_BY_FILE):
-        raise PhosflowError(f"There are only {listing(data)}. Plates need both their readings and a map of the wells.")
+        raise PhosflowError(
+            f"The files hold only {listing(data)}. Plates need both their readings and a map of the wells."
+        )
     if data and not data.keys() & {"measurements", "contrasts", "viability", "plates"}:
-        raise PhosflowError(f"There are only {listing(data)}. Add the measurements, contrasts or viability.")
+        raise PhosflowError(f"The files hold only {listing(data)}. Add the measurements, contrasts or viability.")
     return data

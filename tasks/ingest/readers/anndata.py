@@ -74,7 +74,7 @@ def unpack_anndata(content: bytes) -> Annotated:
         raise
     except Exception as error:  # h5py and anndata raise nearly every type on a damaged file.
         raise InputError(
-            f"The file is no AnnData with X, obs and var that can be read: {error!s:.200}.", "Write it again."
+            f"The file is not a readable AnnData with X, obs and var: {error!s:.200}.", "Write it again."
         ) from None
     known = scale if isinstance(scale, str) and scale in ("linear", "log2", "log10", "ln") else None
     return Annotated(_parquet(table), _parquet(sheet) if sheet.width > 1 else None, known)

@@ -11,7 +11,7 @@ ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def _reading(content: bytes, encoding: str | None) -> CharsetMatch:
-    """`encoding` is the study's. Nearly any bytes are valid cp1252, so Unicode goes first."""
+    """Use the study's `encoding`, or else detect it. Unicode goes first, as nearly any bytes are valid cp1252."""
     allowed = [encoding.removesuffix("-sig")] if encoding else ENCODINGS
     readings = from_bytes(content, cp_isolation=allowed, threshold=float("inf"), preemptive_behaviour=False)
     try:

@@ -26,7 +26,7 @@ from phosflow.tasks.planning.scan import MAX_FILE_BYTES
 HEADER_WITHIN_ROWS = 100
 MAX_LINE_BYTES = 10_000_000
 MAX_COLUMNS = 100_000
-MAX_CELLS = 300_000_000
+MAX_CELLS = 200_000_000
 GAPS = ("", "NA", "NaN", "nan")
 SEPARATORS = "\t,;|"
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -66,7 +66,10 @@ def check_shape(n_rows: int, n_columns: int) -> None:
 def _find_header(
     candidates: list[Candidate], file: TableFile, headers: Sequence[Header]
 ) -> tuple[Header, list[Candidate]]:
-    """The first header that some rows match, with those rows. A headerless table's is given the index above it."""
+    """Find the first of `headers` that some rows match, and return it with those rows.
+
+    For a table without a header, the row's index is that of the line above its first record.
+    """
     named = [(each, column_names(each[2], file)) for each in candidates if any(each[2])]
     for header in headers:
         # Any title would pass for a header if it were split at spaces. R's, with its row names, is known by its shape.
@@ -90,7 +93,7 @@ def _find_header(
     known = [header.description for header in headers if header.description]
     _, index, cells = max((each for each, _ in named), key=lambda each: sum(map(bool, each[2])))
     raise InputError(
-        f"No header was found: the fullest of the first rows has {listing(cells, 8)}.",
+        f"No header was found that phosflow knows. The likeliest header row has {listing(cells, 8)}.",
         f"The header needs {', or '.join(known)}. Rename the columns, or "
         "map them in the study, as `columns: {our_name: HEADING}`.",
         index + 1,
@@ -245,7 +248,7 @@ def _parquet(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid
                 values = values.cast(pl.List(pl.String)).list.join(";")
             columns.append(values if values.dtype.is_numeric() else values.cast(pl.String))
         except pl.exceptions.PolarsError:
-            raise InputError(f"It holds {values.dtype}.", "Use text or numbers.", column=values.name) from None
+            raise InputError(f"The column holds {values.dtype}.", "Use text or numbers.", column=values.name) from None
     return Grid(header, headings, _numbered(pl.DataFrame(columns), 2), file)
 
 
@@ -256,7 +259,7 @@ class Worksheet(NamedTuple):
     load_numbers: Callable[[], Any]
 
     def exact(self) -> pl.DataFrame:
-        """With every digit. It takes a second pass, which a sheet that is not used is spared."""
+        """The cells with all their digits. This reads the sheet again, so it is done only for the one in use."""
         return pl.DataFrame(
             number.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
             for text, number in zip(self.rounded, self.load_numbers().to_polars(), strict=True)
@@ -302,7 +305,7 @@ def _excel(content: bytes, file: TableFile, headers: Sequence[Header]) -> Grid:
     header, found = _find_header(candidates, file, headers)
     name, index, headings = found[0]
     if len(fitting := dict.fromkeys(each[0] for each in found)) > 1:
-        raise InputError(f"The sheets {listing(fitting)} could each be meant.", "Choose with `sheet: NAME`.")
+        raise InputError(f"Several sheets could be the one to read: {listing(fitting)}.", "Choose with `sheet: NAME`.")
     title_rows = [cells for sheet, above, cells in candidates if sheet == name and above < index and any(cells)]
     return Grid(header, headings, _numbered(sheets[name].exact(), 1).slice(index + 1), file, index + 1, title_rows)
 
@@ -321,7 +324,7 @@ def _tidied(grid: Grid) -> Grid:
             stray = grid.cells.select("row", str(index)).drop_nulls()
             if stray.height:
                 raise InputError(
-                    f"The cell {stray[0, 1]!r} in column {index + 1} lies under no heading.",
+                    f"The cell {stray[0, 1]!r} is in column {index + 1}, which has no heading.",
                     "Name or remove the column. If a cell holds the separator, as 1,5 may, put it in quotes.",
                     stray[0, 0],
                 )

@@ -11,8 +11,8 @@ from phosflow.schemas.table import Table
 from phosflow.tasks.core.cells import as_numbers, as_text, loose_numbers
 from phosflow.tasks.core.identifiers import ANTIBODY_NAME, is_date
 from phosflow.tasks.ingest.readers.grid import Grid, Header, having
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, read_sheet
-from phosflow.tasks.ingest.readers.sites import DATED, add_features, stated_sites, unstated_sites
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, Sheet, keys_of, read_sheet
+from phosflow.tasks.ingest.readers.sites import DATED, STATED_KEYS, add_features, stated_sites, unstated_sites
 
 SAMPLE_HEADINGS = ("sample", "sample_id", "sample_name")
 FEATURE_HEADINGS = ("antibody", "id", "name", "protein", "gene", "site", "phosphosite", "peptide")
@@ -33,7 +33,7 @@ def _table(parsed: Parsed) -> Table:
 
 
 def stacked(grid: Grid, columns: list[int]) -> pl.DataFrame:
-    """Number columns end to end: `row`, `column`, `value` and `value_text`."""
+    """Stack columns of numbers into one long frame, with `row`, `column`, `value` and `value_text`."""
     headings = [grid.headings[index] for index in columns]
     cells = [grid.cells[str(index)] for index in columns]
     numbers = as_numbers(grid.cells["row"], cells, headings, grid.file.decimal)
@@ -61,7 +61,9 @@ def _add_design(parsed: Parsed, samples: pl.DataFrame, stated: pl.DataFrame, n_v
 
 
 def _has_samples_in_rows(grid: Grid, first: int) -> bool:
-    """As the study says; else if the first column is headed `sample`, or only the headings name phosphosites."""
+    """Follow the study's `orientation`. Without one, the samples are the rows if the first column is headed `sample`,
+    or if the headings name phosphosites and the first column does not.
+    """
     if orientation := getattr(grid.file, "orientation", None):
         return bool(orientation == "samples_in_rows")
     if grid.names[first] in (*SAMPLE_HEADINGS, "feature"):
@@ -79,7 +81,7 @@ def _read_transposed(grid: Grid, parsed: Parsed, first: int) -> None:
         Sheet(_table(parsed), cells, value="value", check_key=False),
         Sheet(FEATURES, features, is_stored=False),
     ]
-    parsed.results.note("the samples were taken to be the rows (orientation)")
+    parsed.results.note("the samples were taken to be the rows (the option `orientation` changes that)")
     n_values = cells["value"].is_not_null().to_numpy().reshape(len(names), -1).sum(axis=1)
     # R puts an X before a name that starts with a digit.
     unmangled = features["feature"].str.extract(r"^X(\d\S*_p[STY]\d+)$")
@@ -102,7 +104,10 @@ def is_annotation(grid: Grid, index: int) -> bool:
 
 
 def _dates_apart(parsed: Parsed, features: pl.Series) -> pl.Series:
-    """MARC1 and MARCH1 become the same date, so repeats are numbered. Among many numbers, none is a day's."""
+    """Number the genes that became the same date, as MARC1 and MARCH1 do.
+
+    If most features are plain numbers, they are ids, and none is taken for a spreadsheet's day number.
+    """
     name = pl.col(features.name)
     is_dated = is_date(name) & (name.str.contains(r"^\d+$").mean() <= 0.5)
     if not len(dated := features.to_frame().filter(is_dated).to_series()):
@@ -114,7 +119,7 @@ def _dates_apart(parsed: Parsed, features: pl.Series) -> pl.Series:
 
 
 def drop_zero_spike(parsed: Parsed) -> None:
-    """Many programs write 0 for a missing log intensity. Among log ratios, 0 is a value."""
+    """Treat zeros far below the other log intensities as missing. Among log ratios, zero is a value."""
     sheet, is_zero = parsed.sheets[0], pl.col("value") == 0
     if parsed.scale not in LOG2_PER_UNIT or not (zeros := sheet.rows["value"] == 0).any():
         return
@@ -186,9 +191,13 @@ ROW_NAMES = matrix_header(
     "an empty first cell above the features", lambda cells: not cells[0] and len(cells) > 1 and all(cells[1:])
 )
 
+KEYS = (*keys_of(MEASUREMENTS), *STATED_KEYS)
+WIDE_KEYS = (KEYS[0], *STATED_KEYS)
 LAYOUTS = (
-    Layout("long", Header("`feature`, `sample` and `value`", having("feature", "sample").matches), read_long),
-    Layout("wide", matrix_header("`feature` and a column for each sample", having("feature").matches), read_wide),
+    Layout("long", Header("`feature`, `sample` and `value`", having("feature", "sample").matches), read_long, KEYS),
+    Layout(
+        "wide", matrix_header("`feature` and a column for each sample", having("feature").matches), read_wide, WIDE_KEYS
+    ),
 )
 # Tried last, because many other tables start so too.
 MATRICES = (

@@ -26,7 +26,7 @@ class Sheet:
     headings: dict[str, str] = field(default_factory=dict)
     """The file's heading, for each declared column that has one."""
     value: str | None = None
-    """The column without which a row is a missing value, and is not stored."""
+    """A row with no value in this column counts as missing, and is not stored."""
     check_key: bool = True
     is_stored: bool = True
     names: tuple[str, ...] = ()
@@ -41,9 +41,29 @@ class Parsed:
     sheets: list[Sheet] = field(default_factory=list)
     """The role's own table comes first."""
     organism: str | None = None
-    """What the file tells. The study's `organism` comes first."""
+    """The organism according to the file. The study's `organism` takes precedence."""
     results: Results = field(default_factory=Results)
     """Notes, and tables that are derived from the sheets and need no checks of their own."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """A column that a layout looks for, and so a key of the reading option `columns`."""
+
+    name: str
+    aliases: tuple[str, ...] = ()
+    """Other headings that are taken for it."""
+    doc: str = ""
+
+
+def keys_named(*names: str | tuple[str, ...]) -> tuple[Key, ...]:
+    """Keys that their names explain. A tuple holds a name and its aliases."""
+    return tuple(Key(each) if isinstance(each, str) else Key(each[0], each[1:]) for each in names)
+
+
+def keys_of(table: Table, aliases: Mapping[str, tuple[str, ...]] = {}) -> tuple[Key, ...]:
+    """The keys of a file that `read_sheet` reads."""
+    return tuple(Key(column.name, aliases.get(column.name, ()), column.doc) for column in table.columns)
 
 
 @dataclass(frozen=True)
@@ -51,6 +71,8 @@ class Layout:
     name: str
     header: Header
     read: Callable[[Grid, Parsed], None]
+    keys: tuple[Key, ...] = ()
+    """The columns that it looks for by name. The manual lists them."""
 
 
 def wrong_file(header: Header, what: str, remedy: str) -> Layout:
@@ -103,7 +125,7 @@ def refuse_lookalikes(grid: Grid, sheet: Sheet, lookalikes: Mapping[str, tuple[s
         if meant := meant or get_close_matches(name, absent, 1, 0.8):
             doc = next(column.doc for column in sheet.table.columns if column.name == meant[0])
             raise InputError(
-                f"The column looks like `{meant[0]}` ({doc.rstrip('.')}), and is not named so.",
+                f"The column looks like `{meant[0]}` ({doc.rstrip('.')}), but has another name.",
                 f"Rename it `{meant[0]}`, in that unit. If it is something else, list it in `ignore_columns`.",
                 grid.header_row,
                 grid.headings[index],

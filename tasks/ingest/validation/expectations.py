@@ -113,7 +113,7 @@ def _imported() -> Any:
 
 
 def built(column: str | None, expectation: Expectation, **more: Any) -> Any:
-    """The expectation as an object of Great Expectations."""
+    """Build Great Expectations' own object for the expectation."""
     load_expectations()
     from great_expectations.expectations.registry import get_expectation_impl
 

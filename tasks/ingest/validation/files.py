@@ -16,10 +16,12 @@ from phosflow.tasks.ingest.validation.expectations import Check, Expectation, be
 LARGEST_LOG = {"log2": 63.0, "ln": 44.0, "log10": 19.0}
 GROUPING = ("condition", "agent", "agent_2", "cell_line", "batch")
 TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|mean|average|median):?(?:_\d+)?$"
+SCALES = dict.fromkeys(("measurements", "proteins"), "linear, log2, log10 or ln")
+SCALES["viability"] = "fraction, percent, log2 or raw"
 
 
 def settle_scale(parsed: Parsed) -> None:
-    """Where the study states no scale, take the one that the values leave no doubt of, or ask."""
+    """If the study states no scale, infer it from the values. Raise an error if they do not make it clear."""
     sheet = parsed.sheets[0]
     if parsed.scale or parsed.role not in ("measurements", "proteins", "viability") or not sheet.value:
         return
@@ -27,14 +29,13 @@ def settle_scale(parsed: Parsed) -> None:
     if low is None:
         return
     if parsed.role != "viability":
-        choices, scale = "linear, log2, log10 or ln", "linear" if low >= 0 and high > 1000 else None
+        scale = "linear" if low >= 0 and high > 1000 else None
     else:
-        choices = "fraction, percent, log2 or raw"
         scale = None if low < 0 else "fraction" if 0.5 <= high <= 1.5 else "percent" if 50 <= high <= 150 else None
     if scale is None:
         raise InputError(
-            f"The values run from {low:g} to {high:g}, which leaves their scale in doubt.",
-            f"State it in the study, as `{parsed.role}: {{path: FILE, scale: SCALE}}`, with {choices}.",
+            f"The values run from {low:g} to {high:g}, which does not show what scale they are on.",
+            f"State it in the study, as `{parsed.role}: {{path: FILE, scale: SCALE}}`, with {SCALES[parsed.role]}.",
         )
     parsed.scale = scale
     parsed.results.note(f"no scale is stated; values from {low:g} to {high:g} were taken as {scale}")
@@ -53,7 +54,10 @@ def file_checks(parsed: Parsed) -> Iterator[Check]:
                 sheet.rows,
                 None,
                 pair("a_to_be_greater_than_b", "end_min", "start_min"),
-                lambda _: ("The agent ends before it has acted.", "Make end_min later than start_min."),
+                lambda _: (
+                    "The agent's end_min is not after its start_min, so it would never act.",
+                    "Make end_min later than start_min.",
+                ),
                 sheet.headings["end_min"],
             )
     sheet = parsed.sheets[0]
@@ -72,7 +76,7 @@ def file_checks(parsed: Parsed) -> Iterator[Check]:
 
 
 def _spelled_alike(sheet: Sheet, name: str) -> Check:
-    """`Vem` among rows of `vem` would quietly become a second drug."""
+    """Check that each name has one spelling. Otherwise `Vem` among rows of `vem` would become a second drug."""
     loosely = pl.col(name).str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
     spellings = sheet.rows.drop_nulls(name).unique(name, keep="first", maintain_order=True)
     return Check(
@@ -175,7 +179,7 @@ def _measurement_checks(sheet: Sheet, scale: str | None) -> Iterator[Check]:
         by_feature,
         "spread",
         between(0, None, strict_min=True),
-        lambda row: (f"The feature {row['feature']!r} is constant.", "It can say nothing about a treatment."),
+        lambda row: (f"The feature {row['feature']!r} is constant.", "It cannot show the effect of any treatment."),
         severity="warning",
     )
     by_sample = _summed_up(sheet, "sample").select("sample", share=pl.col("n") / by_feature.height)

@@ -11,7 +11,7 @@ from phosflow.schemas.study import TableFile
 from phosflow.tasks.core.cells import loose_numbers
 from phosflow.tasks.core.identifiers import accession_in, first_listed, organism_in
 from phosflow.tasks.ingest.readers.grid import Grid, vendor_header
-from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, wrong_file
+from phosflow.tasks.ingest.readers.parsed import Layout, Parsed, keys_named, wrong_file
 from phosflow.tasks.ingest.readers.vendors.site_table import (
     FLAG_COLUMNS,
     SiteTable,
@@ -80,7 +80,10 @@ def _other_sites(grid: Grid) -> pl.Series:
 
 
 def _note_damage(grid: Grid, parsed: Parsed) -> None:
-    """`Score diff` is also written inside the peptide, where no spreadsheet changes it."""
+    """Warn if a spreadsheet has moved decimal marks.
+
+    `Score diff` is also written inside the peptide's text, which no spreadsheet changes, so the two can be compared.
+    """
     if (inside := grid.take_matching(r".*score diffs")) and "score_diff" in grid.names:
         listed = grid.cells[str(next(iter(inside)))].head(1000).str.extract_all(r"[\d.]+")
         largest = listed.list.eval(pl.element().cast(pl.Float64, strict=False)).list.max()
@@ -148,11 +151,24 @@ def _split_with_a_total(headings: Sequence[str], file: TableFile) -> set[str]:
 
 SITES = vendor_header("localization_prob", "amino_acid", "protein", "position", wanted=WANTED)
 REMEDY = "Use Phospho (STY)Sites.txt, from the same folder."
+KEYS = keys_named(
+    "protein",
+    "amino_acid",
+    "position",
+    "localization_prob",
+    "gene_names",
+    "fasta_headers",
+    "leading_proteins",
+    "positions",
+    "proteins",
+    "positions_within_proteins",
+)
 LAYOUTS = (
     Layout(
         "maxquant",
         replace(SITES, unwanted=_split_with_a_total),
         read_maxquant,
+        KEYS,
     ),
     wrong_file(vendor_header("majority_protein_ids", wanted="majority"), "MaxQuant's table of protein groups", REMEDY),
     wrong_file(
