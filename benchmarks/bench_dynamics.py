@@ -18,6 +18,8 @@ import roadrunner
 import yaml
 from harness import SHARED, one_core, show, time_call, time_study
 
+from phosflow.models.dynamics.features import simulate_features
+from phosflow.models.dynamics.information import mutual_information
 from phosflow.models.dynamics.model import load_model
 from phosflow.models.dynamics.runs import Runs, controlled
 from phosflow.models.dynamics.simulation import Experiment, simulate
@@ -119,7 +121,8 @@ def sweep(folder, name, path, ligand, highest, duration, outputs, absolute=1e-12
     experiment = Experiment(load_model(path.read_text()), duration, 10_001, settings.get("set", {}), solver="batched")
     levels = np.linspace(highest / N_LEVELS, highest, N_LEVELS)
     sample = Runs(set={ligand: levels[:: N_LEVELS // N_PEER_LEVELS]})
-    simulate(experiment, outputs, sample, lambda batch: batch.values[:, -1, 0].copy())
+    areas = simulate_features(experiment, outputs, sample).values[:, 0]
+    mutual_information(sample.set[ligand], areas, np.random.default_rng(0))
     settings |= {"kind": "encoding", "input": ligand, "duration": duration, "outputs": outputs}
     settings["levels"] = [{"from": highest / N_LEVELS, "to": highest, "step": highest / N_LEVELS}]
     ours = command(folder, name, path, **settings)

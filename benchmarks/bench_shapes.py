@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import yaml
-from harness import PHOSFLOW, show, time_command
+from harness import PHOSFLOW, show, time_command, time_study
 from workloads import SIZES, write_study
 
 
@@ -90,9 +90,21 @@ def large(folder):
     return "panel", "blend", "untested"
 
 
+def compile_kernels(folder):
+    """So that no timing holds what happens once on a machine."""
+    path, study = write_study(folder, SIZES["small"])
+    study["analyses"] = {name: study["analyses"][name] for name in ("changes", "survival", "blend", "untested")}
+    study["datasets"] = {name: study["datasets"][name] for name in ("screen", "panel")}
+    study["analyses"]["survival"] |= {"methods": "pls_vip", "permutations": 19}
+    path.write_text(yaml.safe_dump({key: study[key] for key in ("name", "datasets", "analyses")}))
+    time_study(path, folder / "warehouse.duckdb")
+
+
 SHAPES = {shape.__name__: shape for shape in (pairs, blocks, lines, conditions, usual, large)}
 
 if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        compile_kernels(Path(scratch))
     for name in sys.argv[1:] or SHAPES:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)

@@ -9,7 +9,7 @@ def benjamini_hochberg(p_values: Floats) -> Floats:
     """Adjust each column of (tests, families), counting only the p-values that are not NaN.
 
     The k-th smallest of m becomes the minimum over j >= k of p_(j) m / j (Benjamini and Hochberg,
-    J. R. Stat. Soc. B 57:289, 1995).
+    J. R. Stat. Soc. B 57:289, 1995). SciPy's takes no NaN, and `scipy.stats` takes half a second to import.
     """
     adjusted = np.full(p_values.shape, np.nan)
     for family, column in enumerate(p_values.T):
