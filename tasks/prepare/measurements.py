@@ -151,7 +151,7 @@ def _shifts(before: Floats, after: Floats) -> Floats:
 
 def _packed(matrix: Floats, is_kept: Bools) -> pl.Series:
     """The kept cells, moved to the front of the matrix's own memory. The matrix must not be used again."""
-    matrix, end = np.require(matrix, requirements="CO"), 0
+    matrix, end = np.require(matrix, requirements=["C", "O"]), 0
     for rows in row_blocks(matrix):
         kept = matrix[rows][is_kept[rows]]
         matrix.reshape(-1)[end : (end := end + len(kept))] = kept
