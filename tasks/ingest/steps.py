@@ -79,7 +79,8 @@ def _read(source: Source, path: Path) -> Parsed | InputError:
 def ingest(source: Source) -> Staged:
     """Nothing reaches the warehouse before it is validated."""
     with showing(f"Reading {source.path.name}"):
-        start_loading()
+        if source.is_table:
+            start_loading()
         return Staged(source)
 
 
@@ -163,6 +164,8 @@ def _refusal(error: InputError, check_name: str, file_name: str | None) -> Findi
 def _file_findings(parsed: Parsed | InputError, name: str, source: Source) -> list[Finding]:
     if isinstance(parsed, InputError):
         return [_refusal(parsed, "file_is_readable", name)]
+    if not source.is_table:
+        return []
     findings = []
     try:
         settle_scale(parsed)
@@ -237,7 +240,7 @@ def _taken_rows(sheet: Sheet) -> pl.DataFrame:
     sheet.rows = sheet.rows.clear()
     # An Enum takes half the memory of a Categorical.
     repeating = [name for name, dtype in parts[0].schema.items() if dtype == pl.Categorical and len(parts) > 1]
-    known = {
+    known: dict[Any, pl.Enum] = {
         name: pl.Enum(pl.concat(part[name].unique() for part in parts).unique().cast(pl.String)) for name in repeating
     }
-    return pl.concat([parts.pop(0).drop_nulls(sheet.value or []).cast(dict(known)) for _ in range(len(parts))])
+    return pl.concat([parts.pop(0).drop_nulls(sheet.value or []).cast(known) for _ in range(len(parts))])

@@ -37,6 +37,11 @@ class Source:
     expectations: dict[str, LabExpectation] = field(default_factory=dict)
 
     @property
+    def is_table(self) -> bool:
+        """Great Expectations checks tables. A model is checked by the libraries that read it."""
+        return self.role != "ode_model"
+
+    @property
     def options(self) -> dict[str, Any]:
         return self.file.model_dump(mode="json", exclude={"path", "url", "sha256"}, exclude_defaults=True)
 

@@ -35,7 +35,7 @@ class Steps:
     analyse: Callable[[Path, Request], str | Future[str]]
     """Compute and store a run, now or in the background. Raises `AnalysisError` if it fails."""
     expect_files: Callable[[], object]
-    """Called as soon as it is known that files will be read."""
+    """Called as soon as it is known that tables will be read."""
     while_validating: Callable[[set[str]], AbstractContextManager[None]]
     """Gets the kinds of analysis that will read the input."""
 
@@ -90,7 +90,8 @@ class _Execution:
         """Claim the study's name, store its definition and withdraw what it no longer has."""
         study, state = self.plan.study, self.state
         check_claim(self.plan, state)
-        if any(self.unread(bundle) and not (bundle.unreadable or bundle.unsettled) for bundle in self.plan.bundles):
+        ready = [bundle for bundle in self.plan.bundles if not (bundle.unreadable or bundle.unsettled)]
+        if any(source.is_table for bundle in ready for source in self.unread(bundle)):
             self.steps.expect_files()
         if self.plan.is_whole:
             stated = study.model_dump_json(exclude_unset=True)

@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from phosflow.schemas.kinds import kind_named, load
-from phosflow.tasks.ingest.validation.expectations import load_expectations
+from phosflow.tasks.ingest.validation.expectations import start_loading
 
 
 def _load(kinds: set[str]) -> None:
-    load_expectations()
+    if start_loading.cache_info().currsize:
+        start_loading().result()
     for kind in sorted(kinds):
         load(kind_named(kind).step)
     if registry := sys.modules.get("numba.core.registry"):

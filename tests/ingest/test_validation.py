@@ -113,3 +113,8 @@ def test_a_rejection_keeps_the_earlier_version_and_spares_other_datasets(lab):
     n_findings = lab.count("validation_results")
     assert "'oops' is text" in lab.fail(definition)
     assert lab.count("validation_results") == n_findings
+
+
+def test_a_model_with_an_infinite_species_is_rejected(lab):
+    lab.write("m.ant", "A -> ; k * A; A = inf; k = 1")
+    assert "'A' starts at an infinite value" in lab.fail({"name": "s", "ode_models": {"m": "m.ant"}})

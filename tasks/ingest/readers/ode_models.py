@@ -29,6 +29,8 @@ def read_model(content: bytes, encoding: str | None) -> Parsed:
     for each in model.quantities.values():
         row = {"name": each.name, "role": each.role, "value": each.value}
         if each.id in is_species:
+            if each.value is not None and np.isinf(each.value):
+                raise InputError(f"The species {each.id!r} starts at an infinite value.", "Correct the model.")
             species.append(row | {"species": each.id, "compartment": each.compartment, "is_amount": each.is_amount})
         else:
             parameters.append(row | {"parameter": each.id})
