@@ -59,6 +59,7 @@ def test_noise_has_no_group(lab, replicates):
 
 def test_groups_do_not_depend_on_the_scale_and_have_their_kinases(lab):
     truth, table, sheet = time_course(1000, 2)
+    table = table.with_columns(pl.when(pl.int_range(pl.len()) < 999).then(pl.exclude("feature")))
     logs = clustered(lab, table, sheet)
     rng, features = np.random.default_rng(0), table["feature"]
     prior = pl.concat(

@@ -76,6 +76,7 @@ def _clusters(inputs: Inputs, results: Results) -> FoldChanges | None:
     if not len(clusters := rows["cluster"].filter(rows["cluster"] > 0).unique().sort()):
         return None
     features = inputs.table("dataset", FEATURES).filter(pl.col("n_values") > 0)["feature"].sort()
+    rows = rows.filter(pl.col("item").is_in(features.implode()))
     is_in = np.zeros((len(features), len(clusters)))
     is_in[positions(rows["item"], features)] = rows["cluster"].to_numpy()[:, None] == clusters.to_numpy()
     name = pl.format("cluster {}", "cluster")
