@@ -4,6 +4,9 @@ import re
 import numpy as np
 import pytest
 
+from phosflow.schemas.errors import InputError
+from phosflow.schemas.study import MeasurementsFile
+from phosflow.tasks.ingest.readers import read_file
 from support.small_study import wide
 from support.vendor_files import FILES, GCT, MAXQUANT, PRIORS
 
@@ -193,3 +196,12 @@ def test_positions_match_across_organisms_only_when_asked_for(lab):
     definition["priors"]["p"]["organism"] = 10090
     lab.run(definition)
     assert lab.sql("SELECT kinase FROM latest.kinase_activities").item() == "Mtor"
+
+
+@pytest.mark.parametrize("separator", "\t,;")
+def test_a_gct_file_saved_with_any_separator_needs_its_ids(separator):
+    text = "#1.2\n2 2\nName Description a b\nAKT1_S473 x 1.5 2\nMAPK1_T185 y 3 4.5\n".replace(" ", separator)
+    parsed = read_file(text.encode(), "measurements", MeasurementsFile(path="m.gct"))
+    assert (parsed.layout, parsed.sheets[0].rows["value"].to_list()) == ("gct", [1.5, 3, 2, 4.5])
+    with pytest.raises(InputError, match="has no id"):
+        read_file(text.replace("AKT1_S473", "").encode(), "measurements", MeasurementsFile(path="m.gct"))

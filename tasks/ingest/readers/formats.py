@@ -83,7 +83,12 @@ def _find_header(
         if header.headings:
             found = [(where, index - 1, list(header.headings)) for where, index, _ in found]
         elif header.rows_above:
-            places = {(where, index + header.rows_above) for where, index, _ in found}
+            # A first line such as GCT's `#1.3` shows no separator, so the rows below it may have any.
+            places = {
+                (each, index + header.rows_above)
+                for where, index, cells in found
+                for each in (where, *(SEPARATORS if len(cells) == 1 else ""))
+            }
             found = sorted((each for each in candidates if each[:2] in places), key=lambda each: -len(each[2]))
         if found:
             return header, found

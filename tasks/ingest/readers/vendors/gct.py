@@ -88,6 +88,8 @@ def read_gct(grid: Grid, parsed: Parsed) -> None:
     annotations, grid.cells = grid.cells.head(n_annotations), grid.cells.slice(n_annotations)
     columns = {index: grid.headings[index] for index in grid.free() if index > n_columns}
     grid.taken.update([0, *columns])
+    for row in grid.cells.filter(pl.col("0").is_null())["row"].head(1):
+        raise InputError("The row has no id.", "Give it one in the first column.", row, grid.headings[0])
     # CPTAC's tables have both geneSymbol and GeneSymbol.
     genes = [grid.cells[str(index)] for index in grid.take_matching(r"(pr_)?gene[_. ]?symbol")]
     genes = [as_text(each, optional=True).replace(MISSING, None) for each in (*genes, grid.text("gene"))]
