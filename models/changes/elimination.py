@@ -63,7 +63,7 @@ class Elimination:
             rows.append(row := sorted(each))
             if len(row) > MAX_ENTANGLED:
                 raise ModelError(
-                    f"More than {MAX_ENTANGLED:,} groups, covariate levels and blocks of the design cross each other, "
+                    f"More than {MAX_ENTANGLED:,} groups, covariate levels and blocks overlap in the design, "
                     "which is the limit. Split the dataset, or use fewer `covariates`."
                 )
             if len(row) > 1:

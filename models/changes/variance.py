@@ -43,7 +43,9 @@ def well_observed(values: Floats, most: int) -> Floats:
 
 
 def _shrunk(logs: Floats, df: Floats, parents: Ints) -> Floats:
-    """Log variances on `df` degrees of freedom, drawn to their parent's mean as far as chance explains the gap."""
+    """Shrink log variances with `df` degrees of freedom towards their parent's mean, as far as chance explains the
+    gap.
+    """
     known = df > 0
     means = (np.bincount(parents, df * logs) / np.maximum(np.bincount(parents, df), 1e-9))[parents]
     n_free, chance = known.sum() - len(np.unique(parents[known])), 2 / np.maximum(df, 1e-9)

@@ -25,7 +25,7 @@ _observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
 
 def kernel(**options: Any) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """Compile a hot loop with Numba: cached on disk, and free of the GIL so that threads can share it."""
+    """Compile a hot loop with Numba. It is cached on disk, and releases the GIL so that threads can share it."""
     import numba
 
     def compiled(function: Any) -> Any:
@@ -75,7 +75,7 @@ def mapped_by(mapper: Mapper) -> Iterator[None]:
 
 
 def counted(steps: Sequence[Block], label: str) -> Iterator[Block]:
-    """The steps of a loop that cannot be spread, with the observer told of each."""
+    """Iterate over a loop that cannot be run in parallel, and report each step to the observer."""
     observer = _observer.get()
     for done, step in enumerate(steps, 1):
         yield step

@@ -115,7 +115,9 @@ def _replicate(matrix: Floats, weights: Floats, on_weights: bool, stop_at: float
 
 
 def _linked(has_edge: Bools, is_member: Bools, heaviest: int) -> Bools:
-    """The members that the heaviest can reach. Unrelated groups of one size tie, and the iteration never parts them."""
+    """The members that are connected to the heaviest one. Unrelated groups of equal size tie, and would never
+    separate.
+    """
     reached = np.arange(len(is_member)) == heaviest
     while (more := has_edge[reached].any(axis=0) & is_member & ~reached).any():
         reached |= more
@@ -134,7 +136,7 @@ def dominant_sets(matrix: Floats, setting: Setting) -> Grouping:
 
 
 def _peeled(matrix: Floats, setting: Setting, negligible: float = 1e-200) -> Grouping:
-    """Take off one set after another. A weight that falls below `negligible` is 0 for good."""
+    """Remove one dominant set after another. A weight that falls below `negligible` stays 0."""
     whole = float(matrix.mean())
     remaining, found, membership = np.arange(len(matrix)), [], np.zeros(len(matrix))
     while len(remaining):

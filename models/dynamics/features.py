@@ -1,4 +1,4 @@
-"""Numbers that sum up the outputs of a run: area, steepest rise, and the time of that rise."""
+"""Numbers that summarise the outputs of a run: the area, the steepest rise, and the time of that rise."""
 
 from collections.abc import Sequence
 

@@ -56,7 +56,9 @@ def require_baseline(value: float, feature: str, failure: str | None, which: str
     if failure:
         raise ModelError(f"The run {which} failed to integrate: {failure}. Check the settings.")
     if not value > 0:
-        raise ModelError(f"The run {which} has {feature} = {value:g}, which is no baseline. Choose another feature.")
+        raise ModelError(
+            f"The run {which} has {feature} = {value:g}, which cannot serve as a baseline. Choose another feature."
+        )
     return float(value)
 
 

@@ -143,7 +143,9 @@ class _Editor:
 
     def refuse_rule(self, target: str, verb: str) -> None:
         if self.described.quantities[target].role == "rule":
-            raise ModelError(f"{target!r} is defined by a rule and cannot be {verb}. Change what the rule reads.")
+            raise ModelError(
+                f"{target!r} is defined by a rule and cannot be {verb}. Change the values in that rule instead."
+            )
 
     def set(self, target: str, control: str) -> None:
         self.refuse_rule(target, "set")
@@ -158,7 +160,7 @@ class _Editor:
             self.start_at(target, _product(factor, self.initial(target)))
 
     def hold_at_zero(self, target: str, presence: str) -> None:
-        """Against everything but reactions."""
+        """Hold a species at zero against everything except reactions."""
         self.refuse_rule(target, "knocked out")
         self.multiply(target, presence)
         _multiply_formula(self.model.getRule(target), presence)
@@ -182,7 +184,9 @@ class _Editor:
     def bind(self, binding: Binding) -> None:
         target = self.model.getSpecies(binding.target)
         if target is None or target.getConstant() or target.getBoundaryCondition() or self.model.getRule(target.id):
-            raise ModelError(f"A drug cannot bind {binding.target!r}: it is no species that reactions may change.")
+            raise ModelError(
+                f"A drug cannot bind {binding.target!r}, which is not a species that reactions may change."
+            )
         bound = target.clone()
         bound.setId(self.new_id())
         bound.unsetMetaId()

@@ -75,7 +75,9 @@ class Simulated:
 
 
 def _repays_compiling(model: Model, n_runs: int) -> bool:
-    """Rough costs in seconds. They ignore the cache, so that one request always meets the same solver."""
+    """Whether compiling pays, by rough costs in seconds. The cache is ignored, so a request always gets the same
+    solver.
+    """
     size = len(model.dynamic_species) ** 1.6
     return bool(n_runs * (5e-4 + 1.5e-5 * size) > 0.6 + 4e-4 * size)
 

@@ -140,7 +140,7 @@ def names_in(formula: Any) -> list[str]:
 
 
 def _screen_mathematics(model: Any) -> None:
-    """Solvers write rules and functions out in full, so a few lines that call each other can be enormous."""
+    """Refuse formulas that would be enormous once the solvers write out their rules and functions in full."""
     uses: dict[str, list[str]] = {}
     for function in model.getListOfFunctionDefinitions():
         calls = (term for term in terms_of(function.getMath()) if term.getType() == libsbml.AST_FUNCTION)
@@ -164,4 +164,7 @@ def _screen_mathematics(model: Any) -> None:
                     f"Written out, {name!r} has over {MAX_TERMS:,} terms or {MAX_DEPTH} levels. Simplify it."
                 )
     except CycleError as cycle:
-        raise ModelError(f"Definitions go in a circle: {' -> '.join(cycle.args[1]):.200}. Break it.") from None
+        raise ModelError(
+            f"These definitions depend on each other in a circle: {' -> '.join(cycle.args[1]):.200}. Change one "
+            "of them."
+        ) from None

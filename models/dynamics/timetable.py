@@ -69,7 +69,7 @@ def timetable_of(document: Any, duration: float) -> Timetable | None:
 
 
 def _lasting(term: Any, running: Running, clocks: dict[int, int], duration: float) -> Any:
-    """A copy of a trigger in which each equality of times holds for a moment, and not for an instant only."""
+    """A copy of a trigger in which each equality of times holds for a short while, and not just for an instant."""
     graph, rule = running.graph, running.structure.formulas.get(term.getName()) if term.isName() else None
     if term.getType() == libsbml.AST_NAME and rule is not None:
         inner = _lasting(rule, running, clocks, duration)
@@ -84,8 +84,8 @@ def _lasting(term: Any, running: Running, clocks: dict[int, int], duration: floa
             return formula_of((libsbml.AST_RELATIONAL_LEQ, size, float(MOMENT * duration * slope)))
         if moving and graph.zero not in (translate(term.getChild(side), running) for side in (0, 1)):
             raise ModelError(
-                f"The trigger `{libsbml.formulaToL3String(term):.200}` asks for a value that is passed in an instant, "
-                "so no solver would see it. Write it with >= or <=."
+                f"The trigger `{libsbml.formulaToL3String(term):.200}` is true for only an instant, so no solver "
+                "would notice it. Write it with >= or <=."
             )
     copy = term.deepCopy()
     for index in range(term.getNumChildren()):

@@ -79,7 +79,7 @@ def find_subtypes(values: Floats, seed: int) -> Subtypes:
     consensus = _consensus(left * sizes, subsets, most)
 
     def cloud() -> Floats:
-        """The same spread along each component, with the samples turned at random."""
+        """Simulated data with the same spread along each component, with the samples rotated at random."""
         normal = generator.normal(size=(len(tested), min(len(sizes), len(tested) - 1)))
         return np.asarray(np.linalg.qr(normal - normal.mean(axis=0))[0] * sizes[: normal.shape[1]])
 

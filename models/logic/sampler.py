@@ -1,4 +1,4 @@
-"""Train logic models by drawing generations of them, each from what the last one taught."""
+"""Train logic models by drawing generations of them, each with probabilities learnt from the one before."""
 
 from collections import deque
 from dataclasses import dataclass, replace

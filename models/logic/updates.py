@@ -62,7 +62,7 @@ class PaperUpdate:
         return int(is_kept.sum())
 
     def _units(self, fraction: Floats) -> Floats:
-        """Cleared of rounding error, which would tip a whole number or an exact half."""
+        """Round away floating-point error, which could tip a whole number or an exact half the wrong way."""
         return np.round(self.cap * fraction, 9)
 
 

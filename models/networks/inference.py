@@ -1,4 +1,4 @@
-"""One way in to every network method, and the stability of what it selects."""
+"""The common entry point of all network methods, and the stability of the edges that they select."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -28,7 +28,7 @@ class Loading:
 
 
 def _steadiest(logs: Floats) -> Floats:
-    """The least variable combination of centred rows, with the correlations that loading leaves shrunk."""
+    """The weighted mean of the centred rows that varies least, with their other correlations shrunk."""
     common = np.median(logs, axis=0)
     for _ in range(3):
         spread = np.sqrt(((logs - common) ** 2).mean(axis=1))

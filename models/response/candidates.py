@@ -30,7 +30,9 @@ class Candidates:
     column: Ints
     """Its most important column."""
     candidate: Ints
-    """From 1: those that add beyond chance in the order found, then the others by falling VIP."""
+    """The candidates are numbered from 1: first those that add beyond chance, as they were found, and then by falling
+    VIP.
+    """
     r: Floats
     adj_p: Floats
     stability: Floats

@@ -59,7 +59,7 @@ class ResponseFit:
     """The share of permuted responses, and the real one, with as high a nested Q2. NaN without permutations."""
     settings: dict[str, Floats]
     tuning_q2: Floats
-    """(candidates,). Its maximum picks the model, and is therefore too high as a measure of it."""
+    """(candidates,). Its maximum picks the model, and is therefore an optimistic measure of that model."""
     n_nonzero: Ints
     """(candidates,), when fitted on all rows."""
     chosen: int
@@ -74,7 +74,7 @@ def scaled(x: Floats, is_training: Bools, structure: Structure) -> Floats:
 
 @kernel(fastmath={"reassoc"})
 def _scale(x: Floats, is_training: Bools, strata: Ints, is_counted: Bools, z: Floats) -> None:
-    """A training row's stratum has the mean 0 afterwards, and so have all training rows."""
+    """Turn rows into z-scores, so that the training rows have the mean 0 within each stratum and overall."""
     n, n_strata = x.shape[1], strata.max() + 1
     means, counts = np.zeros(n_strata), np.zeros(n_strata)
     for row in range(len(x)):

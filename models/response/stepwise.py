@@ -33,7 +33,7 @@ AFRESH_UP_TO = 24
 
 @inner
 def _weakest(importance: Ints, size: int) -> int:
-    """The last of the least. Numbers that are not negative are ordered as their bits are, which vectorises."""
+    """The last of the smallest values. Non-negative floats are ordered as their bits are, so this compares integers."""
     least, place = importance[0], 0
     for j in range(size):
         least = min(least, importance[j])

@@ -11,7 +11,7 @@ from phosflow.tasks.prepare.design import OBSERVATION
 
 
 def effects_of_batches(logs: Floats, samples: pl.DataFrame, results: Results) -> Floats | None:
-    """Batches that share no group are still put on one level, unless that would erase a factor of the design."""
+    """Estimate the batch effects. Batches that share no group are moved to one level, unless that erases a factor."""
     if samples["batch"].n_unique() < 2:
         return None
     results.note_each("samples with no batch, taken as one batch", samples["sample"].filter(samples["batch"].is_null()))
@@ -22,7 +22,9 @@ def effects_of_batches(logs: Floats, samples: pl.DataFrame, results: Results) ->
     parts = codes(sets.with_columns(lone=lone), "lone", *confounded)
     if parts.max():
         factors = [name for name in confounded if samples[name].n_unique() > 1] or ["condition"]
-        results.note(f"differences between batches that cannot be told from `{'`, `'.join(factors)}` were left in")
+        results.note(
+            f"differences between batches were not removed, because they cannot be told from `{'`, `'.join(factors)}`"
+        )
     if sets["linked"].n_unique() > parts.max() + 1:
         results.note("batches that share no condition were moved to their common mean")
     if not parts.max():

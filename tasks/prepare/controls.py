@@ -38,7 +38,9 @@ def is_untreated(control: str | None) -> pl.Expr:
 
 
 def is_control(control: str | None) -> pl.Expr:
-    """Rows with cells and no drug. Where a row has only a condition, its name decides, and a stated one goes first."""
+    """Rows with cells and no drug. A row with only a condition is judged by its name, and the stated control comes
+    first.
+    """
     by_name = _is_named("condition", (*VEHICLE, *UNTREATED), control)
     by_dose = pl.col("agent").is_not_null() & ~is_acting("agent", control) & ~is_acting("agent_2", control)
     is_stated = _is_named("condition", (), control)
@@ -46,7 +48,7 @@ def is_control(control: str | None) -> pl.Expr:
 
 
 def likely_control(names: Sequence[str]) -> str | None:
-    """The one name with the most words that mean untreated or unaltered, such as `WT_DMSO`."""
+    """The one name with the most words that mean untreated or wild type, such as `WT_DMSO`."""
     pattern = re.compile(rf"(?i)(?<![^\s_])({'|'.join((*_CONTROL_WORDS, *_UNALTERED))})(?![^\s_])")
     scores = {name: (len(pattern.findall(name)), -len(re.split(r"[\s_+]+", name))) for name in names}
     best = [name for name, score in scores.items() if score[0] and score == max(scores.values())]

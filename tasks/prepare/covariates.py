@@ -81,7 +81,7 @@ def as_columns(covariates: pl.DataFrame, samples: pl.DataFrame) -> dict[str, pl.
 
 
 def sheet_numbers(inputs: Inputs, name: str, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """A column of the sample sheet as numbers, read as any other number of that file; and its cells that are none."""
+    """A column of the sample sheet as numbers, and the cells that are not numbers."""
     decimal = inputs.version("dataset", "samples")["options"].get("decimal")
     try:
         read = as_numbers(pl.int_range(len(cells), eager=True), [cells], [name], decimal)
@@ -125,7 +125,7 @@ def _pairs_samples(individuals: Ints, groups: Ints) -> bool:
 
 
 def _typed(name: str, cells: pl.Series, stated: str | None, inputs: Inputs) -> pl.Series:
-    """Numbers stay numbers, unless the heading says that they are names, or they are codes such as 1, 2 and 3."""
+    """A column as numbers, or as categories if its heading suggests names or it holds codes such as 1, 2 and 3."""
     is_label = any(_is(pattern, name) for pattern in (INDIVIDUAL, INJECTION, REPLICATE, LABEL))
     if stated == "category" or (is_label and not stated):
         return cells
@@ -134,8 +134,8 @@ def _typed(name: str, cells: pl.Series, stated: str | None, inputs: Inputs) -> p
         if not stated:
             return cells
         raise AnalysisError(
-            f"The covariate {name!r} holds {[*words, *cells.filter(numbers.is_null())][0]!r}, which is no number. "
-            "Mend it, or make the covariate a category."
+            f"The covariate {name!r} holds {[*words, *cells.filter(numbers.is_null())][0]!r}, which is not a "
+            "number. Correct it, or make the covariate a category."
         )
     levels = numbers.unique().sort().to_list()
     are_codes = levels[0] in (0, 1) and np.all(np.diff(levels) == 1) and 2 * len(levels) <= len(cells)
@@ -177,14 +177,14 @@ def choose_terms(
         if is_nested:
             blocks = np.unique(linked_sets(_codes(cells), blocks), return_inverse=True)[1]
             if cells.n_unique() < len(cells):
-                results.note(f"samples of one {name!r} are a block: they are not independent, and count as one")
+                results.note(f"samples with the same {name!r} are a block, because they are not independent replicates")
             continue
         values = _typed(name, cells, types.get(name), inputs)
         covariates[name] = values.to_numpy()
         kind = "a number" if values.dtype.is_float() else f"a category with {values.n_unique()} levels"
         results.note(f"adjusted for {name!r}, as {kind}")
     idle = [name for name, cells in columns.items() if name not in used and cells.n_unique() > 1]
-    results.note_each("columns of the sample sheet that are not adjusted for (covariates)", idle)
+    results.note_each("columns of the sample sheet that are not adjusted for (see `covariates`)", idle)
     injections = _codes(pl.Series(units), samples["label"])
     has_three_levels = blocks.max() < units.max() and injections.max() + 1 < samples.height
     return Terms(covariates, blocks, injections if has_three_levels else None)

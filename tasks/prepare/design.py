@@ -37,7 +37,7 @@ def with_names(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_samples(inputs: Inputs, slot: str) -> pl.DataFrame:
-    """The samples that were measured. Where their sheet gives no batch, it is a search engine's plex."""
+    """The samples that were measured. If their sheet gives no batch, the search engine's plex is the batch."""
     samples = inputs.table(slot, SAMPLES)
     if inputs.has(slot, "measurements"):
         measured = inputs.table(slot, SAMPLES, role="measurements")
@@ -106,12 +106,14 @@ def drug_clusters(units: pl.DataFrame, inputs: Inputs, results: Results) -> Ints
     for key in (["drugs"], ["cell_line", "drugs"]):
         if (n_clusters := rows.n_unique(key)) >= FEWEST_CLUSTERS:
             results.note(
-                "sets of conditions with the same drugs, each left out as a whole",
+                "sets of conditions with the same drugs, each left out as a whole in the cross-validation",
                 n_clusters * (n_clusters < len(rows)),
             )
             return codes(rows, *key)
     if rows.n_unique("drugs") < rows.height:
-        results.note(f"with under {FEWEST_CLUSTERS} drugs, Q2 is that for another dose and not for another drug")
+        results.note(
+            f"with under {FEWEST_CLUSTERS} drugs, Q2 says how well another dose is predicted, and not another drug"
+        )
     return np.arange(rows.height)
 
 

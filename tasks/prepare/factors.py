@@ -33,7 +33,7 @@ def _reference_level(cells: pl.Series, is_control: pl.Series) -> str:
 
 
 def split_by_factors(samples: pl.DataFrame, factors: Mapping[str, pl.Series]) -> pl.DataFrame:
-    """A factor that `condition` does not name, such as the genotype beside a drug, parts samples as cell lines do."""
+    """Separate the samples by a factor that `condition` does not include, such as a genotype, as if by cell line."""
     for cells in factors.values():
         if samples.select("label", level=cells).n_unique() > samples["label"].n_unique():
             line = pl.concat_str("cell_line", pl.lit(cells), separator=" ", ignore_nulls=True)
@@ -51,14 +51,14 @@ def crossed(samples: pl.DataFrame, factors: Mapping[str, pl.Series], control: st
     is_line_a_factor = by_levels.n_unique() == by_levels.n_unique(["first", "second"])
     if not (found := factorial_comparisons(levels, reference, across_lines=is_line_a_factor)):
         raise AnalysisError(
-            f"The factors {' and '.join(map(repr, factors))} are not crossed. That takes two levels of each, in all "
-            f"four combinations, one of which is {reference[0]!r} with {reference[1]!r}."
+            f"The factors {' and '.join(map(repr, factors))} are not crossed. Each needs two levels, and all four "
+            f"combinations must have samples, including {reference[0]!r} with {reference[1]!r}."
         )
     return found
 
 
 def as_one_cohort(samples: pl.DataFrame, results: Results) -> pl.DataFrame:
-    """Where each sample is a condition of its own, a mean for each would leave no effect to find."""
+    """Treat all samples as one group if each is its own condition. A mean for each would leave no effect to find."""
     if 4 * samples["label"].n_unique() < 3 * samples.height:
         return samples
     results.note("most conditions have one sample, so all samples are taken as one cohort")
@@ -80,8 +80,8 @@ def effect_terms(
             and types.get(name) != "category"
         ):
             raise AnalysisError(
-                f"The column {name!r} holds {words[0]!r} among numbers. Mend or empty that cell, or make the column "
-                "a category in `covariate_types`."
+                f"The column {name!r} holds {words[0]!r} among numbers. Correct or empty that cell, or make the "
+                "column a category in `covariate_types`."
             )
         if len(words) or types.get(name) == "category":
             base = _reference_level(cells, cells.is_null())

@@ -8,7 +8,7 @@ from phosflow.tasks.prepare.matching import match_proteins, prior_sites, same_si
 
 
 def _confidence(prior: pl.DataFrame, results: Results) -> pl.Expr:
-    """From 0 to 1. A prior that states none is sure of every record."""
+    """Each record's confidence, from 0 to 1. It is 1 throughout if the prior states none."""
     stated = prior["confidence"].drop_nulls().to_numpy()
     if not len(stated):
         return pl.lit(1.0)
@@ -49,8 +49,8 @@ def feature_links(features: pl.Series, sites: pl.DataFrame, prior: pl.DataFrame,
     links = pl.concat(each.select("source", "target", "confidence") for each in parts)
     if nodes.is_empty() and on_sites.join(prior, "site").is_empty():
         raise AnalysisError(
-            f"The prior names no measured feature: a feature is {features[0]!r}, and a node of the prior "
-            f"{prior['enzyme'].min()!r}. Use the same names, or give the dataset a `sites` file."
+            f"The prior names no measured feature. The features look like {features[0]!r}, and the prior's names "
+            f"like {prior['enzyme'].min()!r}. Use the same names, or give the dataset a `sites` file."
         )
     links = links.filter(pl.col("source") != pl.col("target")).group_by("source", "target").max()
     return links.sort("source", "target")

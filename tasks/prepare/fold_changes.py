@@ -99,7 +99,9 @@ def sample_changes(inputs: Inputs, results: Results) -> FoldChanges:
 
 
 def _stated_cells(inputs: Inputs, results: Results) -> pl.DataFrame:
-    """An infinite change has a direction and no size. It counts as a large one of its contrast, not as the largest."""
+    """Read a file's fold changes. An infinite one is set to a large finite change of its contrast, but not the
+    largest.
+    """
     change = pl.col("log2_fc")
     cells = inputs.table("contrasts", CONTRASTS).with_columns(contrast="condition", is_bound=change.is_infinite())
     results.note(
@@ -115,9 +117,10 @@ def _differential_cells(parameters: FromFoldChanges, inputs: Inputs, results: Re
     is_bound = (pl.col("log2_fc_bound") != 0) & (pl.col("presence_fdr") <= parameters.presence_fdr)
     cells = inputs.table("contrasts", DIFFERENTIAL_SITES, columns).with_columns(is_bound=is_bound.fill_null(False))
     n_bounds = int(cells["is_bound"].sum())
-    results.note("changes that are bounds, of features that appear or disappear", n_bounds)
+    results.note("features that appear or disappear in a contrast, used with their bound as the change", n_bounds)
     results.note(
-        f"appearances and disappearances with no bound, or over presence_fdr {parameters.presence_fdr:g}, left out",
+        "features that appear or disappear in a contrast with too little evidence (presence_fdr over "
+        f"{parameters.presence_fdr:g}, or no bound), left out",
         cells["log2_fc_bound"].count() - n_bounds,
     )
     if inputs.table("contrasts", DIFFERENTIAL_FITS)["variance_source"].item() == "technical":

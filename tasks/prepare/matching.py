@@ -134,8 +134,9 @@ def match_sites(
         if ours and theirs and ours != theirs:
             raise AnalysisError(
                 f"The data are from {ours!s} and the prior is for {theirs!s}, so sites can match only by their "
-                f"sequence, and {covered:,} do. Give both a column `window`, or the dataset a `fasta`; choose the "
-                f"prior's records with `organism: {ours!s}`; or match by position regardless with `apply_to: {ours!s}`."
+                f"sequence, and {covered:,} do. There are three ways out. Give both a column `window`, or the "
+                f"dataset a `fasta`. Choose the prior's records with `organism: {ours!s}`. Or match by position "
+                f"anyway, with `apply_to: {ours!s}`."
             )
         raise AnalysisError(
             f"The prior covers {covered:,} of the {total:,} measured sites. A measured site is written "

@@ -39,7 +39,7 @@ class Measurements:
     samples: pl.DataFrame
     """The design, with a row for each column of `log2`: see `prepared_samples`."""
     scale: str
-    """The file's."""
+    """The scale of the file's own values."""
     choice: Choice
     are_ratios: bool = False
     """Whether the values are relative to a control that is not among the samples."""
@@ -100,10 +100,12 @@ def _with_bridges(samples: pl.DataFrame, reference: Sequence[str], control: str 
     known = {*samples["sample"], *samples["condition"]}
     for name in reference:
         if name not in known:
-            raise AnalysisError(f"The `reference` {name!r} is no condition or sample. {suggest(name, known)}")
+            raise AnalysisError(f"The `reference` {name!r} is neither a condition nor a sample. {suggest(name, known)}")
     is_bridge = pl.any_horizontal(pl.col("sample", "condition").is_in(list(reference)))
     if reference and samples["batch"].n_unique() < 2:
-        raise AnalysisError("A `reference` links plexes, and there is one. Give the sample sheet a column `batch`.")
+        raise AnalysisError(
+            "A `reference` links several plexes, but this dataset has only one. Give the sample sheet a column `batch`."
+        )
     if reference and len(lacking := samples.filter(~is_bridge.any().over("batch"))["batch"].unique().sort()):
         raise AnalysisError(f"The plexes {listing(lacking)} have no `reference` channel. List one for each.")
     is_bridge &= pl.col("condition").ne_missing(control)

@@ -1,4 +1,4 @@
-"""Whether and how a dataset's samples are put on one level."""
+"""Whether and how a dataset's samples are normalised."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -55,12 +55,12 @@ class Choice:
 
     @property
     def leaves_loading(self) -> bool:
-        """Whether unequal loading may still be in the values, with no one having asked for that."""
+        """Whether unequal loading may remain in the values, although the study did not ask to leave it."""
         return self.normalization == "none" and not self.is_stated
 
 
 def _is_panel(features: pl.Series, level: float) -> bool:
-    """Its features were picked because they respond. Antibodies come in pairs, such as Akt and Akt_pS473."""
+    """Whether the features look picked because they respond, as antibody pairs such as Akt and Akt_pS473 do."""
     n, n_phospho = len(features), features.str.contains(ANTIBODY_NAME).sum()
     is_scanned = n < USUAL_ANTIBODIES and level < LARGEST_SCANNED_LOG2
     return n < FEWEST_FEATURES or is_scanned or (n <= MOST_ANTIBODIES and 0.1 < n_phospho / n < 0.9)
@@ -87,7 +87,12 @@ def choose_normalization(stated: str, logs: Floats, features: pl.Series, sites: 
     if abs(level) < LARGEST_RELATIVE_LOG2:
         return Choice("none", False, "the values look like ratios, which are already relative", is_tyrosine)
     if is_tyrosine:
-        return Choice("replicates", False, "most sites are phosphotyrosines, whose whole signal may really move", True)
+        return Choice(
+            "replicates",
+            False,
+            "most sites are phosphotyrosines, and a treatment can really change most of those",
+            True,
+        )
     return Choice("mode", False, "the values are intensities of many features, of which most should not change")
 
 
@@ -118,7 +123,7 @@ def _loading_bound(levels: Floats, samples: pl.DataFrame, groups: Ints) -> float
 def normalized(
     logs: Floats, method: str, samples: pl.DataFrame, control: str | None = None
 ) -> tuple[Floats, str | None]:
-    """The normalised logs, and a sentence on a shift between conditions that could not be judged."""
+    """The normalised logs, and a warning if a shift between conditions could be either loading or biology."""
     if method in METHODS:
         return METHODS[method](logs), None
     rows, groups = observations(samples)
@@ -157,7 +162,7 @@ def normalized(
 def _doubt(
     rows: pl.DataFrame, samples: pl.DataFrame, groups: Ints, reference: int, shifts: Floats, shares: Floats
 ) -> str | None:
-    """Only a shift that all replicates of a group share could be biology."""
+    """A warning about a removed shift, if all replicates of a group shared it. Only such a shift could be biology."""
     if (effects := effects_of_batches(shifts[None], samples, Results())) is not None:
         shifts = shifts - effects[0]
     sizes = np.bincount(groups)
@@ -172,6 +177,7 @@ def _doubt(
     if shares.min() < FEWEST_UNCHANGED:
         return (
             f"Only about {shares.min():.0%} of the features are alike in {labels[int(shares.argmin())]} and "
-            f"{labels[reference]}, so it is uncertain which are the unchanged ones. All their changes may be offset."
+            f"{labels[reference]}, so it is uncertain which ones are unchanged. All fold changes between the two "
+            "may be off by the same amount."
         )
     return None

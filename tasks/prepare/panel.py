@@ -1,4 +1,4 @@
-"""The prepared measurements as a complete matrix of features by observations, counting what that costs."""
+"""The prepared measurements as a complete matrix of features by observations. What is dropped or filled is counted."""
 
 from dataclasses import dataclass, replace
 
@@ -38,14 +38,16 @@ def _divided(measured: Measurements, divisors: Floats) -> Measurements:
 def _over_loading_controls(measured: Measurements, controls: tuple[str, ...], results: Results) -> Measurements:
     for control in controls:
         if control not in measured.features:
-            raise AnalysisError(f"The loading control {control!r} is no feature. {suggest(control, measured.features)}")
+            raise AnalysisError(
+                f"The loading control {control!r} is not a measured feature. {suggest(control, measured.features)}"
+            )
     is_control = measured.features.is_in(controls).to_numpy()
     # Controls differ in abundance, so a lane that lacks one cannot be put on the others' footing.
     loading = measured.of_features(is_control).linear.mean(axis=0)
     results.note_each(
         "samples without every loading control, left out", measured.samples["sample"].filter(~(loading > 0))
     )
-    results.note_each("loading controls, which are no nodes", sorted(set(controls)))
+    results.note_each("loading controls, left out of the analysis itself", sorted(set(controls)))
     return _divided(measured.of_features(~is_control), loading)
 
 
@@ -72,21 +74,24 @@ def _over_baseline(measured: Measurements, baseline_min: float, control: str | N
             )
         columns = chosen["index"].to_numpy()
         baseline[:, group["index"].to_numpy()] = group_means(linear[:, columns], np.zeros(len(columns), int))
-    results.note("values with no baseline above 0, made missing", (~np.isnan(linear) & ~(baseline > 0)).sum())
+    results.note(
+        "values whose baseline is missing or not above 0, treated as missing",
+        (~np.isnan(linear) & ~(baseline > 0)).sum(),
+    )
     return _divided(measured, baseline)
 
 
 def read_panel(
     parameters: PanelAnalysis, inputs: Inputs, results: Results, *, keep_batches: bool = False
 ) -> Measurements:
-    """The prepared measurements, over the loading controls and the baseline that the analysis names."""
+    """The prepared measurements, divided by the loading controls and the baseline that the analysis names."""
     measured = read_measurements(inputs, "dataset", results, parameters.normalize, keep_batches=keep_batches)
     if parameters.loading_controls:
         measured = _over_loading_controls(measured, parameters.loading_controls, results)
     if parameters.baseline_min is not None:
         measured = _over_baseline(measured, parameters.baseline_min, inputs.control("dataset"), results)
     if parameters.transformed_by == "log2":
-        results.note("values of 0, which have no log, made missing", measured.is_zero.sum())
+        results.note("values of 0, which have no logarithm, treated as missing", measured.is_zero.sum())
     return measured
 
 
@@ -151,7 +156,7 @@ def usable_rows(
 
 
 def _interpolated(panel: Panel, results: Results) -> Panel:
-    """A gap in a series is filled from that series' other times, since the mean would be a false step."""
+    """Fill a gap from the other times of its series, since the feature's mean would look like a sudden change."""
     values, n_filled = panel.values.copy(), 0
     for _, series in panel.observations.with_row_index().drop_nulls("time_min").group_by("series"):
         columns, times = series["index"].to_numpy(), series["time_min"].to_numpy()
@@ -160,7 +165,7 @@ def _interpolated(panel: Panel, results: Results) -> Panel:
             seen = is_observed[feature]
             values[feature, columns] = np.interp(times, times[seen], values[feature, columns[seen]])
             n_filled += int((~seen).sum())
-    results.note("missing values that were filled from their own series' other times instead", n_filled)
+    results.note("of those, values that were interpolated from other times of their own series instead", n_filled)
     return replace(panel, values=values)
 
 

@@ -26,7 +26,7 @@ def viability_scale(parameters: PhenotypeAnalysis, inputs: Inputs) -> str:
 def by_individual(
     parameters: PhenotypeAnalysis, inputs: Inputs, measured: Measurements, results: Results
 ) -> Measurements:
-    """In a cohort the phenotype belongs to each patient, so each is a row. The few conditions become strata."""
+    """Make each patient of a cohort a row, since each has a phenotype of its own. The few conditions become strata."""
     samples = measured.samples
     columns = sheet_columns(inputs, samples)
     n_series = samples["series"].n_unique()
@@ -52,7 +52,7 @@ def _measured(parameters: PhenotypeAnalysis, inputs: Inputs, measured: Measureme
     if name not in columns:
         known = ["viability", *columns, *measured.features]
         raise AnalysisError(
-            f"The phenotype {name!r} is no feature or column of the sample sheet. {suggest(name, known)}"
+            f"The phenotype {name!r} is neither a feature nor a column of the sample sheet. {suggest(name, known)}"
         )
     numbers, words = sheet_numbers(inputs, name, columns[name])
     if len(classes := words.unique().sort()) == 2 and not numbers.count():
@@ -61,7 +61,7 @@ def _measured(parameters: PhenotypeAnalysis, inputs: Inputs, measured: Measureme
         numbers = (columns[name] != zero).cast(pl.Float64)
     elif len(words):
         raise AnalysisError(
-            f"The phenotype {name!r} holds {words[0]!r}, which is no number. Give numbers, or just two classes."
+            f"The phenotype {name!r} holds {words[0]!r}, which is not a number. Give numbers, or just two classes."
         )
     return measured.samples.with_columns(phenotype=numbers).drop_nulls("phenotype")
 
@@ -75,7 +75,7 @@ def joined(rows: pl.DataFrame, stated: pl.DataFrame, name: str) -> pl.DataFrame:
     rows = rows.join(means, key, how="left", nulls_equal=True, maintain_order="left")
     if (n_known := rows.drop_nulls("phenotype")["series"].n_unique()) < MIN_OBSERVATIONS:
         raise AnalysisError(
-            f"{n_known} conditions have both measurements and {name}. The first are measured in "
+            f"{n_known} conditions have both measurements and {name}. The measurements are of "
             f"{listing(rows['series'].unique(maintain_order=True))}. Check the names of conditions and cell lines."
         )
     return rows

@@ -38,7 +38,7 @@ def read_prior(inputs: Inputs, slot: str, *, orthologues: bool = False) -> pl.Da
 
 
 def trusted(prior: pl.DataFrame, results: Results, *, use_predicted: bool = False) -> pl.DataFrame:
-    """The curated records. A prior that holds nothing but predictions was chosen for them, and stays whole."""
+    """The curated records, or all records if the prior holds only predictions."""
     if use_predicted or prior["is_predicted"].all():
         results.note("predicted records of the prior, used", int(prior["is_predicted"].sum()))
         return prior

@@ -15,7 +15,7 @@ PREFERENCE = (
 
 
 def _alike(letters: pl.Expr) -> pl.Expr:
-    """A mass spectrometer cannot tell leucine from isoleucine."""
+    """Make leucine and isoleucine the same letter, since a mass spectrometer cannot tell them apart."""
     return letters.str.to_uppercase().str.replace_all("I", "L", literal=True)
 
 

@@ -42,7 +42,8 @@ def _mapped(inputs: Inputs, slot: str, features: pl.Series, results: Results) ->
     mapped = pl.concat([exact, alike]).sort(pl.all()).unique(FEATURE_SITES.key, keep="first", maintain_order=True)
     if mapped.is_empty():
         raise AnalysisError(
-            f"The `sites` file names no feature of the data: it has {listed['feature'][0]!r}, and they {features[0]!r}."
+            f"The `sites` file names no feature of the data. Its names look like {listed['feature'][0]!r}, and "
+            f"those of the data like {features[0]!r}."
         )
     results.note(f"features that the `sites` file maps, of {len(features):,}", mapped["feature"].n_unique())
     return pl.concat([mapped, own.join(mapped, "feature", how="anti")])
@@ -55,7 +56,7 @@ def features_named(name: str, nodes: pl.Series, sites: pl.DataFrame) -> list[str
     if found := sorted({*on_it, *nodes.filter(nodes == name)}):
         return found
     raise AnalysisError(
-        f"The driver {name!r} is no feature, site or protein that was measured and kept. "
+        f"The driver {name!r} is not a feature, site or protein that was measured and kept. "
         f"{suggest(name, sorted({*nodes, *known['protein']}))}"
     )
 
@@ -80,8 +81,9 @@ def protein_rows(features: pl.Series, sites: pl.DataFrame, proteins: pl.Series) 
     if best.is_empty():
         example = sites["protein"][0] if sites.height else features[0]
         raise AnalysisError(
-            f"No feature's protein is in `proteins`: the sites have {example!r}, and it has {proteins[0]!r}. "
-            "Use the same names or accessions in both, or set `correct_for_proteins: false`."
+            f"No feature's protein is in `proteins`. The sites' proteins look like {example!r}, and those in "
+            f"`proteins` like {proteins[0]!r}. Use the same names or accessions in both, or set "
+            "`correct_for_proteins: false`."
         )
     rows = features.to_frame("feature").join(best, "feature", how="left", maintain_order="left")["row"]
     return rows.cast(pl.Int64).fill_null(-1).to_numpy()

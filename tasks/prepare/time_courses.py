@@ -33,19 +33,21 @@ def chosen_features(measured: Measurements, chosen: Sequence[str] | None) -> Mea
 
 
 def courses_of(rows: pl.DataFrame, inputs: Inputs, results: Results) -> dict[str, Ints]:
-    """For each series with enough times, its observations in order. One that starts late borrows its start."""
+    """The observations of each series with enough times, in order. One without the first time borrows it."""
     steps = time_steps(rows, read_treatments(inputs, "dataset"), inputs.control("dataset"))
     parts = steps.with_columns(rows["series"].gather(steps["after"])).partition_by("series", as_dict=True)
     every = {str(name): np.append(own["before"][0], own["after"]) for (name,), own in parts.items()}
     if not (courses := {name: each for name, each in every.items() if len(each) >= MIN_TIMES}):
         raise AnalysisError(TOO_FEW_TIMES)
     unused = np.setdiff1d(np.arange(rows.height), np.concatenate(list(courses.values())))
-    results.note_each(f"groups in no course of {MIN_TIMES} times or more, left out", rows["label"].gather(unused))
+    results.note_each(
+        f"groups that are not part of a course of {MIN_TIMES} times or more, left out", rows["label"].gather(unused)
+    )
     return courses
 
 
 def time_courses(measured: Measurements, chosen: Sequence[str] | None, results: Results) -> TimeCourses:
-    """Nothing is filled in."""
+    """The complete time courses. Features with a gap are left out, and nothing is filled in."""
     measured = chosen_features(measured, chosen)
     results.note_each("samples with no time, left out", measured.samples.filter(pl.col("time_min").is_null())["sample"])
     rows, index = observations(measured.samples)

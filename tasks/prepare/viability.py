@@ -52,7 +52,7 @@ def read_viability(inputs: Inputs, slot: str, results: Results, hours: float | N
 
 
 def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
-    """Sums then do not depend on a file's order. Empty columns are spared, which matters in a large screen."""
+    """Sort the rows, so that sums do not depend on a file's order. Empty columns are skipped, which saves time."""
     return rows.with_columns(rows.select(name for name in rows.columns if rows[name].count()).sort(pl.all()))
 
 
@@ -61,7 +61,7 @@ def _of_one_duration(wells: pl.DataFrame, hours: float | None, results: Results)
     durations = wells["hours"].unique().sort()
     if (hours not in durations.to_list()) if hours else len(durations) != 1:
         raise AnalysisError(
-            f"The cells were treated for these hours, apart from 0: {listing(durations) or 'none'}. "
+            f"The cells were treated for these numbers of hours, not counting 0: {listing(durations) or 'none'}. "
             "Choose one with `hours`."
         )
     if hours:
@@ -79,7 +79,10 @@ def condition_viability(
         raise AnalysisError("The viability names no conditions. Give it a column `condition`, as in the sample sheet.")
     value = pl.col("viability")
     if in_log2 and stated_scale(inputs, slot) != "log2":
-        results.note(f"viabilities raised to {LEAST_LOGGED:g} for their log", rows.filter(value < LEAST_LOGGED).height)
+        results.note(
+            f"viabilities raised to {LEAST_LOGGED:g} before their logarithm was taken",
+            rows.filter(value < LEAST_LOGGED).height,
+        )
         value = value.clip(LEAST_LOGGED)
     return rows.select("cell_line", "condition", phenotype=value.log(2) if in_log2 else value)
 
@@ -95,7 +98,7 @@ def shared_controls(rows: pl.DataFrame, control: str | None, results: Results) -
     below, through = ((each * MOST_SHARED_CONTROLS + n // 2) // n for each in (rank - 1, rank))
     kept = idle.filter((through > below).over(CULTURE))
     results.note(
-        f"control rows past {MOST_SHARED_CONTROLS} of a plate and cell line, thinned out", len(idle) - len(kept)
+        f"control rows beyond {MOST_SHARED_CONTROLS} for one plate and cell line, thinned out", len(idle) - len(kept)
     )
     return kept.select(*CULTURE, "viability")
 

@@ -87,7 +87,7 @@ def normalised_wells(wells: pl.DataFrame, control: str | None, results: Results)
     blanks = pl.col("signal").filter(kind == "blank").mean().over("plate")
     wells = wells.with_columns(well_type=well_type(control)).with_columns(background=pl.coalesce(blanks, "background"))
     bare = wells.filter(pl.col("background").is_null())["plate"].drop_nulls().unique(maintain_order=True)
-    results.note_each("plates with no blank wells and no stated background, of which none is subtracted", bare)
+    results.note_each("plates with no blank wells and no stated background, so that no background is subtracted", bare)
     results.note("blank wells, whose mean is subtracted as the background", wells.filter(well_type="blank").height)
     wells = wells.with_columns(pl.col("background").fill_null(0)).with_columns(
         net=pl.col("signal") - pl.col("background")
@@ -96,7 +96,9 @@ def normalised_wells(wells: pl.DataFrame, control: str | None, results: Results)
 
     controls, has_cells = _controls(wells), ~kind.is_in(["blank", "unmapped"])
     if wells.filter(has_cells).is_empty():
-        raise AnalysisError("No well that was read holds cells by its map. Do the maps start at the right well?")
+        raise AnalysisError(
+            "According to the maps, none of the wells that were read holds cells. Do the maps start at the right well?"
+        )
     if (lacking := wells.filter(has_cells).join(controls, CULTURE, how="anti", nulls_equal=True)).height:
         where = lacking.select(pl.concat_str(CULTURE, separator=" ", ignore_nulls=True)).to_series().unique().sort()
         raise AnalysisError(

@@ -46,7 +46,7 @@ def widen(
     columns = features.to_frame("feature").join(distinct.to_frame(), how="cross", maintain_order="left_right")
     columns = columns.with_columns(name=COLUMN_NAME)
 
-    is_usable, filled = usable_rows(parameters, wide, columns["name"], results, "columns (a feature at a time)")
+    is_usable, filled = usable_rows(parameters, wide, columns["name"], results, "columns (one feature at one time)")
     wide = wide[is_usable]
     has_values = ~np.isnan(wide).all(axis=0)
     results.note_each("conditions with no value in any kept column, dropped", units["series"].filter(~has_values))

@@ -29,7 +29,7 @@ def test_outcomes_counters_and_remarks_in_the_sheet_change_nothing(lab):
     extra = {"viability": [1.0, 0.98, 1.01, 0.99, 0.4, 0.41, 0.38, 0.4], "Run": range(8), "replicate": [1, 2, 3, 4] * 2, "injection": range(8), "remark": ["ok", None] * 4}  # fmt: skip
     summary = lab.run(study_of(lab, falling(100), FOUR_EACH | extra))
     assert lab.result("differential_sites").equals(plain)
-    assert any("not adjusted for (covariates): 5" in note for note in summary.notes)
+    assert any("not adjusted for (see `covariates`): 5" in note for note in summary.notes)
     summary = lab.run(study_of(lab, falling(100), FOUR_EACH | extra, covariates=["viability"]))
     assert any("a covariate nearly follows" in note for note in summary.notes)
     assert (

@@ -67,7 +67,9 @@ def test_a_paired_design_with_numbered_donors_gives_uniform_nulls_and_holds_the_
     said = notes(lab.run(study_of(lab, values, sheet)))
     found = changes(lab)
 
-    assert "'Donor ID', as a category with 5 levels" in said and "not adjusted for (covariates): 1 ('file')" in said
+    assert (
+        "'Donor ID', as a category with 5 levels" in said and "not adjusted for (see `covariates`): 1 ('file')" in said
+    )
     assert stats.kstest(found["p"][200:].drop_nulls(), "uniform").pvalue > 0.01
     called = (found["adj_p"] < 0.05).fill_null(False)
     assert called[:200].mean() > 0.9 and called[200:].sum() / called.sum() < 0.08
@@ -92,7 +94,7 @@ def test_a_numeric_covariate_is_recognised_and_can_be_overruled(lab):
         ({"batch": list("aaabbb")}, {}, "confounded with batch: the samples cannot tell the effect of drug"),
         ({"donor": ["a", "b", None] * 2}, {}, "'donor' is empty for 's02', 's05'"),
         ({"donor": list("abcabc")}, {"covariates": ["doner"]}, "Did you mean 'donor'?"),
-        ({"donor": list("abcabc")}, {"covariate_types": {"donor": "number"}}, "'a', which is no number"),
+        ({"donor": list("abcabc")}, {"covariate_types": {"donor": "number"}}, "'a', which is not a number"),
         ({"time_min": [5, None, 5, 5, 5, 5]}, {}, "gives no `time_min` for 's01'"),
         ({"tech_rep": [1, 2, 1] * 2}, {}, "Add a column `block`"),
         ({}, {"control": None}, "Set `control`"),
@@ -159,7 +161,7 @@ def test_changes_are_corrected_for_protein_abundance(lab):
     study = study_of(lab, sites, THREE_EACH)
     names = [f"other;{feature.removesuffix('_S1')}" for feature in FEATURES[:900]]
     study["datasets"]["data"]["proteins"] = write_wide(lab, "proteins.csv", proteins, names)
-    assert "left uncorrected, for want of their protein's: 100" in notes(lab.run(study))
+    assert "left uncorrected, because their protein has no estimate: 100" in notes(lab.run(study))
     found = changes(lab)
     assert_allclose([found["log2_fc"][:20].mean(), found["log2_fc"][20:40].mean()], [0, 3], atol=0.25)
     assert_allclose((found["uncorrected_log2_fc"] - found["protein_log2_fc"])[:900], found["log2_fc"][:900])
@@ -168,7 +170,7 @@ def test_changes_are_corrected_for_protein_abundance(lab):
     assert found["standard_error"][:900].mean() > 1.3 * found["standard_error"][900:].mean()
 
     write_wide(lab, "proteins.csv", proteins, [f"Q{index}" for index in range(900)])
-    assert "the sites have 'P0000', and it has 'Q0'" in lab.fail(study)
+    assert "look like 'P0000', and those in `proteins` like 'Q0'" in lab.fail(study)
 
 
 def test_zeros_and_a_shift_that_normalisation_removes_are_reported(lab):

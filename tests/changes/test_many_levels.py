@@ -99,5 +99,5 @@ def test_the_correlation_of_many_blocks_is_limmas(monkeypatch, shared):
 def test_only_levels_that_cross_each_other_count_towards_the_limit(monkeypatch):
     monkeypatch.setattr(elimination, "MAX_ENTANGLED", 8)
     assert pairs(50).matrix.shape == (100, 53)
-    with pytest.raises(ModelError, match=r"More than 8 .* cross each other"):
+    with pytest.raises(ModelError, match=r"More than 8 .* overlap in the design"):
         design_of([Group(each) for each in "cabdefghij" * 10], batch=np.arange(100) // 10)

@@ -174,7 +174,7 @@ def test_failed_and_missing_analyses_are_named_without_paths(lab):
     lab.fail(study)
     path = report(lab, "small")
     findings = part(path, "findings")
-    assert "broken failed: The loading control 'GAPDH' is no feature" in findings
+    assert "broken failed: The loading control 'GAPDH' is not a measured feature" in findings
     assert "analysis after is missing" in findings
     assert "dataset lost is missing" in findings
     assert "study file differs" not in part(report(lab), "findings")

@@ -95,7 +95,7 @@ def test_excess_by_hand_whichever_way_round_a_pair_is_written(lab):
     pair = "SELECT bliss_excess, bliss_synergy_sum, bliss_antagonism_sum FROM latest.synergy_scores WHERE analysis = 'clipped'"
     assert lab.sql(pair).row(0) == pytest.approx((0.025, 0.15, 0.1))
     assert "same dose, left out: 1" in notes
-    assert "clipped (clip): 1" in notes
+    assert "clipped (see `clip`): 1" in notes
 
 
 def test_conditions_get_their_drugs_from_the_treatments(lab):

@@ -55,8 +55,8 @@ def test_a_fitted_problem_is_a_model_and_is_exported_whole(lab):
 @pytest.mark.parametrize(
     ("name", "old", "new", "said"),
     [
-        ("obs.tsv", "2 * A", "__import__('pathlib').Path('ran').touch()", "none of PEtab's functions"),
-        ("obs.tsv", "2 * A", "A.__class__", "where it cannot stand"),
+        ("obs.tsv", "2 * A", "__import__('pathlib').Path('ran').touch()", "not one of PEtab's functions"),
+        ("obs.tsv", "2 * A", "A.__class__", "has an unexpected"),
         ("obs.tsv", "2 * A", "9^9^9^9^9", "too large"),
         ("obs.tsv", "2 * A", "(" * 500 + "A" + ")" * 500, "nested"),
         ("obs.tsv", "2 * A", "2 * (A", "ends too soon"),
@@ -71,7 +71,7 @@ def test_a_fitted_problem_is_a_model_and_is_exported_whole(lab):
         ("mea.tsv", "0.25", "0.25\t7", "is not a table"),
         ("mea.tsv", "\t", ",", "no tabs"),
         ("mea.tsv", "full\t1", "full\t-1", "before"),
-        ("par.tsv", "0;2", "0;-2", "no distribution"),
+        ("par.tsv", "0;2", "0;-2", "not a valid distribution"),
         ("par.tsv", "0.01", "1000", "lowerBound"),
         ("p.yaml", "format_version: 1", "format_version: 3", "version 3"),
         ("p.yaml", "[m.ant]", "[m.ant, m.ant]", "several models"),

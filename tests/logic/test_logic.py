@@ -87,7 +87,7 @@ def test_fits_generations_and_frequencies_are_stored(module_lab, simulated):
     generations = rows_of(module_lab, "logic_generations", "paper")
     assert generations.height == 24 and generations["best_score"].min() == pytest.approx(paper["best_score"])
     assert generations.filter(generation=12)["mean_score"].mean() == pytest.approx(paper["mean_score"])
-    assert any(note.startswith("paper: restarts that ran out") for note in simulated.notes)
+    assert any(note.startswith("paper: restarts that reached the limit") for note in simulated.notes)
     edges = rows_of(module_lab, "logic_edges", "paper")
     assert edges.height == paper["n_edges"] and (edges.filter("is_forced")["frequency"] == 1).all()
 
@@ -110,7 +110,7 @@ def test_the_report_doubts_routes_to_random_hits(lab):
     lab.write("changes.csv", changes.with_columns(pl.col("feature").shuffle(1)))
     lab.run(study)
     page = phosflow.report("planted", lab.folder / "r.html", warehouse=lab.warehouse).read_text()
-    assert "The network is no evidence" in page and "Do not take it for the target" in page
+    assert "The network is not evidence" in page and "Do not take it for the target" in page
 
 
 def test_the_default_leaves_the_samplers_local_optimum(lab):

@@ -128,7 +128,7 @@ def test_what_is_dropped_or_filled_in_is_counted(lab):
         >= {
             "features with too few values (min_observed), dropped": 2,
             "constant features, dropped": 1,
-            "values of 0, which have no log, made missing": 1,
+            "values of 0, which have no logarithm, treated as missing": 1,
             "missing values, filled with the feature's mean": 2,
         }.items()
     )
@@ -167,7 +167,7 @@ def test_the_order_of_rows_and_columns_does_not_matter(lab):
         (np.ones((3, 8)), {}, "No feature has enough values that vary"),
         (noise(5, 8), {"loading_controls": ["f01"]}, "Did you mean 'f001'"),
         (noise(5, 8), {"baseline_min": 0}, "No sample was taken at baseline_min 0"),
-        (noise(5, 8), {"onset_min": {"EGF": 0}}, "'EGF' is no agent"),
+        (noise(5, 8), {"onset_min": {"EGF": 0}}, "'EGF' is not an agent"),
     ],
 )
 def test_data_that_cannot_give_a_network_fail_with_the_cause(lab, values, parameters, cause):

@@ -34,7 +34,7 @@ def test_the_default_handles_replicates_gaps_and_pooled_cell_lines(lab):
     summary = lab.run(study | {"analyses": {"n": {"kind": "network", "dataset": "d", "resamples": 5}}})
     best = lab.sql(SELECTED + " AND stability = 1 ORDER BY confidence DESC LIMIT 2").rows()
     assert sorted(best) == [("A_S1", "B_S1", 1), ("B_S1", "C_S1", -1)]
-    assert "filled from their own series" in " ".join(summary.notes)
+    assert "interpolated from other times of their own series" in " ".join(summary.notes)
     assert "each moved to the common mean" in " ".join(summary.notes)
 
 

@@ -182,7 +182,7 @@ def test_a_prior_from_a_study_is_weighed_shown_and_not_passed_off_as_a_test(lab)
     assert all((frozenset(row[:2]) in known) == (row[2] != "data") for row in selected.rows())
     assert {"both", "prior"} <= set(selected["support"])
     phosflow.report(lab.folder / "study.yaml", warehouse=lab.warehouse, output=lab.folder / "r.html")
-    assert "no fair test of n" in (lab.folder / "r.html").read_text()
+    assert "not a fair test of n" in (lab.folder / "r.html").read_text()
 
     lab.write("p.csv", "source,target\nX,Y\n")
     assert "names no measured feature" in lab.fail(study)

@@ -119,7 +119,7 @@ def test_any_column_or_feature_can_be_the_phenotype(lab):
     found = lab.sql("SELECT feature FROM latest.response_predictors ORDER BY analysis")["feature"]
     assert found.to_list() == ["AKT1_S473", "EGFR_Y1086"]
     assert "'migration'" in lab.fail(study(dataset, a=single | {"phenotype": "migraton"}))
-    assert "'Ann', which is no number" in lab.fail(study(dataset, a=single | {"phenotype": "donor"}))
+    assert "'Ann', which is not a number" in lab.fail(study(dataset, a=single | {"phenotype": "donor"}))
     assert "needs 'viability'" in lab.fail(study(dataset, a=single))
 
 
@@ -167,7 +167,7 @@ def test_explore_finds_a_swap_in_one_time_course(lab):
         ("s00",),
         ("s14",),
     ]
-    assert any("(max_leaves), given the nearest cluster: 40" in note for note in summary.notes)
+    assert any("(see `max_leaves`) and assigned to the nearest cluster: 40" in note for note in summary.notes)
     assert lab.count("latest.cluster_assignments WHERE item LIKE 'EGF _ min'") == 5
     assert lab.count("latest.sample_components") == 75
     lab.write("s.csv", pl.DataFrame({"sample": names, "condition": ["a"] * 7 + ["b"] * 8}))

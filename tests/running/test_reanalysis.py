@@ -69,7 +69,7 @@ def test_overrides_are_stored_and_never_current(lab):
     assert json.loads(parameters)["components"] == 2
     [again] = phosflow.reanalyse(overrides={"net": {"components": 2}}, warehouse=lab.warehouse)
     assert again["net"].status == "reused"
-    with pytest.raises(phosflow.RunError, match="is no feature"):
+    with pytest.raises(phosflow.RunError, match="is not a measured feature"):
         phosflow.reanalyse(overrides={"net": {"loading_controls": ["x"]}}, warehouse=lab.warehouse, direct=True)
     with pytest.raises(phosflow.RunError, match="Did you mean 'components'"):
         phosflow.reanalyse(overrides={"net": {"component": 2}}, warehouse=lab.warehouse)

@@ -67,7 +67,7 @@ def test_what_is_removed_or_fails_leaves_latest(lab, three):
     del three["analyses"]["other"], three["datasets"]["e"], three["datasets"]["d"]["viability"]
     three["analyses"]["net"]["loading_controls"] = ["GAPDH"]
     for _ in range(2):
-        assert "net: The loading control 'GAPDH' is no feature" in lab.fail(three)
+        assert "net: The loading control 'GAPDH' is not a measured feature" in lab.fail(three)
     assert lab.sql("SELECT DISTINCT analysis FROM latest.edge_confidences").item() == "no_cues"
     assert lab.sql("SELECT DISTINCT dataset FROM latest.measurements").item() == "d"
     assert (lab.count("latest.viability"), lab.count("runs WHERE status = 'failed'")) == (0, 1)

@@ -182,7 +182,7 @@ class Graph:
         return self.fold("add", terms, self.zero)
 
     def _finite(self, node: int) -> int:
-        """0 in place of an infinite slope, as a root has at 0. Step control makes up for it."""
+        """Replace an infinite slope, as a square root has at 0, with 0. Step control makes up for the error."""
         return self("select", self("less", self("fabs", node), self.number(math.inf)), node, self.zero)
 
     def _partial(self, node: int, position: int) -> int:

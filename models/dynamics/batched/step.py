@@ -157,7 +157,9 @@ class _Writer:
         return factor, solve
 
     def shared_peaks(self) -> list[Assignment]:
-        """A sensitivity that is far smaller than its state changes nothing, and is held to the state's error."""
+        """Control a sensitivity's error by its state's size, since one that is far smaller than its state changes
+        nothing.
+        """
         own, other = self.each(PEAK), ("each", self.each(PEAK)[1] + self.n_own)
         return [(other, _larger(other, ("multiply", ("number", 1 / PEAK_SHARE), own)))]
 

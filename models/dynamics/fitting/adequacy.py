@@ -40,7 +40,7 @@ def _f_test(above: float, n_above: int, below: float, n_below: int) -> float | N
 
 
 def _neighbour_test(means: Floats, series: Ints) -> float | None:
-    """Residuals that follow each other in time have the same sign more often than noise does."""
+    """Test whether residuals that follow each other in time have the same sign more often than noise would."""
     products = (means[1:] * means[:-1])[series[1:] == series[:-1]]
     if len(products) < FEWEST_NEIGHBOURS or not products.any():
         return None

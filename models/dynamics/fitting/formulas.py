@@ -40,7 +40,7 @@ class _Parser:
         return self.tokens[-1] in tokens and bool(self.tokens.pop())
 
     def unexpected(self) -> ModelError:
-        return self.error(f"has {self.tokens[-1][:20]!r} where it cannot stand" if self.tokens[-1] else "ends too soon")
+        return self.error(f"has an unexpected {self.tokens[-1][:20]!r}" if self.tokens[-1] else "ends too soon")
 
     def close(self) -> None:
         if not self.accept(")"):
@@ -83,7 +83,7 @@ class _Parser:
         if not self.accept("("):
             return self.graph.number(WORDS[token.lower()]) if token.lower() in WORDS else self.value(token)
         if token not in (*ARITIES, "piecewise"):
-            raise self.error(f"calls {token[:40]!r}, which is none of PEtab's functions")
+            raise self.error(f"calls {token[:40]!r}, which is not one of PEtab's functions")
         operands = [self.expression()]
         while self.accept(","):
             operands.append(self.expression())

@@ -49,7 +49,10 @@ def with_inhibitors(model: Model, inhibitors: Mapping[str, Inhibition]) -> str:
                     one for one in (*laws.values(), *edited.getListOfRules()) if target in names_in(one.getMath())
                 ]
             if not owners:
-                raise ModelError(f"{agent!r} inhibits {target!r}, which is part of no rate. Name something that is.")
+                raise ModelError(
+                    f"{agent!r} inhibits {target!r}, which is part of no rate. Name a reaction, or a parameter "
+                    "that a rate uses."
+                )
             for owner in owners:
                 if target in model.reactions or owner.getMath().isName():
                     formula = formula_of((libsbml.AST_DIVIDE, owner.getMath(), slowing))

@@ -26,7 +26,7 @@ NEARBY_EVERY = 4
 HOPPING_SHARES = (0.1, 0.06, 0.04, 0.03, 0.02, 0.02)
 HOPS_IN_ROUND, NEAR_JUMP, FAR_JUMP, FAR_SHARE = 4, 0.3, 3.0, 0.25
 MOST_TIED = 3
-"""No more starts than this hop from one optimum."""
+"""At most this many starts jump away from the same optimum."""
 LEADERS = 6
 SEARCHING, POLISHING = Effort(SEARCH, 400, 1e-2), Effort(POLISH, 400, 1e-4)
 # A search gives up early on values that need many steps, unless the experiment itself is that long.

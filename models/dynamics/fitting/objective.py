@@ -73,7 +73,7 @@ class Objective:
         self.units = np.where(self._is_plain, width / 10, math.log(10) / np.where(self._is_plain, 1, self._bases))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Machine code cannot be sent, so a worker builds its own, once."""
+        """Pickle without the machine code, which cannot be sent. A worker compiles its own, once."""
         return objective_of, (self.problem,)
 
     def plain(self, x: Floats) -> Floats:

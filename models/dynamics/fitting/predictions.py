@@ -1,4 +1,4 @@
-"""What follows from a fit: its curves, and the settings that make it and its equals a model."""
+"""What follows from a fit: its curves, and the settings that turn it and equally good fits into models."""
 
 import math
 from dataclasses import replace

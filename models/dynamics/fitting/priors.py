@@ -56,8 +56,8 @@ def _within_bounds(parameter: Parameter, prior: Prior) -> tuple[Any, float, floa
         if up_to > below:
             return distribution, below, up_to
     raise ModelError(
-        f"The prior of {parameter.id!r}, {prior.family} with {list(prior.parameters)}, is no distribution "
-        "within its bounds. Correct the prior or the bounds."
+        f"The prior of {parameter.id!r}, {prior.family} with {list(prior.parameters)}, is not a valid "
+        "distribution within its bounds. Correct the prior or the bounds."
     )
 
 

@@ -38,7 +38,7 @@ class Parameter:
         return math.log(value) / base if value > 0 else -math.inf
 
     def plain(self, scaled: float) -> float:
-        """Round-off does not carry a bound or the nominal value off its place."""
+        """The value on the linear scale. Rounding never moves a bound or the nominal value."""
         for exact in (self.low, self.high, self.nominal):
             if exact is not None and scaled == self.scaled(exact):
                 return exact

@@ -97,11 +97,13 @@ class Unrolled:
     def _changes(self, period: Period) -> dict[str, int]:
         for target in (target for target, _ in period.changes if target not in self.leaves):
             self._named(target)
-            raise ModelError(f"A condition sets {target!r}, which the model does not let be set. Set what it follows.")
+            raise ModelError(
+                f"A condition sets {target!r}, which the model computes from other values. Set those instead."
+            )
         return {target: parse(formula, self.source, self._named) for target, formula in period.changes}
 
     def _begun(self, period: Period) -> Values:
-        """The changes come first, and the model's initial assignments follow from them."""
+        """Start a period: apply its changes first, and then the model's initial assignments, which depend on them."""
         time = period.start if math.isfinite(period.start) else 0
         unchanged = Starting(self.running, self._table, time)
         changes = {target: unchanged.of(node) for target, node in self._changes(period).items()}

@@ -65,7 +65,7 @@ def run(parameters: Differential, inputs: Inputs) -> Results:
         details["protein_log2_fc"] = np.where(rows[:, None] >= 0, of_proteins.estimates[rows], np.nan)
         changes, details["is_protein_corrected"] = correct_for_proteins(changes, of_proteins, rows)
         results.note(
-            "changes left uncorrected, for want of their protein's",
+            "changes left uncorrected, because their protein has no estimate",
             (~np.isnan(changes.estimates) & ~details["is_protein_corrected"]).sum(),
         )
 
@@ -94,7 +94,7 @@ def _note_variance(
     changes: Changes, parameters: Differential, design: Design, samples: pl.DataFrame, results: Results
 ) -> None:
     if changes.variance_source == "technical":
-        results.note("no condition has a second block, so p-values reflect technical variance only")
+        results.note("each condition is only one biological sample, so p-values reflect technical variance only")
     elif changes.variance_source == "none":
         results.note("there are no replicates to estimate variance from, so t and p are NULL")
     spans = samples.with_columns(group=design.groups).drop_nulls("block").group_by("block")
@@ -107,8 +107,8 @@ def _note_variance(
         ratio = found.variance_ratio
         if max(ratio, 1 / ratio) > NOTABLE_VARIANCE_RATIO:
             results.note(
-                f"limma's block correlation is {found.consensus:.2f} and the unbiased one {found.unbiased:.2f}, so "
-                f"p-values run {'low' if ratio > 1 else 'high'}. `variance: auto` mends that"
+                f"limma's block correlation is {found.consensus:.2f} and the unbiased one {found.unbiased:.2f}, "
+                f"so p-values run {'low' if ratio > 1 else 'high'}. `variance: auto` corrects that"
             )
 
 
@@ -158,7 +158,8 @@ def _add_changes(
         relative_noise=np.sqrt(noise),
     )
     results.note_each(
-        "warning: comparisons that a covariate nearly follows, so that adjusting for it can hide real changes",
+        "warning: comparisons in which a covariate nearly follows the condition, so that adjusting for it can "
+        "hide real changes",
         contrasts.filter(pl.col("inflation") > NOTABLE_INFLATION)["contrast"],
     )
 
@@ -194,9 +195,12 @@ def _add_changes(
         DIFFERENTIAL_SITES,
         rows.with_columns(presence=presence, variance_source=pl.lit(changes.variance_source)).drop("has_reference"),
     )
-    results.note("changes seen on neither side, which are NULL", (seen + seen_reference == 0).sum())
     results.note(
-        "changes seen on one side only (`presence`)", (((seen > 0) != (seen_reference > 0)) & has_reference).sum()
+        "features seen on neither side of a contrast, whose change is NULL", (seen + seen_reference == 0).sum()
+    )
+    results.note(
+        "features seen on only one side of a contrast (see `presence`)",
+        (((seen > 0) != (seen_reference > 0)) & has_reference).sum(),
     )
     results.note(
         "other changes that the observed samples cannot estimate, which are NULL",

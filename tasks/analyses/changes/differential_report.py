@@ -109,7 +109,8 @@ def _volcanoes(section: Section, sites: pl.DataFrame, contrasts: pl.DataFrame) -
         "Volcano plots",
         panels(points, "contrast", layers, columns),
         "The strongest changes are named.",
-        "A triangle appears or disappears, and is drawn at the least change that this implies." * has_bounds,
+        "A triangle is a feature that appears or disappears, drawn at the smallest change that this implies."
+        * has_bounds,
         left_out(shown.height, contrasts.height, "comparisons", "those with the most changes"),
         left_out(points.height, tested.height, "tests", "one for each spot where points cover each other"),
         f"With too few values for a test, and not drawn: {every.height - tested.height:,}."
@@ -147,7 +148,7 @@ def fill(section: Section, run: Run) -> None:
             series.group_by("series").agg(n=section.is_significant.sum()).sort("n", "series", descending=[True, False])
         )
         listed = named(f"{n:,} in {name}" for name, n in counts.rows())
-        section.findings.append(f"Over the times or doses of each series, this many change: {listed}.")
+        section.findings.append(f"The number that change over the times or doses of each series is: {listed}.")
     if sites["p"].count():
         _volcanoes(section, sites, contrasts)
     if (followed := run["differential_contrasts"].filter(pl.col("inflation") > NOTABLE_INFLATION)).height:
@@ -165,6 +166,6 @@ def fill(section: Section, run: Run) -> None:
         * (run.parameters.get("variance") == "auto")
         + (f", adjusting for {named(fit['covariates'].split(';'), 20)}" if fit["covariates"] else "")
         + (f", with a correlation of {fit['block_correlation']:.2f} within blocks" if fit["block_correlation"] else "")
-        + (", less the protein's own change where it was measured" if sites["is_protein_corrected"].any() else "")
+        + (", minus the protein's own change where it was measured" if sites["is_protein_corrected"].any() else "")
         + ("; p-values were adjusted by Benjamini-Hochberg within each comparison." if sites["p"].count() else ".")
     )

@@ -40,7 +40,9 @@ def run(parameters: Gmm, inputs: Inputs) -> Results:
     if method == "auto":
         method = "mixture" if is_plain.sum() >= CONDITIONS_FOR_MIXTURE else simple_method
         if method != "mixture":
-            results.note(f"under {CONDITIONS_FOR_MIXTURE} conditions are too few for mixtures: S is the {method} score")
+            results.note(
+                f"under {CONDITIONS_FOR_MIXTURE} conditions are too few for mixtures, so the {method} score is used"
+            )
     elif method != "mixture":
         simple_method = method
 
@@ -103,7 +105,7 @@ def _check_scored(method: str, evidence: Evidence, is_measured: Bools, results: 
     }[method]
     if np.isnan(evidence.scores).all():
         raise AnalysisError(f"Nothing can be scored: the {method} score needs {needs}. {remedy}")
-    results.note(f"changes not scored, for want of {needs}", (is_measured & np.isnan(evidence.scores)).sum())
+    results.note(f"changes not scored, because that needs {needs}", (is_measured & np.isnan(evidence.scores)).sum())
 
 
 def _mixture_evidence(parameters: Gmm, changes: FoldChanges, is_plain: Bools, results: Results) -> MixtureEvidence:

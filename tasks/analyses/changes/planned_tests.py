@@ -85,5 +85,8 @@ def _series(comparisons: list[Comparison], samples: pl.DataFrame, results: Resul
             places.setdefault(series[each.name], []).append(place)
     found = {name: np.array(own) for name, own in places.items() if len(own) > 1}
     if len(found) > MOST_SERIES:
-        results.note(f"series of times or doses, which get no F test of their own past {MOST_SERIES}", len(found))
+        results.note(
+            f"series of times or doses, which get no F test of their own because there are over {MOST_SERIES}",
+            len(found),
+        )
     return found if len(found) <= MOST_SERIES else {}

@@ -48,7 +48,7 @@ def run(parameters: DoseResponse, inputs: Inputs) -> Results:
             "sample sheet a column `dose_um`, or name the conditions like `MEKi 10 nM`."
         )
     if refusal:
-        results.note(f"viability has no curve. {refusal}")
+        results.note(f"no curve was fitted to viability. {refusal}")
     return results
 
 
@@ -60,7 +60,10 @@ def _add_viability_curves(parameters: DoseResponse, inputs: Inputs, results: Res
     # Vehicle wells often lie at a plate's edge and read low, so they must not bend a curve that is clear by itself.
     unclear = fits.filter(~pl.col("is_responsive")).select(CURVE).cast(points.select(CURVE).schema)
     if (added := shared.join(unclear, CURVE, how="semi", nulls_equal=True)).height:
-        results.note("curves not responsive by themselves, refitted with the shared controls", added.n_unique(CURVE))
+        results.note(
+            "curves that were not responsive by themselves, fitted again with the shared control wells",
+            added.n_unique(CURVE),
+        )
         anchors = added.select(*CURVE, is_anchor=True).unique()
         points = points.join(anchors, [*CURVE, "is_anchor"], how="anti", nulls_equal=True)
         points = pl.concat([points, added]).sort(*CURVE, "dose_um", "viability")
@@ -75,7 +78,9 @@ def _add_viability_curves(parameters: DoseResponse, inputs: Inputs, results: Res
 
 
 def _fit(points: pl.DataFrame, shared: pl.DataFrame, parameters: DoseResponse) -> tuple[pl.DataFrame, Floats]:
-    """Rows of `dose_response_fits`, and the fit at each point. A curve in `shared` has two tries, so its p doubles."""
+    """Rows of `dose_response_fits`, and the fit at each point. A curve in `shared` is tried twice, so its p is
+    doubled.
+    """
     names = points.select(pl.struct(CURVE).rle()).unnest(CURVE[0]).unnest("value").rename({"len": "n_points"})
     tries = shared.select(CURVE).unique().with_columns(tries=2)
     tries = names.join(tries, CURVE, how="left", nulls_equal=True, maintain_order="left")
@@ -110,7 +115,9 @@ def _points(rows: pl.DataFrame, results: Results) -> tuple[pl.DataFrame, pl.Data
     dosed = single_agents(rows).drop("partner")
     results.note("rows without a dose, left out", dosed["dose_um"].null_count())
     if (dosed := dosed.drop_nulls("dose_um")).is_empty():
-        raise AnalysisError("No viability belongs to one drug at a dose. Give it the columns `agent` and `dose_um`.")
+        raise AnalysisError(
+            "No row of viability has a single drug and its dose. Give it the columns `agent` and `dose_um`."
+        )
     idle = rows.filter(~pl.col("is_acting"), ~pl.col("is_acting_2"))
     zeros = pl.concat(
         idle.select("cell_line", agent=agent, dose_um=0.0, viability="viability") for agent in ("agent", "agent_2")

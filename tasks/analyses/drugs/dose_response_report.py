@@ -58,7 +58,7 @@ def _curves(section: Section, run: Run, fits: pl.DataFrame, name: str, heading: 
         name,
         heading,
         panels(frame, "curve", layers, free="xy" if fits["feature"].count() else "x"),
-        "Each point is one measurement, and the dashed line the EC50. Look up any other curve by its name.",
+        "Each point is one measurement, and the dashed line marks the EC50. Look up any other curve by its name.",
         f"Not drawn: {counted(controls, 'point')} at dose 0, which a log axis cannot hold." * bool(controls),
         left_out(shown.height, fits.height, "curves", f"the {best} strongest, then evenly to the weakest"),
     )
@@ -124,7 +124,7 @@ def _features(section: Section, run: Run, fits: pl.DataFrame) -> None:
     if (targets := run["target_potencies"].sort("rank", maintain_order=True)).height:
         section.ranked["target_potencies"] = targets
         _targets(section, targets)
-    _curves(section, run, fits, "feature_curves", "Curves of features", "Signal over the control's")
+    _curves(section, run, fits, "feature_curves", "Curves of features", "Signal relative to the control")
     section.methods.append(
         "Each feature's ratios to the control were fitted by a Hill curve, which was tested against a flat line by a "
         "moderated F test on the logs, with Benjamini-Hochberg adjustment."

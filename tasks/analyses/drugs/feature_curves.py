@@ -46,7 +46,9 @@ def dose_series(measured: Measurements, inputs: Inputs, results: Results) -> lis
             found.append(rows.with_columns(agent=pl.lit(agent), time_min=pl.lit(time, pl.Float64)))
     if found:
         unused = samples.join(pl.concat(found), "sample", how="anti")["sample"]
-        results.note_each(f"samples in no series of one drug at {MIN_DOSES - 1} doses or more, left out", unused)
+        results.note_each(
+            f"samples that are not part of a series of {MIN_DOSES - 1} or more doses of one drug, left out", unused
+        )
     return found
 
 

@@ -1,4 +1,4 @@
-"""Plates as they lay in the reader, where edge effects and failed wells show."""
+"""Plates drawn in their physical layout, which shows edge effects and failed wells."""
 
 import polars as pl
 

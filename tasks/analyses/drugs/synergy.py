@@ -38,7 +38,7 @@ def run(parameters: Synergy, inputs: Inputs) -> Results:
         raise AnalysisError("No combination has both of its drugs alone at the same doses. Add those wells.")
     if parameters.clip:
         n_outside = wells.select(pl.sum_horizontal(~pl.col(FRACTIONS).is_between(0, 1)).gt(0).sum()).item()
-        results.note("combinations with a viability outside 0..1, clipped (clip)", n_outside)
+        results.note("combinations with a viability below 0 or above 1, clipped (see `clip`)", n_outside)
         wells = wells.with_columns(pl.col(FRACTIONS).clip(0, 1))
 
     found = excess(*(wells[name].to_numpy() for name in FRACTIONS))

@@ -47,7 +47,7 @@ def _seconds_per_unit(parameters: Fit, model: Model, results: Results) -> float:
         unit = definition.getUnit(0)
         seconds = unit.getMultiplier() * 10.0 ** unit.getScale() if unit.isSecond() else None
     if seconds:
-        results.note(f"the model's unit of time is {seconds:g} s, as its file says; `time_unit` overrules that")
+        results.note(f"the model's unit of time is {seconds:g} s, as its file says; `time_unit` overrides that")
     else:
         results.note("warning: the model states no unit of time, and was taken to be in minutes; see `time_unit`")
     return seconds or 60.0
@@ -62,7 +62,10 @@ def _usable(parameters: Fit, inputs: Inputs, treatments: pl.DataFrame, results: 
     """The named features, in the samples whose treatment and time the model can follow."""
     measured = read_measurements(inputs, "dataset", results)
     if measured.are_ratios:
-        results.note("warning: the values are ratios; the fit holds only if all of a feature's share one denominator")
+        results.note(
+            "warning: the values are ratios, so the fit holds only if all values of a feature were divided by "
+            "the same reference"
+        )
     samples, lines = measured.samples, measured.samples["cell_line"].drop_nulls().unique().sort()
     _require(parameters.features, measured.features, "feature")
     _require(parameters.conditions, samples["condition"], "condition")
@@ -130,7 +133,10 @@ class _Design:
         for name, bounds in sorted(estimate.items()):
             quantity, key = model.quantities[name], name
             if quantity.role == "rule":
-                raise AnalysisError(f"{name!r} is defined by a rule and cannot be estimated. Name what the rule reads.")
+                raise AnalysisError(
+                    f"{name!r} is defined by a rule and cannot be estimated. Estimate the parameters in that rule "
+                    "instead."
+                )
             if quantity.kind != "parameter" or quantity.role == "dynamic":
                 key = self.fixed[name] = new_id(f"initial_{name}", self.taken)
             self.parameters.append(replace(_around(name, quantity.value, bounds), id=key))
@@ -160,7 +166,7 @@ class _Design:
 
 
 def _with_scales(problem: FitProblem, has_background: bool, taken: set[str]) -> FitProblem:
-    """The model as it stands tells how large each output is, and so where its scale and background can lie."""
+    """Add each feature's scale and background, with bounds that follow from the size of the model's own output."""
     try:
         outputs = outputs_at(problem, np.array([each.nominal for each in problem.estimated]))
     except IntegrationError as error:

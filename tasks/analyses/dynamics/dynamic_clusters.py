@@ -157,7 +157,9 @@ def _add_panel(source: _Source, found: Consensus, results: Results) -> None:
     items = {"item": source.items, "cluster": labels, "rank": found.ranks, "distance_to_mean": found.distance_to_mean}
     results.add(CLUSTER_REPRESENTATIVES, pl.DataFrame(items).filter(labels > 0).sort("cluster", "rank"))
     if np.isnan(found.panel_r2):
-        results.note("the reduced panel has no score: that takes two levels or conditions, and profiles to predict")
+        results.note(
+            "the reduced panel has no score, which needs at least two levels or conditions and some profiles to predict"
+        )
         return
     panel = {
         "n_items": int(labels.max()),

@@ -92,7 +92,9 @@ def _map(section: Section, run: Run, by: str, title: str) -> None:
 
 
 def _matched(grouping: pl.DataFrame, consensus: pl.DataFrame) -> pl.DataFrame:
-    """Number the clusters after those of the consensus that they overlap most, so a swap of ranks is no change."""
+    """Give each cluster the number of the consensus cluster that it overlaps most, so that renumbering is not a
+    change.
+    """
     own, common = grouping.join(consensus, on="item")["cluster", "cluster_right"].to_numpy().T
     shared = np.zeros((own.max() + 1, max(own.max(), common.max()) + 1))
     np.add.at(shared, (own, common), 1)

@@ -1,4 +1,4 @@
-"""Which feature of the output tells the input's level."""
+"""Which feature of the output carries most information about the input's level."""
 
 import polars as pl
 
@@ -17,7 +17,7 @@ def fill(section: Section, run: Run) -> None:
     settings, best = run.parameters, ranking.row(0, named=True)
     source = species_names(run).get(settings["input"], settings["input"])
     section.findings.append(
-        f"In the model, the level of {source} is told best by {describe_feature(run, best['feature'])} "
+        f"In the model, the level of {source} can be read best from {describe_feature(run, best['feature'])} "
         f"({best['information']:.2f} nats, with {best['noise']:.0%} measurement noise)."
     )
     section.doubts.append("The information depends on the noise that is assumed and on the levels that were simulated.")

@@ -29,7 +29,9 @@ def _problem(parameters: Fit, sbml: str, inputs: Inputs, results: Results) -> Fi
     if not parameters.petab:
         return dataset_problem(parameters, load_model(sbml), inputs, results)
     if (stored := inputs.table("petab", PETAB_PROBLEMS, ["problem"])).is_empty():
-        raise AnalysisError("`petab` names a model alone. Give it the problem's file, whose name ends in .yaml.")
+        raise AnalysisError(
+            "`petab` names a model, and not a PEtab problem. Give it the problem's file, whose name ends in .yaml."
+        )
     return problem_from(stored.item())
 
 
@@ -38,12 +40,12 @@ def _profiled(parameters: Fit, objective: Objective) -> list[int]:
     if isinstance(parameters.profile, bool):
         return list(range(len(ids) * parameters.profile))
     for name in (name for name in parameters.profile if name not in ids):
-        raise AnalysisError(f"profile: {name!r} is no estimated parameter. {suggest(name, ids)}")
+        raise AnalysisError(f"profile: {name!r} is not an estimated parameter. {suggest(name, ids)}")
     return sorted(map(ids.index, parameters.profile))
 
 
 def _nominal(parameters: Fit, objective: Objective) -> Point:
-    """A dataset has no scales or noise to go with the model's values, so those are still solved for."""
+    """Evaluate the model's own values. A dataset gives no scales or noise levels, so those are still estimated."""
     for each in (each for each in objective.parameters if each.nominal is None):
         raise AnalysisError(f"{each.id!r} has no nominal value to evaluate. Give it one, or give `starts` above 0.")
     try:
@@ -158,7 +160,8 @@ def _add_models(objective: Objective, fits: list[Descent], ids: set[str], result
     results.add(schema.FITTED_MODELS, rows)
     changed = {name for each in objective.problem.experiments for period in each.periods for name, _ in period.changes}
     results.note_each(
-        "quantities that differ between conditions; a prediction takes the model's value unless it has them in `set`",
+        "quantities that differ between conditions, for which a prediction uses the model's own value unless you "
+        "give one in `set`",
         sorted(changed & ids - settings[0][1].keys()),
     )
 

@@ -89,7 +89,7 @@ def _draw_conditions(section: Section, run: Run) -> None:
         "conditions",
         "Data and fit, by condition",
         panels(shown, "observable", [layer({"type": "tick", "color": ORANGE}, x=x, y=fitted), dots], 3, "xy"),
-        "For what was measured at one time only. Points are measurements, and dashes are the best fit.",
+        "These were measured at only one time. Points are measurements, and dashes are the best fit.",
         left_out(shown.height, rows.height, "measurements", "of the first observables and conditions"),
     )
 
@@ -112,7 +112,7 @@ def _draw_residuals(section: Section, run: Run) -> None:
             columns=3,
             free="x",
         ),
-        "Measured less fitted, in units of the noise. Under a good fit they scatter evenly between about -2 and 2.",
+        "Measured minus fitted, in units of the noise. Under a good fit they scatter evenly between about -2 and 2.",
         left_out(shown.height, rows.height, "measurements", "of the first observables"),
     )
 

@@ -43,7 +43,7 @@ def _p_of_change(
         terms = choose_terms(None, {}, inputs, measured.samples, results)
         changes = estimate_changes(terms.averaged(measured.log2), terms.design(measured.samples, steps)[0])
         if changes.variance_source == "technical":
-            results.note("only injections are replicated, so more features pass for changing than really do")
+            results.note("only injections are replicated, so more features are called changing than really do change")
         if changes.variance_source != "none":
             return changes.overall_p[:, 0]
     results.note("there are no replicates, so a feature changes if a smooth curve fits it better than a flat line")
@@ -63,7 +63,7 @@ def group_by_shape(parameters: DynamicClusters, inputs: Inputs, results: Results
         is_kept = benjamini_hochberg(p[:, None])[:, 0] <= parameters.fdr
         results.note(f"features that change at a false discovery rate of {parameters.fdr:g}", is_kept.sum())
     values = [each[is_kept] for each in values]
-    results.note("gaps in their courses, bridged from the neighbouring times", sum(np.isnan(v).sum() for v in values))
+    results.note("gaps in the courses, filled from the neighbouring times", sum(np.isnan(v).sum() for v in values))
     profiles = unit_profiles(values)
     shapes = find_shapes(profiles, parameters.max_groups, parameters.seed, parameters.groups)
     results.note("changing features that fit no group", (shapes.labels == 0).sum())

@@ -40,6 +40,7 @@ def describe_shapes(section: Section, run: Run) -> None:
         "profiles",
         "The profile of each cluster",
         panels(shown, "group", [band, line], columns=3),
-        "The line is the mean of the scaled courses, and the band holds 80% of them. Early times are spread out.",
+        "The line is the mean of the scaled courses, and the band holds 80% of them. The time axis is stretched "
+        "at early times.",
         left_out(shown["condition"].n_unique(), profiles["condition"].n_unique(), "conditions", "the first"),
     )

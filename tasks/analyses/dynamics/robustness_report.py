@@ -19,8 +19,10 @@ def fill(section: Section, run: Run) -> None:
     if levels.is_empty():
         return
     section.findings.append(
-        "With {noise:.0%} noise on the rate constants, the grouping moves by {vi_mean:.2f} nats, where a random one "
-        "lies at {vi_shuffled:.2f}.".format(**levels.row(-1, named=True))
+        (
+            "With {noise:.0%} noise on the rate constants, the grouping moves by {vi_mean:.2f} nats. A random "
+            "grouping would differ by {vi_shuffled:.2f}."
+        ).format(**levels.row(-1, named=True))
     )
     lines = levels.select("noise", perturbed="vi_mean", random="vi_shuffled").unpivot(
         index="noise", variable_name="grouping", value_name="vi"

@@ -28,7 +28,9 @@ MAX_GROUPED = 1000
 
 
 def _experiments(parameters: Simulating, duration: float, inputs: Inputs) -> list[Experiment]:
-    """One for a model. For a fit, the best and then those that are as good. The analysis's own `set` wins."""
+    """The experiments to run: one for a model, or one for each equally good fit. The analysis's `set` overrides the
+    fit.
+    """
     is_fit = inputs.has("model", "run")
     model = load_model(inputs.table("model", FIT_PROBLEMS if is_fit else ODE_MODELS, ["sbml"]).item())
     stated = Experiment(
@@ -47,7 +49,9 @@ def experiment_of(parameters: Simulating, duration: float, inputs: Inputs) -> Ex
 def with_range(
     parameters: OfModel, inputs: Inputs, predict: Callable[[Experiment], Results], table: Table, column: str
 ) -> Results:
-    """The prediction. Where the model is a fit with equals, `column` gets its range over all of them."""
+    """Make the prediction. If the model is a fit with equally good alternatives, add the range of `column` over
+    them.
+    """
     best, *others = _experiments(parameters, parameters.duration, inputs)
     results, low, high = predict(best), f"{column}_low", f"{column}_high"
     if inputs.has("model", "run") and not inputs.table("model", ODE_FITS)["is_adequate"].item():

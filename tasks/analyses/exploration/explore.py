@@ -58,7 +58,7 @@ def run(parameters: Explore, inputs: Inputs) -> Results:
 
     rows, values = replicate_means(parameters, measured, results)
     if rows["series"].n_unique() < MIN_OBSERVATIONS:
-        results.note(f"with under {MIN_OBSERVATIONS} conditions, each time of a condition is taken as one")
+        results.note(f"with under {MIN_OBSERVATIONS} conditions, each time of a condition counts as a condition")
         rows = rows.with_columns(series="label")
     elif parameters.phenotype != "viability":
         rows = with_phenotype(parameters, inputs, measured, rows, results)
@@ -66,7 +66,7 @@ def run(parameters: Explore, inputs: Inputs) -> Results:
         try:
             rows = with_phenotype(parameters, inputs, measured, rows, results)
         except AnalysisError as refusal:
-            results.note(f"nothing is correlated with viability. {refusal}")
+            results.note(f"correlations with viability were not computed. {refusal}")
     panel = widen(parameters, measured.features, rows, values, results)
     if "phenotype" in panel.units.columns:
         known = panel.units["phenotype"].is_not_null().to_numpy()
@@ -107,7 +107,8 @@ def _add_clusters(parameters: Explore, panel: WidePanel, results: Results) -> No
         tree = average_linkage(scaled, n_clusters, max_leaves=parameters.max_leaves, priority=profiles.var(axis=1))
         n = len(tree.leaves)
         results.note(
-            f"least variable {item_type}s, not in the tree (max_leaves), given the nearest cluster", len(items) - n
+            f"least variable {item_type}s, left out of the tree (see `max_leaves`) and assigned to the nearest cluster",
+            len(items) - n,
         )
         groups: dict[str, Any] = {"cluster": tree.clusters}
         if item_type == "condition" and n_clusters is None and len(items) >= FEWEST_FOR_SUBTYPES:

@@ -46,7 +46,7 @@ def _components(section: Section, run: Run, name: str, title: str, prefix: str, 
     if "far" in points["replicates"]:
         shapes = {"domain": ["not far", "far"], "range": ["circle", "cross"]}
         style["shape"] = names("replicates", "From its replicates", scale=shapes)
-    x, y = (number(f"pc{n}", f"Component {n} ({shares[n]:.0%} of the variance)") for n in (1, 2))
+    x, y = (number(f"pc{n}", f"Principal component {n} ({shares[n]:.0%} of the variance)") for n in (1, 2))
     spec = {
         "data": data(points),
         "params": params,
@@ -68,8 +68,8 @@ def _variance(section: Section, shares: pl.DataFrame) -> None:
             section.doubts.append(f"The batch holds {share:.0%} of the variance, and {left:.0%} after its removal.")
         else:
             section.doubts.append(
-                f"{share:.0%} of the variance follows {name}, which differs among replicates. If it is a batch, call "
-                "that column `batch`; else consider it under `covariates`."
+                f"{share:.0%} of the variance follows {name}, which differs among replicates. If it is a batch, "
+                "call that column `batch`. Otherwise consider listing it under `covariates`."
             )
     if shares.is_empty():
         return
@@ -97,8 +97,8 @@ def _subtypes(section: Section, run: Run) -> None:
         found = "show no stable subtypes"
     section.findings.append(f"The {sizes.sum():,} conditions or individuals {found}.")
     section.methods.append(
-        "Subtypes were sought by consensus clustering (Monti et al. 2003), and tested against normal clouds with the "
-        "same principal components (John et al. 2020)."
+        "Subtypes were sought by consensus clustering (Monti et al. 2003), and tested against simulated normal "
+        "data with the same principal components (John et al. 2020)."
     )
 
 

@@ -71,7 +71,7 @@ def run(parameters: Enrichment, inputs: Inputs) -> Results:
 
 
 def _clusters(inputs: Inputs, results: Results) -> FoldChanges | None:
-    """Clusters in the shape of contrasts. The background is all that was measured or, failing that, clustered."""
+    """The clusters, laid out like contrasts. The background is all that was measured."""
     rows = inputs.table("clusters", CLUSTER_ASSIGNMENTS).filter(pl.col("condition").is_null(), item_type="feature")
     if not len(clusters := rows["cluster"].filter(rows["cluster"] > 0).unique().sort()):
         return None

@@ -29,7 +29,7 @@ def fill(section: Section, run: Run) -> None:
                 section.findings.append(f"{word} ({best.height:,} of the collection {collection}): {named(listed)}.")
         if changed.is_empty():
             section.findings.append(
-                f"None of {counted(rows['gene_set'].n_unique(), 'set')} of {collection} stands out."
+                f"None of the {counted(rows['gene_set'].n_unique(), 'set')} of {collection} stands out."
             )
         draw_scores(
             section, f"sets_{place + 1}", f"Set scores: {collection}", rows, "gene_set", "sets", "n_members", "leading"

@@ -41,7 +41,7 @@ def run(parameters: KinaseActivity, inputs: Inputs) -> Results:
     )
     library = inputs.table("matrices", KINASE_MATRICES) if parameters.matrices else None
     if library is not None and library.is_empty():
-        raise AnalysisError(f"{parameters.matrices!r} holds no kinase matrices. Name The Kinase Library's file there.")
+        raise AnalysisError(f"{parameters.matrices!r} holds no kinase matrices. Give it The Kinase Library's file.")
     has_motifs = (
         is_combined and changes.sites["window"].count() > 0 and (prior["window"].count() > 0 or library is not None)
     )

@@ -42,7 +42,7 @@ def draw_scores(
         title,
         spec | {"view": {"fill": "#c9ccd1"}},
         f"A dot marks an adjusted p of {section.settings.adj_p} or less.",
-        "A cross on grey: not scored, for want of measured sites.",
+        "A cross on grey was not scored, because too few of its sites were measured.",
         left_out(shown[subject].n_unique(), scores[subject].n_unique(), what, "those with the strongest scores"),
         left_out(order.n_unique(), scores["contrast"].n_unique(), "columns", "those with the strongest scores"),
     )

@@ -110,7 +110,9 @@ def _pooled_over_time(scores: pl.DataFrame, apart: Sequence[str], results: Resul
     is_timed = pl.col("time_min").is_not_null() & ~contrast.is_in(apart)
     is_pooled = is_timed & (contrast.filter(is_timed).n_unique().over("series") > 1)
     courses, others = scores.filter(is_pooled).with_columns(contrast="series"), scores.filter(~is_pooled)
-    results.note_each("time courses, in which a hit at any time counts", courses["contrast"].unique().sort())
+    results.note_each(
+        "conditions with several times, in which a hit at any time counts", courses["contrast"].unique().sort()
+    )
     cell = ("contrast", "feature")
     courses = courses.sort(*cell, ~pl.col("is_hit"), "score", "time_min")
     score = pl.when("is_hit").then("score").otherwise(pl.col("score").mean().over(cell))
@@ -152,7 +154,9 @@ def read_screen(
     results.note_each("hits without a site, left out", scores.filter("is_hit", ~has_site)["feature"].unique().sort())
     results.note("scored features with no site in the prior", scores.filter(~pl.col("is_known"))["feature"].n_unique())
     if scores["cell_line"].n_unique() > 1:
-        results.note("several cell lines share one network; to part them, name their contrasts in `conditions`")
+        results.note(
+            "several cell lines share one network; for separate networks, name their contrasts in `conditions`"
+        )
 
     scores = scores.filter(has_site & (pl.col("is_known") | pl.col("is_hit")))
     sites = (

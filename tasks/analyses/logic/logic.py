@@ -161,7 +161,7 @@ def _sample(parameters: Logic, problem: Problem, results: Results) -> tuple[Fit,
         if fit is not sampled.fit:
             return fit, checked
         summary |= checked
-    results.note("restarts that ran out of `generations` before they settled", unsettled)
+    results.note("restarts that reached the limit of `generations` before they converged", unsettled)
     if parameters.update == "elite":
         worse = sum(each.fit.best_score > sampled.fit.best_score + 1e-9 for each in sampled.restarts)
         results.note(f"restarts, of {training.restarts}, that ended in a local optimum above the best score", worse)
@@ -171,7 +171,7 @@ def _sample(parameters: Logic, problem: Problem, results: Results) -> tuple[Fit,
 def _solve_exactly(
     parameters: Logic, problem: Problem, results: Results, rival: Fit | None = None
 ) -> tuple[Fit, dict[str, Any]]:
-    """The sampler's `rival` stands unless a better model is proved to be the optimum."""
+    """Run the exact solver. The sampler's `rival` is kept unless a better model is proved to be the optimum."""
     from phosflow.models.logic.exact import is_solvable, solve
 
     if rival is not None and not is_solvable(problem):

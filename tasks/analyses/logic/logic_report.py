@@ -98,8 +98,8 @@ def fill(section: Section, run: Run) -> None:
         section.doubts.append("The network was not tested against chance, and a prior can explain many random hits.")
     elif fit["p"] > SMALL_P:
         section.doubts.append(
-            f"Routes from the targets fit randomly placed hits about as well as the real ones (p = {fit['p']:.2g}). "
-            "The network is no evidence that the effect travels this way."
+            "Routes from the targets fit randomly placed hits about as well as the real ones (p = "
+            f"{fit['p']:.2g}). The network is not evidence that the effect travels this way."
         )
     if fit["n_explained"] < fit["n_perturbed"] / 2:
         section.doubts.append(
@@ -107,7 +107,7 @@ def fill(section: Section, run: Run) -> None:
             "unexplained. It can use only the edges that the prior holds."
         )
     if not fit["is_converged"]:
-        section.doubts.append("The search did not settle, or did not prove its optimum. A better network may exist.")
+        section.doubts.append("The search did not converge, or did not prove its optimum. A better network may exist.")
     _graph(section, run, roots)
     if run["logic_generations"].height:
         _training(section, run["logic_generations"])

@@ -41,8 +41,8 @@ def fill(section: Section, run: Run) -> None:
     firsts = rankings.filter(~pl.col("is_shuffled")).unique("condition", keep="first", maintain_order=True)
     if (weak := firsts.filter(pl.col("p") > SMALL_P)).height:
         section.doubts.append(
-            f"For {named(weak['condition'])}, the best candidate does no better than the best one does on randomly "
-            f"placed hits (p above {SMALL_P}). Do not take it for the target."
+            f"For {named(weak['condition'])}, the best candidate does no better than the best candidate for "
+            f"randomly placed hits (p above {SMALL_P}). Do not take it for the target."
         )
     if firsts["p"].has_nulls():
         section.doubts.append("The ranking was not tested against chance, and some candidate always comes first.")

@@ -25,8 +25,8 @@ def fill(section: Section, run: Run) -> None:
         )
     if (circular := accuracy.filter(pl.col("n_given") > 0)).height:
         section.doubts.append(
-            f"The prior is no fair test of {named(circular['network'])}: its edges were an input to the inference. "
-            "To judge the data alone, compare a network that has no `prior`."
+            f"The prior is not a fair test of {named(circular['network'])}, because its edges were an input to "
+            "the inference. To judge the data alone, compare a network that has no `prior`."
         )
     if (weak := accuracy.filter(pl.col("p") > ALPHA)).height:
         section.doubts.append(f"No more edges are known than chance would give in {named(weak['network'])}.")

@@ -1,4 +1,4 @@
-"""From a dataset to what the network methods take: features, cues and steps in time, for each network to fit."""
+"""Turn a dataset into what the network methods take: features, cues and time steps, for each network to fit."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ class Prepared:
     """The same, with each cue's share of its largest dose."""
     method: Method
     ln_per_unit: float
-    """What a difference of 1 in the log of the values, or in values that are logs, is in natural logs of intensity."""
+    """The factor that converts differences in the log values into natural logs of intensity."""
 
     @property
     def nodes(self) -> list[str]:
@@ -52,7 +52,9 @@ def _treatments(parameters: Network, inputs: Inputs) -> pl.DataFrame:
     treatments = read_treatments(inputs, "dataset")
     for agent in parameters.onset_min:
         if agent not in treatments["agent"]:
-            raise AnalysisError(f"onset_min: {agent!r} is no agent. {suggest(agent, treatments['agent'])}")
+            raise AnalysisError(
+                f"onset_min: {agent!r} is not an agent of the treatments. {suggest(agent, treatments['agent'])}"
+            )
     onset = pl.col("agent").replace_strict(parameters.onset_min, default=pl.col("start_min"), return_dtype=pl.Float64)
     return treatments.with_columns(start_min=onset).head(treatments.height * parameters.cues)
 
@@ -64,7 +66,7 @@ def _prepare(
     rows, treatments = panel.observations, _treatments(parameters, inputs)
     agents, doses = cue_doses(rows, treatments)
     varies = ~is_constant(np.sign(doses))
-    results.note_each("cues that act always or never, dropped", np.array(agents)[~varies])
+    results.note_each("drugs or stimuli that act in all samples or in none, dropped", np.array(agents)[~varies])
     agents = [agent for agent, is_kept in zip(agents, varies, strict=True) if is_kept]
     shared = set(agents) & set(panel.features)
     results.note_each("cues named like a feature, renamed 'NAME (cue)'", sorted(shared))
@@ -95,7 +97,7 @@ def prepare_networks(parameters: Network, inputs: Inputs, results: Results) -> I
         raise AnalysisError("by_cell_line needs a `cell_line` for every sample. Add it to the sample sheet.")
     if parameters.cell_line and parameters.cell_line not in lines:
         raise AnalysisError(
-            f"No sample is of {parameters.cell_line!r}. {suggest(parameters.cell_line, lines.drop_nulls())}"
+            f"No sample has the cell line {parameters.cell_line!r}. {suggest(parameters.cell_line, lines.drop_nulls())}"
         )
     for line in lines.unique().sort() if parameters.by_cell_line else [parameters.cell_line]:
         part = measured.of_samples(lines.eq_missing(line).to_numpy()) if line else measured

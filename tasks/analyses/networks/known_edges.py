@@ -51,8 +51,9 @@ def check_against_prior(
         curated, listed = (_pairs(proteins, links(each)) for each in (prior.filter(~pl.col("is_predicted")), prior))
         if known.is_empty():
             raise AnalysisError(
-                f"The prior joins no two features of {name}: a feature is {features[0]!r}, and a node of the prior "
-                f"{prior['enzyme'].min()!r}. Use the same names, or give the dataset a `sites` file."
+                f"The prior joins no two features of {name}. The features look like {features[0]!r}, and the "
+                f"prior's names like {prior['enzyme'].min()!r}. Use the same names, or give the dataset a `sites` "
+                "file."
             )
         results.note(f"features of {name} that the prior covers, of {len(features):,}", len(covered))
         label = (
@@ -75,7 +76,9 @@ def check_against_prior(
         results.add(EDGE_LABELS, between.filter("is_selected").select(*ENDS, label=label, network=pl.lit(name)))
         scored = between.filter(~pl.col("is_within"))
         n_given = known.join(given, ENDS, how="semi").height
-        results.note(f"known pairs that {name} was given as its prior, so that its accuracy is no fair test", n_given)
+        results.note(
+            f"known pairs that {name} was given as its prior, so that its accuracy is not a fair test", n_given
+        )
         row = {"network": name, "n_given": n_given}
         results.add(NETWORK_ACCURACY, [row | _accuracy(scored, known.height, len(features) ** 2 - within.height)])
 

@@ -67,7 +67,7 @@ def _add_network(parameters: Network, prepared: Prepared, enzymes: pl.DataFrame 
     findings = found.findings
     if findings.prior_weight == 0:
         results.note(
-            f"the prior agrees with the data no better than chance (p {findings.prior_p:.2g}), and moved no edge"
+            f"the prior agrees with the data no better than chance (p {findings.prior_p:.2g}), so it was not used"
         )
     modules = np.zeros(len(panel.features), np.int64) if findings.modules is None else findings.modules
     add_modules(modules, prepared, enzymes, results)
@@ -75,7 +75,7 @@ def _add_network(parameters: Network, prepared: Prepared, enzymes: pl.DataFrame 
         cause = "signalling is faster than the sampling" if experiment.has_time else "there is no time course"
         results.note(f"{cause}, so an edge between features has a direction only where `is_directed` says so")
     if not found.is_selected.any():
-        results.note("no edge is told apart from chance, so none is selected (top_k selects regardless)")
+        results.note("no edge stands out from chance, so none is selected (`top_k` selects the best ones anyway)")
     loading_sd = found.loading_sd * prepared.ln_per_unit
     if loading_sd:
         results.note(f"a loading error of about {loading_sd:.0%} between samples was removed (correct_loading)")

@@ -43,9 +43,9 @@ def _curve(section: Section, edges: pl.DataFrame, suffix: str, where: str, measu
     layers = [layer({"type": "circle", "size": 18, "opacity": 1}, tips=points.columns, **at, color=colour)]
     is_threshold = n_selected > 0 and edges["is_selected"].head(n_selected).all()
     rule = (
-        "Edges are selected by the probability of a link either way round, so no one confidence divides them."
-        * bool(n_selected)
-    )
+        "Edges are selected by the probability of a link in either direction, so there is no threshold on the "
+        "confidence."
+    ) * bool(n_selected)
     if is_threshold:
         threshold = edges["confidence"][n_selected - 1]
         layers.append(guide(y=threshold))
@@ -108,8 +108,8 @@ def _modules(section: Section, modules: pl.DataFrame, suffix: str, where: str) -
 def _prior(section: Section, edges: pl.DataFrame, fit: dict[str, Any], where: str) -> None:
     if fit["prior_weight"] == 0:
         section.doubts.append(
-            f"The prior agrees with the data{where} no better than chance (p = {fit['prior_p']:.2g}), "
-            "so it moved no edge."
+            f"The prior agrees with the data{where} no better than chance (p = {fit['prior_p']:.2g}), so it was "
+            "not used."
         )
     elif fit["prior_weight"]:
         both, data_only, prior_only = (

@@ -101,7 +101,9 @@ def _interventions(parameters: Predict, prepared: Prepared) -> list[tuple[str, .
     nodes = set(prepared.nodes)
     for name in (name for each in parameters.interventions or () for name in each):
         if name not in nodes:
-            raise AnalysisError(f"{name!r} is no agent or feature of the network. {suggest(name, prepared.nodes)}")
+            raise AnalysisError(
+                f"{name!r} is neither an agent nor a feature of the network. {suggest(name, prepared.nodes)}"
+            )
     features = prepared.panel.features * (len(prepared.panel.features) <= INHIBIT_EACH_UP_TO)
     every = [*((name,) for name in (*prepared.cues, *features)), *combinations(prepared.cues, 2)]
     return list(dict.fromkeys(tuple(sorted(set(each))) for each in parameters.interventions or every))
@@ -151,7 +153,7 @@ def _add_effects(parameters: Predict, data: _Data, results: Results) -> None:
 
 
 def _sum_of_singles(data: _Data, observed: Floats, results: Results) -> Floats:
-    """For an observation under several agents: no treatment plus each agent's own change, at that dose and time."""
+    """Predict a combination as the untreated level plus each agent's own change, at the same dose and time."""
     rows, cues = data.prepared.panel.observations, data.logs.cues
     places = rows.select("cell_line", "time_min").rows()
     by_doses = {
@@ -168,7 +170,7 @@ def _sum_of_singles(data: _Data, observed: Floats, results: Results) -> Floats:
             base = np.zeros(len(observed)) if untreated is None else observed[:, untreated]
             summed[:, column] = base + sum(observed[:, each] - base for each in alone)
             n_assumed += untreated is None
-    results.note("combinations whose single agents were added up with no treatment taken as 0", n_assumed)
+    results.note("combinations whose single agents were added up assuming a level of 0 without treatment", n_assumed)
     return summed
 
 

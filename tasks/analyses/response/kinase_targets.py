@@ -1,4 +1,4 @@
-"""The enzymes that act on the predictors of a phenotype, since it is those that drugs hit."""
+"""The enzymes that act on the predictors of a phenotype, since drugs hit enzymes and not sites."""
 
 import polars as pl
 

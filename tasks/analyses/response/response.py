@@ -50,14 +50,16 @@ def run(parameters: Response, inputs: Inputs) -> Results:
     # A mean is taken inside each fold. Zero is known beforehand.
     x, y = panel.values if parameters.missing == "mean" else panel.filled, panel.units["phenotype"].to_numpy()
     past_cap = max(len(x) - parameters.max_predictors, 0)
-    results.note("columns least correlated with the phenotype, set aside within each fit (max_predictors)", past_cap)
+    results.note(
+        "columns least correlated with the phenotype, left out within each fit (see `max_predictors`)", past_cap
+    )
 
     stepwise = Stepwise(tuple(set(parameters.components)), parameters.n_kept)
     methods: dict[str, Method] = {"pls_vip": stepwise, "ols": LeastSquares(), "single": BestSingle()}
     methods |= {name: Penalised(l1_ratio, parameters.penalties) for name, l1_ratio in L1_RATIOS.items()}
     structure = Structure(codes(panel.units, "stratum"), drug_clusters(panel.units, inputs, results))
     if n_strata := structure.strata.max():
-        results.note("cell lines or batches whose own offsets were set aside", n_strata + 1)
+        results.note("cell lines or batches that were each centred on their own mean", n_strata + 1)
     options: dict[str, Any] = {
         "structure": structure,
         "n_folds": parameters.folds,

@@ -144,13 +144,13 @@ def _add_targets(
     results.add(GENERAL_TARGETS, general)
     doubtful = [row["feature"] for row in specific if not row["action"]]
     results.note_each(
-        "targets with no action, as they add nothing to better ones or their evidence disagrees", doubtful
+        "targets with no action, because they add nothing to better ones or their evidence disagrees", doubtful
     )
     return len(specific)
 
 
 def _add_controls(predictors: pl.DataFrame, singles: pl.DataFrame, below: list[str], results: Results) -> None:
-    """A feature that was dropped for repeating another still predicts, and is no control."""
+    """Add the negative controls. A feature that was dropped for repeating another still predicts, and is not one."""
     size = pl.col("r").abs()
     controls = (
         singles.join(predictors.filter(pl.col("method").is_in(SELECTING)), "feature", how="anti")

@@ -48,8 +48,8 @@ def _paths(section: Section, run: Run, drivers: list[str]) -> None:
         "paths",
         "From the driver to the phenotype",
         graph_figure(shown, nodes, by_role(nodes), arrange=partial(in_columns, columns=columns)),
-        "The network's edges below the driver, the cues that act on it or on a predictor, and the predictors of the "
-        "phenotype, which the filter leaves in place.",
+        "This shows the network's edges below the driver, the drugs and stimuli that act on it or on a "
+        "predictor, and the predictors of the phenotype. The filter never hides the predictors.",
         LEGEND,
         left_out(shown.height, near.height + outcome.height, "such edges", "the most confident"),
         left_out(MOST_TARGETS, targets.height, "targets", "the best"),
@@ -115,17 +115,18 @@ def fill(section: Section, run: Run) -> None:
         section.findings.append(f"To {aim} {below}, the data suggest, best first: {named(moves)}.")
         section.doubts.append("Targets are hypotheses from association. Confirm each by perturbing it.")
     elif targets.height:
-        section.findings.append(f"No feature {below} has evidence enough of its own to name an action.")
+        section.findings.append(f"No feature {below} has enough evidence of its own to name an action.")
     else:
         section.findings.append(
-            f"No feature {below} predicts {summary['phenotype']}; the network has {summary['n_downstream']:,} there."
+            f"No feature {below} predicts {summary['phenotype']}, of the {summary['n_downstream']:,} that the "
+            "network has there."
         )
     if others := _moves(general):
         section.findings.append(f"At the driver or elsewhere in the network, they suggest: {named(others, 3)}.")
     if (passive := targets.filter(pl.col("action").is_null(), "is_consistent")).height:
         section.doubts.append(
-            f"No action is named for {named(passive['feature'])}: what they predict, better candidates explain "
-            "or resampling does not confirm."
+            f"No action is named for {named(passive['feature'])}, because better candidates explain what they "
+            "predict, or resampling does not confirm it."
         )
     if (mixed := targets.filter(~pl.col("is_consistent"))).height:
         section.doubts.append(f"The evidence disagrees on whether to inhibit or activate {named(mixed['feature'])}.")
