@@ -6,8 +6,8 @@ import runpy
 import pytest
 
 from phosflow import PhosflowError
-from support.browser import CUT_OFF, look_up, opened
 from phosflow.tasks.commands.demo.files import write_demo
+from support.browser import CUT_OFF, look_up, opened
 from support.manual import PAGES, ROOT, blocks, commands, elsewhere, is_guide, typed
 
 ON_DEMO = [page for page in PAGES if not is_guide(page) and not page.startswith("examples/t_cell")]
