@@ -35,7 +35,10 @@ def dose_study(lab, how):
     lab.write(
         "prior.csv",
         pl.DataFrame(
-            [(name, site) for site, name in owners.items() if "SUB" in site], ["enzyme", "site"], orient="row"
+            [(name, site) for site, name in owners.items() if "SUB" in site]
+            + [("BYSTANDER", site) for site in ("WEAKSUB0_S1", "IDLE1_S1", "IDLE2_S1", "IDLE3_S1")],
+            ["enzyme", "site"],
+            orient="row",
         ),
     )
     data = {"measurements": "sites.csv", "samples": "samples.csv", "viability": "cells.csv", "control": "DMSO"}
@@ -54,6 +57,8 @@ def test_a_drugs_targets_are_ranked_by_potency_beside_viability(lab, how):
     assert ((~called.str.contains("IDLE")).sum(), called.str.contains("IDLE").sum() <= 3) == (22, True)
     targets = lab.result("target_potencies").sort("rank").head(2)
     assert targets["protein", "n_substrate_falling"].rows() == [("POTENT", 10), ("WEAK", 10)]
+    assert "BYSTANDER" not in lab.result("target_potencies")["protein"]
+    assert lab.count("latest.run_notes WHERE examples LIKE '%BYSTANDER%'") == 1
     for column in ("own_ec50_um", "substrate_ec50_um"):
         assert targets[column].to_list() == pytest.approx([0.01, 0.2], rel=0.4)
     assert targets["viability_ec50_um"].to_list() == pytest.approx([0.25] * 2, rel=0.01)

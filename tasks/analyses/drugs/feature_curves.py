@@ -138,6 +138,13 @@ def _add_targets(fits: pl.DataFrame, links: pl.DataFrame, results: Results) -> N
         .agg(pl.col("is_kinase").max(), **columns, fall=fall.filter(is_used).median())
     )
     targets = targets.with_columns(ec50_um=pl.coalesce("own_ec50_um", "substrate_ec50_um")).drop_nulls("ec50_um")
+    # Among a kinase's many substrates, one may well fall by chance, or through another kinase.
+    is_lone = pl.all_horizontal(
+        pl.col("n_own_falling") == 0, pl.col("n_substrate_falling") == 1, pl.col("n_substrate_curves") > 2
+    )
+    lone = targets.filter(is_lone)["protein"].sort()
+    results.note_each("kinases with only one falling substrate among three or more, not listed as targets", lone)
+    targets = targets.filter(~is_lone)
     tiers = (~pl.col("is_kinase").fill_null(True), pl.col("n_own_falling") == 0, pl.col("fall") < DEEP_FALL)
     targets = targets.sort(*SERIES, *tiers, "ec50_um", "protein").with_columns(
         rank=pl.int_range(1, pl.len() + 1).over(SERIES)
