@@ -33,7 +33,7 @@ def test_a_pathway_that_moves_is_found_with_its_members_but_one_protein_carries_
     notes = lab.run(enriched(lab, pl.concat([moved, extra]), sets)).notes
     [found] = lab.result("enrichments").filter(pl.col("adj_p") < 0.05).rows(named=True)
     assert (found["gene_set"], found["n_members"], found["score"] > 5) == ("planted", 20, True)
-    assert set(found["leading"].split(";")) < set(planted)
+    assert set(found["leading_members"].split(";")) < set(planted)
     assert lab.count("latest.enrichment_members WHERE gene_set = 'planted'") == 60
     assert any("too few or too many measured members, of 33: 1" in note for note in notes)
 

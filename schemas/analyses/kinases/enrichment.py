@@ -32,7 +32,9 @@ ENRICHMENTS = Table(
         integer("n_members", "The number of the set's proteins or sites that were measured."),
         integer("n_in_cluster", "The number of the set's members that are in the cluster.", optional=True),
         text(
-            "leading", "If p is at most 0.05: the ten members that add most to the score, as a `;` list.", optional=True
+            "leading_members",
+            "If p is at most 0.05: the ten members that add most to the score, as a `;` list.",
+            optional=True,
         ),
     ),
     key=("collection", "gene_set", "contrast"),

@@ -176,7 +176,7 @@ def _add_scores(parameters: Enrichment, name: str, sets: _Sets, changes: FoldCha
     leading = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
     if (is_led := p <= LEADING_UP_TO_P).any():
         leading = leading.scatter(np.flatnonzero(is_led[is_kept]), _leading(sets, values, np.sign(scores), is_led))
-    results.add(ENRICHMENTS, rows.with_columns(leading=leading))
+    results.add(ENRICHMENTS, rows.with_columns(leading_members=leading))
     scored = subjects.filter(is_kept.any(axis=1))
     results.add(ENRICHMENT_MEMBERS, sets.links.join(scored, "gene_set").sort("gene_set", "member", "feature"))
     return scored.height

@@ -32,7 +32,14 @@ def fill(section: Section, run: Run) -> None:
                 f"None of the {counted(rows['gene_set'].n_unique(), 'set')} of {collection} stands out."
             )
         draw_scores(
-            section, f"sets_{place + 1}", f"Set scores: {collection}", rows, "gene_set", "sets", "n_members", "leading"
+            section,
+            f"sets_{place + 1}",
+            f"Set scores: {collection}",
+            rows,
+            "gene_set",
+            "sets",
+            "n_members",
+            "leading_members",
         )
     if scores.filter(section.is_significant).height:
         section.doubts.append(

@@ -1,7 +1,7 @@
 // One search for any name, and a sheet with all that the page's tables hold of it.
 const MOST_SUGGESTIONS = 12;
 const MOST_SORTED = 5000;
-const LISTS = { path: / -?> /, leading: ";" };
+const LISTS = { path: / -?> /, leading_members: ";" };
 // These tables serve a figure, or repeat another.
 const UNLISTED = ["analysed_sites", "leaf_orders", "heat_map_cells", "grouped_courses"];
 const sheet = document.getElementById("lookup");
