@@ -11,10 +11,10 @@ from phosflow.models.networks.accuracy import ranking_accuracy
 from phosflow.models.networks.extensions import find_interactions
 from phosflow.models.networks.inference import Method, infer_network, stability
 from phosflow.models.networks.loading import without_loading
-from phosflow.models.networks.observations import time_series
 from phosflow.models.networks.selection import sample_inclusions
 from support.public_networks import dream4, with_loading
 from support.simulated_networks import REGIMES, cascade, signalling
+from support.time_series import time_series
 
 DEFAULT = Method(corrects_loading=True)
 

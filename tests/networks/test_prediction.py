@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from phosflow.models.networks import prediction
-from phosflow.models.networks.observations import time_series
 from phosflow.models.networks.prediction import LARGEST_GAIN, fit_feedback, under_cues, with_held
+from support.time_series import time_series
 
 
 @pytest.mark.parametrize("dense_up_to", [1000, 10])

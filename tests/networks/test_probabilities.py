@@ -8,13 +8,13 @@ from sklearn.neural_network import MLPClassifier
 import phosflow
 from phosflow.models.networks.evidence import gather_evidence
 from phosflow.models.networks.inference import Method, infer_network
-from phosflow.models.networks.observations import time_series
 from phosflow.models.networks.probability import Classifier, at_false_discovery_rate, shipped_classifier
 from phosflow.models.networks.trust import KnownEdges
 from support.public_networks import CELL_LINES, datasets, descendants_auroc, dream4, hpn_prior, with_loading
 from support.selections import tally_of
 from support.simulated_networks import REGIMES, signalling
 from support.small_study import wide
+from support.time_series import time_series
 from support.training_networks import SIMULATORS, training_case
 
 DEFAULT = Method(corrects_loading=True)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from phosflow.models.networks.accuracy import ranking_accuracy
-from phosflow.models.networks.observations import time_series
+from support.time_series import time_series
 
 CELL_LINES = ("BT20", "BT549")
 UNSCORED_ANTIBODIES = ("TAZ_pS89", "FOXO3a_pS318_S321")

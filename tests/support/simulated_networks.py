@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phosflow.models.networks.observations import time_series
+from support.time_series import time_series
 
 
 def wiring(n, generator, feedback=0.15):

@@ -6,8 +6,8 @@ Each returns intensities of (nodes, series, times), the times, the cues, and the
 import numpy as np
 
 from phosflow.models.networks.loading import without_loading
-from phosflow.models.networks.observations import time_series
 from support.simulated_networks import signalling_with_cues, wiring
+from support.time_series import time_series
 
 SCHEDULES = ((0, 5, 15, 30, 60, 120), (0, 2, 5, 10, 20, 40, 60, 120), range(0, 100, 10), range(0, 200, 10))
 
