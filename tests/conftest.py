@@ -17,6 +17,11 @@ from phosflow.warehouse.commit import commit
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+def pytest_collection_modifyitems(items):
+    """The files that start servers take longest, so they go first, and no process is left alone with them."""
+    items.sort(key=lambda item: item.path.parent.name != "running")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data and reference results, which is not part of the repository."""

@@ -110,51 +110,8 @@ def check_reanalysed(lab, url):
     assert {"small", "other"} <= {row["study"] for rows in summaries for row in rows if row["status"] == "computed"}
 
 
-def test_prefect_yaml_deploys_to_a_worker_which_drops_ticks_that_piled_up(lab, server):
-    lab.folder = lab.folder / "[2025] phospho"
-    lab.folder.mkdir()
-    two_studies_and_a_changed_file(lab)
-    definitions = Path(__file__).parents[2] / "prefect.yaml"
-    lab.write(
-        "prefect.yaml",
-        definitions.read_text().replace("interval: 300", "interval: 15").replace("seconds: 15", "seconds: 1"),
-    )
-    address = documented(
-        "docs/operating.md", "export PREFECT_API_URL=http://127.0.0.1:4200/api DO", {DOCUMENTED_URL: server}
-    )
-    paths = {"/data/warehouse.duckdb": lab.warehouse, "/data/studies/*/study.yaml": lab.folder / "stud*.yaml"}
-    settings = exported(address) | exported(documented("docs/operating.md", "export PHOSFLOW_WAREHOUSE", paths))
-    settings["PREFECT_WORKER_QUERY_SECONDS"] = "1"
-
-    def prefect(words):
-        command = [sys.executable, "-m", "prefect", "--no-prompt", *words[1:]]
-        done = subprocess.run(
-            command,
-            cwd=lab.folder,
-            env=os.environ | NO_TELEMETRY | settings,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-
-    with started(lab.folder, *documented("docs/operating.md", "prefect worker"), **settings):
-        until(lambda: listed(server, "work_pools"))
-        prefect(documented("docs/operating.md", "prefect deploy --all"))
-        check_reanalysed(lab, server)
-        prefect(
-            documented("docs/operating.md", "prefect deployment", {"melanoma": "other", "signalling": "net", "2": 1})
-        )
-        until(lambda: "COMPLETED" in flow_states(server, "on-demand"))
-    assert (lab.count("runs WHERE is_one_off"), lab.count("latest.runs WHERE is_one_off")) == (1, 0)
-    [scheduled] = [each["id"] for each in listed(server, "deployments") if each["name"] == "scheduled"]
-    with httpx.Client(base_url=server, trust_env=False, timeout=60) as client:
-        late = [client.post(f"deployments/{scheduled}/create_flow_run", json={}).json()["id"] for _ in range(6)]
-        picked = [client.post(f"flow_runs/{each}/set_state", json={"state": {"type": "PENDING"}}) for each in late]
-    assert [each.json()["state"]["type"] for each in picked][2:] == ["CANCELLED"] * 4
-
-
 def test_runs_are_assets_and_idle_or_failing_ticks_leave_prefects_database_as_it_was(lab, module_lab, server):
+    """This comes first, while the server has no schedule that adds runs of its own."""
     from prefect.logging.handlers import APILogHandler
     from prefect.settings import temporary_settings
 
@@ -201,6 +158,50 @@ def test_runs_are_assets_and_idle_or_failing_ticks_leave_prefects_database_as_it
     assert len(listed(server, "flow_runs")) == others
     settings = httpx.get(f"{server}/admin/settings", trust_env=False).json()["server"]
     assert "events" in settings["services"]["db_vacuum"]["enabled"]
+
+
+def test_prefect_yaml_deploys_to_a_worker_which_drops_ticks_that_piled_up(lab, server):
+    lab.folder = lab.folder / "[2025] phospho"
+    lab.folder.mkdir()
+    two_studies_and_a_changed_file(lab)
+    definitions = Path(__file__).parents[2] / "prefect.yaml"
+    lab.write(
+        "prefect.yaml",
+        definitions.read_text().replace("interval: 300", "interval: 15").replace("seconds: 15", "seconds: 1"),
+    )
+    address = documented(
+        "docs/operating.md", "export PREFECT_API_URL=http://127.0.0.1:4200/api DO", {DOCUMENTED_URL: server}
+    )
+    paths = {"/data/warehouse.duckdb": lab.warehouse, "/data/studies/*/study.yaml": lab.folder / "stud*.yaml"}
+    settings = exported(address) | exported(documented("docs/operating.md", "export PHOSFLOW_WAREHOUSE", paths))
+    settings["PREFECT_WORKER_QUERY_SECONDS"] = "1"
+
+    def prefect(words):
+        command = [sys.executable, "-m", "prefect", "--no-prompt", *words[1:]]
+        done = subprocess.run(
+            command,
+            cwd=lab.folder,
+            env=os.environ | NO_TELEMETRY | settings,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    with started(lab.folder, *documented("docs/operating.md", "prefect worker"), **settings):
+        until(lambda: listed(server, "work_pools"))
+        prefect(documented("docs/operating.md", "prefect deploy --all"))
+        check_reanalysed(lab, server)
+        prefect(
+            documented("docs/operating.md", "prefect deployment", {"melanoma": "other", "signalling": "net", "2": 1})
+        )
+        until(lambda: "COMPLETED" in flow_states(server, "on-demand"))
+    assert (lab.count("runs WHERE is_one_off"), lab.count("latest.runs WHERE is_one_off")) == (1, 0)
+    [scheduled] = [each["id"] for each in listed(server, "deployments") if each["name"] == "scheduled"]
+    with httpx.Client(base_url=server, trust_env=False, timeout=60) as client:
+        late = [client.post(f"deployments/{scheduled}/create_flow_run", json={}).json()["id"] for _ in range(6)]
+        picked = [client.post(f"flow_runs/{each}/set_state", json={"state": {"type": "PENDING"}}) for each in late]
+    assert [each.json()["state"]["type"] for each in picked][2:] == ["CANCELLED"] * 4
 
 
 def test_serve_does_the_same_behind_a_password_and_ctrl_c_stops_all_of_it(lab):
