@@ -2,24 +2,24 @@
 
     R2 = 1 - sum (y - fit)^2 / TSS,   Q2 = 1 - sum (y_i - prediction made without row i)^2 / TSS
 
-with TSS about the mean of all y, or of each stratum: see `Structure`.
- A method offers candidates (numbers of predictors, penalties). For each outer
-fold, the filling of gaps, the scaling, the selection of predictors and the choice among the candidates see only
-the other rows. Ciaccio et al. 2015 (Integr. Biol. 7:776) select on all rows and then cross-validate, which gives
-pure noise a high Q2; `unnested_q2` is that figure.
+with TSS about the mean of all y, or of each stratum: see `Structure`. A method offers candidates (numbers of
+predictors, penalties). For each outer fold, the filling of gaps, the scaling, the selection of predictors and the
+choice among the candidates see only the other rows. Ciaccio et al. 2015 (Integr. Biol. 7:776) select on all rows and
+then cross-validate, which gives pure noise a high Q2; `unnested_q2` is that figure.
 
 Predictors `x` are (predictors, rows), and may hold NaN.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from phosflow.models.core.arrays import Bools, Floats, Ints
 from phosflow.models.core.errors import ModelError
-from phosflow.models.core.parallel import kernel, map_blocks
+from phosflow.models.core.parallel import kernel, map_blocks, slices
 from phosflow.models.core.scaling import z_scores
 from phosflow.models.response.folds import Structure
 from phosflow.models.response.stepwise import Stepwise, fit_subset
@@ -27,6 +27,7 @@ from phosflow.models.response.stepwise import Stepwise, fit_subset
 MIN_ROWS = 6
 INNER_FOLDS = 5
 RESPONSES_PER_BLOCK = 100
+Predictor = Callable[[Floats, Bools], tuple[Floats, Floats]]
 
 
 class Method(Protocol):
@@ -140,36 +141,43 @@ def _q2(y: Floats, predicted: Floats, total: Floats) -> Floats:
     return np.asarray(1 - ((y - predicted) ** 2).sum(axis=-1) / total)
 
 
-def _nested(
-    method: Method, x: Floats, responses: Floats, folds: Ints, structure: Structure, max_predictors: int, seed: int
+def _predict_fold(
+    method: Method, x: Floats, structure: Structure, max_predictors: int, seed: int, responses: Floats, is_test: Bools
 ) -> tuple[Floats, Floats]:
-    """Nested predictions (responses, rows), and each candidate's own of the first response (candidates, rows)."""
+    """Of the test rows: each response's prediction, tuned on the other rows, and every candidate's of the first."""
+    outer = _Split(x, is_test, structure, max_predictors)
+    [every] = outer.predict(method, responses[:1])
+    errors = np.zeros((len(responses), len(every)))
+    if len(every) > 1:
+        inner_x, inner_y, rest = x.compress(~is_test, axis=1), responses[:, ~is_test], structure.only(~is_test)
+        inner = rest.folds(INNER_FOLDS, seed)
+        for is_out in inner == np.unique(inner)[:, None]:
+            for row, missed in enumerate(_Split(inner_x, is_out, rest, max_predictors).predict(method, inner_y)):
+                missed -= inner_y[row, is_out]
+                errors[row] += np.einsum("ct,ct->c", missed, missed)
+    chosen = _best(errors)
+    others = outer.predict(method, responses[1:], chosen[1:]) if len(responses) > 1 else ()
+    return np.vstack([every[chosen[0]], *others]), every
 
-    def predict_fold(block: tuple[int, int]) -> tuple[Floats, Floats]:
-        fold, start = block
-        is_test, some = folds == fold, responses[start : start + RESPONSES_PER_BLOCK]
-        outer = _Split(x, is_test, structure, max_predictors)
-        [every] = outer.predict(method, some[:1])
-        errors = np.zeros((len(some), len(every)))
-        if len(every) > 1:
-            inner_x, inner_y, rest = x.compress(~is_test, axis=1), some[:, ~is_test], structure.only(~is_test)
-            inner = rest.folds(INNER_FOLDS, seed)
-            for is_out in inner == np.unique(inner)[:, None]:
-                for row, missed in enumerate(_Split(inner_x, is_out, rest, max_predictors).predict(method, inner_y)):
-                    missed -= inner_y[row, is_out]
-                    errors[row] += np.einsum("ct,ct->c", missed, missed)
-        chosen = _best(errors)
-        others = outer.predict(method, some[1:], chosen[1:]) if len(some) > 1 else ()
-        return np.vstack([every[chosen[0]], *others]), every
 
-    blocks = [(fold, start) for start in range(0, len(responses), RESPONSES_PER_BLOCK) for fold in np.unique(folds)]
-    done = map_blocks(predict_fold, blocks, "Cross-validating")
-    nested, by_candidate = np.empty_like(responses), np.empty((len(done[0][1]), len(folds)))
-    for (fold, start), (tuned, every) in zip(blocks, done, strict=True):
-        nested[start : start + RESPONSES_PER_BLOCK, folds == fold] = tuned
-        if start == 0:
-            by_candidate[:, folds == fold] = every
-    return nested, by_candidate
+def _n_reaching(q2: float, predict: Predictor, responses: Floats, totals: Floats, tests: list[Bools]) -> int:
+    """How many of the responses have a nested Q2 of `q2` or more.
+
+    Errors only add up from fold to fold, so a response is dropped as soon as it has more than that Q2 allows.
+    """
+
+    def squared_errors(block: tuple[Ints, Bools]) -> Floats:
+        some, is_test = responses[block[0]], block[1]
+        return np.asarray(((predict(some, is_test)[0] - some[:, is_test]) ** 2).sum(axis=1))
+
+    allowed = (1 - q2 + 1e-12) * totals
+    # A shuffled response lasts for about the share 1 - Q2 of the folds. A round takes half of that, in pairs.
+    for folds in slices(len(tests), 2 * max(round(len(tests) * (1 - q2) / 4), 1)):
+        left = np.flatnonzero(allowed >= 0)
+        blocks = [(left[some], is_test) for some in slices(len(left), RESPONSES_PER_BLOCK) for is_test in tests[folds]]
+        for (some, _), errors in zip(blocks, map_blocks(squared_errors, blocks, "Permuting"), strict=True):
+            allowed[some] -= errors
+    return int((allowed >= 0).sum())
 
 
 def on_all_rows(x: Floats, y: Floats, structure: Structure, max_predictors: int) -> tuple[Floats, Floats, Ints]:
@@ -202,11 +210,18 @@ def fit_response(
     if np.ptp(y - offsets) <= 1e-12 * np.abs(y).max():
         where = "within each cell line and batch" if np.ptp(structure.strata) else "in every condition"
         raise ModelError(f"The response is the same {where}, so there is nothing to predict.")
-    responses = np.vstack([y, y[structure.permutations(permutations, np.random.default_rng([seed, 1]))]]).astype(float)
-    folds = structure.folds(n_folds, seed)
-    nested, by_candidate = _nested(method, x, responses, folds, structure, max_predictors, seed)
-    totals = _total_squares(responses, structure, folds)
-    q2, tuning_q2 = _q2(responses, nested, totals), _q2(y, by_candidate, totals[0])
+    y, folds = y.astype(float), structure.folds(n_folds, seed)
+    tests = list(folds == np.unique(folds)[:, None])
+    predict = partial(_predict_fold, method, x, structure, max_predictors, seed)
+    done, order = (
+        map_blocks(partial(predict, y[None]), tests, "Cross-validating"),
+        folds.argsort(kind="stable").argsort(),
+    )
+    [predicted], by_candidate = (np.hstack(each)[:, order] for each in zip(*done, strict=True))
+    [total] = _total_squares(y[None], structure, folds)
+    q2, tuning_q2 = float(_q2(y, predicted, total)), _q2(y, by_candidate, total)
+    shuffled = y[structure.permutations(permutations, np.random.default_rng([seed, 1]))]
+    n_as_good = _n_reaching(q2, predict, shuffled, _total_squares(shuffled, structure, folds), tests)
 
     z, response, kept = on_all_rows(x, y, structure, max_predictors)
     chosen, settings = int(_best(1 - tuning_q2)), method.settings(len(z))
@@ -221,10 +236,10 @@ def fit_response(
         coefficients=coefficients,
         vip=vip,
         fitted=fitted,
-        predicted=nested[0],
+        predicted=predicted,
         r2=float(_q2(y, fitted, _total_squares(y[None], structure)[0])),
-        q2=float(q2[0]),
-        p=float((q2 >= q2[0] - 1e-12).mean()) if permutations else np.nan,
+        q2=q2,
+        p=(n_as_good + 1) / (permutations + 1) if permutations else np.nan,
         settings=settings,
         tuning_q2=tuning_q2,
         n_nonzero=np.count_nonzero(path, axis=1),

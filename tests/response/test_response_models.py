@@ -70,6 +70,15 @@ def test_noise_fools_the_unnested_q2_only():
     assert np.median([unnested_q2(x, y, Stepwise((3,), n_kept=7), n_folds=30) for x, y in draws]) > 0.3
 
 
+@pytest.mark.parametrize("signal", [0, 0.6, 0.9, 3])
+def test_dropping_hopeless_permutations_early_gives_the_p_of_running_them_all(signal):
+    x, noise = np.split(np.random.default_rng(2).normal(size=(5, 20)), [4])
+    y, method = signal * x[0] + noise[0], Stepwise((1, 2))
+    fit = fit_response(x, y, method, permutations=60)
+    orders = Structure.plain(20).permutations(60, np.random.default_rng([0, 1]))
+    assert fit.p == (1 + sum(fit_response(x, y[order], method).q2 >= fit.q2 for order in orders)) / 61
+
+
 def test_permutation_p_is_small_for_signal_and_spread_for_noise():
     assert fit_response(*planted(), Stepwise((1, 2)), permutations=59).p == 1 / 60
     noise = np.random.default_rng(1).normal(size=(30, 7, 15))
