@@ -56,6 +56,16 @@ def query_frame(path: Path, query: str, parameters: Parameters = None) -> pl.Dat
         return frame
 
 
+def query_parts(path: Path, query: str, n_rows: int) -> Iterator[pl.DataFrame]:
+    """The result, a part at a time. The first part has no rows, so that even an empty result has its columns."""
+    import polars as pl
+
+    with _querying(path, query) as connection:
+        reader = connection.sql(query).to_arrow_reader(n_rows)
+        yield pl.DataFrame(reader.schema.empty_table())
+        yield from map(pl.DataFrame, reader)
+
+
 def query_rows(path: Path, query: str, parameters: Parameters = None) -> tuple[list[str], list[tuple[Any, ...]]]:
     """Column names and rows. All are fetched, so that a slow pipe does not hold the file."""
     with _querying(path, query) as connection:

@@ -121,6 +121,22 @@ def read_frame(path: Path, table: Table, owner_id: str | None, columns: list[str
         return frame
 
 
+def read_share(path: Path, table: Table, owner_id: str, share: int, n_shares: int) -> pl.DataFrame:
+    """One of some shares of the rows. A key falls into the same share in every run."""
+    keys = ", ".join(f'"{name}"' for name in table.key)
+    condition = f"{table.owner} = ?" + f" AND hash({keys}) % {n_shares} = {share}" * (n_shares > 1)
+    with reading(path) as connection:
+        frame: pl.DataFrame = _select(
+            connection, table, [each.name for each in table.columns], condition, [owner_id]
+        ).pl()
+        return frame
+
+
+def count_rows(path: Path, table: Table, owner_id: str) -> int:
+    with reading(path) as connection:
+        return len(_select(connection, table, [str(table.owner)], f"{table.owner} = ?", [owner_id]))
+
+
 def read_parts(path: Path, table: Table, owner_id: str, n_rows: int) -> Iterator[pl.DataFrame]:
     """The same rows, a part at a time. The file stays open until the last."""
     import polars as pl

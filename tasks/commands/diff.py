@@ -1,6 +1,7 @@
 """What differs between two runs: inputs, parameters, code and results."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ from phosflow.schemas.ledger import RUNS
 from phosflow.schemas.table import Table
 from phosflow.tasks.commands.history import Listing, find_run, lineage
 from phosflow.tasks.core.progress import showing
+from phosflow.warehouse.connection import reading
 from phosflow.warehouse.query import query_rows
-from phosflow.warehouse.reads import read_frame, read_rows
+from phosflow.warehouse.reads import count_rows, read_frame, read_rows, read_share
 
 # What counts as a finding, in the tables that have the column.
 FINDINGS = {
@@ -28,6 +30,11 @@ EARLIER = """
 SELECT p.target FROM pointers p JOIN latest.pointers c USING (study, section, name) JOIN runs r ON r.run_id = p.target
 WHERE section = 'analysis' AND c.target = $run AND p.target <> $run ORDER BY p.revision DESC LIMIT 1
 """
+SHARE_ROWS = 2_000_000
+# The kinds of change besides those of a column. No column has a space in its name.
+ONLY_FIRST, ONLY_SECOND = "in the first run only", "in the second run only"
+BEFORE, AFTER, LOST, GAINED = "findings before", "findings after", "findings lost", "findings gained"
+Row = tuple[Any, ...]
 Difference = tuple[str, str, str | None, str | None]
 
 
@@ -48,52 +55,67 @@ def _inputs(warehouse: Path, run_id: str) -> dict[str, str]:
     return {via: f"{what} {input_id}" if what else input_id for via, input_id, what, *_ in rows if input_id != run_id}
 
 
-def _table_differences(table: Table, first: pl.DataFrame, second: pl.DataFrame, limit: int) -> Iterator[Difference]:
-    """Counts for each kind of change, then the changes themselves: discrete ones first, then the largest."""
+def _changes(table: Table, first: pl.DataFrame, second: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each kind of change with its rows: an order, the key, and for a column its old and new values."""
     key = list(table.key)
-    if not key:
-        if first.height == second.height == 1:
-            yield from _changed(table.name, first.row(0, named=True), second.row(0, named=True))
-        elif not first.equals(second):
-            yield table.name, "rows (their content differs)", str(first.height), str(second.height)
-        return
-    label = pl.concat_str(key, separator=" / ", ignore_nulls=True)
+    for kind, own, other in ((ONLY_FIRST, first, second), (ONLY_SECOND, second, first)):
+        yield kind, own.select(key).join(other.select(key), key, how="anti", nulls_equal=True)
+    if rules := [rule for column, rule in FINDINGS.items() if column in first.columns]:
+        before, after = (each.filter(rules[0]).select(*{"p"} & set(each.columns), *key) for each in (first, second))
+        yield from ((BEFORE, before), (AFTER, after))
+        for kind, own, other in ((LOST, before, after), (GAINED, after, before)):
+            yield kind, own.join(other.select(key), key, how="anti", nulls_equal=True)
     both = first.join(second, key, suffix="_second", nulls_equal=True)
-    lost, gained = (a.join(b, key, how="anti", nulls_equal=True) for a, b in ((first, second), (second, first)))
-    details: list[Difference] = []
-    for column in sorted(table.columns, key=lambda column: column.type == "DOUBLE"):
-        if column.name in key:
-            continue
-        before, after = pl.col(column.name), pl.col(f"{column.name}_second")
-        changed = both.filter(before.ne_missing(after)).sort(key)
+    for column in (each for each in table.columns if each.name not in key):
+        old, new = pl.col(column.name), pl.col(f"{column.name}_second")
+        differs, order = old.ne_missing(new), pl.lit(0)
         if column.type == "DOUBLE":
-            changed = changed.filter(~before.is_close(after, rel_tol=1e-9, abs_tol=1e-12).fill_null(False))
-            changed = changed.sort((before - after).abs(), descending=True, nulls_last=True, maintain_order=True)
-        if changed.height:
-            yield table.name, f"rows with another {column.name}", None, str(changed.height)
-            details += [
-                (table.name, f"{row}: {column.name}", _shown(old), _shown(new))
-                for row, old, new in changed.head(limit).select(label.alias(" "), before, after).rows()
-            ]
-    if lost.height or gained.height:
-        yield table.name, "rows in this run only", str(lost.height), str(gained.height)
-        yield from ((table.name, row, "present", None) for row in lost.head(limit).select(label).to_series())
-        yield from ((table.name, row, None, "present") for row in gained.head(limit).select(label).to_series())
-    yield from details
+            differs, order = differs & ~old.is_close(new, rel_tol=1e-9, abs_tol=1e-12).fill_null(False), -abs(old - new)
+        yield column.name, both.filter(differs).select(order.alias(" order"), *key, old, new)
 
 
-def _findings(table: Table, first: pl.DataFrame, second: pl.DataFrame, limit: int) -> Iterator[Difference]:
-    rules = [rule for column, rule in FINDINGS.items() if column in first.columns]
-    if not rules or not table.key:
-        return
-    label = pl.concat_str(table.key, separator=" / ", ignore_nulls=True)
-    order = ("p",) if "p" in first.columns else table.key
-    before, after = (each.filter(rules[0]).sort(order).select(label).to_series() for each in (first, second))
-    lost, gained = before.filter(~before.is_in(after.implode())), after.filter(~after.is_in(before.implode()))
-    if len(lost) or len(gained):
-        yield "findings", f"{table.name}: {len(gained):,} gained, {len(lost):,} lost", str(len(before)), str(len(after))
-        yield from (("gained", name, None, "found") for name in gained.head(limit))
-        yield from (("lost", name, "found", None) for name in lost.head(limit))
+def _tallied(warehouse: Path, table: Table, ids: list[str], limit: int) -> tuple[Counter[str], dict[str, list[Row]]]:
+    """How many changes there are of each kind, and the first few with their labels. A long table goes in shares."""
+    n_shares = 1 + max(count_rows(warehouse, table, run_id) for run_id in ids) // SHARE_ROWS
+    label = pl.concat_str(table.key, separator=" / ", ignore_nulls=True).alias(" label")
+    counts: Counter[str] = Counter()
+    leading: dict[str, list[tuple[Row, Row]]] = {}
+    for share in range(n_shares):
+        frames = (read_share(warehouse, table, run_id, share, n_shares) for run_id in ids)
+        for kind, rows in _changes(table, *frames):
+            counts[kind] += rows.height
+            order = rows.columns[: rows.columns.index(table.key[-1]) + 1]
+            first = rows.bottom_k(limit, by=order).with_columns(label)
+            leading.setdefault(kind, []).extend(zip(first[order].rows(), first.drop(order).rows(), strict=True))
+    for found in leading.values():
+        found.sort(key=lambda pair: [(value is None, value) for value in pair[0]])
+    return counts, {kind: [row for _, row in found[:limit]] for kind, found in leading.items()}
+
+
+def _differences(warehouse: Path, table: Table, ids: list[str], limit: int) -> tuple[list[Difference], ...]:
+    """The findings gained and lost; and counts for each kind of change, then the changes, discrete ones first."""
+    if not table.key:
+        first, second = (read_frame(warehouse, table, run_id) for run_id in ids)
+        if first.height == second.height == 1:
+            return [], list(_changed(table.name, first.row(0, named=True), second.row(0, named=True)))
+        differ = (table.name, "rows (their content differs)", str(first.height), str(second.height))
+        return [], [] if first.equals(second) else [differ]
+    counts, leading = _tallied(warehouse, table, ids, limit)
+    findings: list[Difference] = []
+    if counts[LOST] or counts[GAINED]:
+        about = f"{table.name}: {counts[GAINED]:,} gained, {counts[LOST]:,} lost"
+        findings.append(("findings", about, str(counts[BEFORE]), str(counts[AFTER])))
+        findings += [("gained", label, None, "found") for (label,) in leading[GAINED]]
+        findings += [("lost", label, "found", None) for (label,) in leading[LOST]]
+    changed = [each.name for each in sorted(table.columns, key=lambda each: each.type == "DOUBLE") if counts[each.name]]
+    rows: list[Difference] = [(table.name, f"rows with another {name}", None, str(counts[name])) for name in changed]
+    if counts[ONLY_FIRST] or counts[ONLY_SECOND]:
+        rows.append((table.name, "rows in this run only", str(counts[ONLY_FIRST]), str(counts[ONLY_SECOND])))
+        rows += [(table.name, label, "present", None) for (label,) in leading[ONLY_FIRST]]
+        rows += [(table.name, label, None, "present") for (label,) in leading[ONLY_SECOND]]
+    for name in changed:
+        rows += [(table.name, f"{label}: {name}", _shown(old), _shown(new)) for old, new, label in leading[name]]
+    return findings, rows
 
 
 @showing("Comparing the runs")
@@ -112,9 +134,10 @@ def diff_runs(warehouse: Path, first_name: str, second_name: str | None, limit: 
         *_changed("code", *({"code_id": run["code_id"]} | run["packages"] for run in runs)),
     ]
     details: list[Difference] = []
-    for table in parameters_of(first["kind"]).tables:
-        if table in parameters_of(second["kind"]).tables:
-            frames = [read_frame(warehouse, table, run_id) for run_id in ids]
-            rows += _findings(table, frames[0], frames[1], limit)
-            details += _table_differences(table, frames[0], frames[1], limit)
+    with reading(warehouse):
+        for table in parameters_of(first["kind"]).tables:
+            if table in parameters_of(second["kind"]).tables:
+                findings, changes = _differences(warehouse, table, ids, limit)
+                rows += findings
+                details += changes
     return ["aspect", "item", "first", "second"], [*rows, *details]

@@ -32,6 +32,11 @@ def _spelled(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.cast({pl.Categorical: pl.String, pl.Enum: pl.String})
 
 
+def gathered(picks: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Join what is picked from the parts of a stored table. As text, each pick would keep its whole part in memory."""
+    return _spelled(pl.concat(pick.cast({pl.String: pl.Categorical}) for pick in picks))
+
+
 @dataclass
 class Results:
     tables: dict[Table, pl.DataFrame] = field(default_factory=dict)

@@ -37,10 +37,13 @@ class Packer:
     def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
         texts = [each.unique() for frame in frames for each in frame.select(pl.col(pl.String))]
         self.texts = pl.concat([pl.Series([""]), *texts]).drop_nulls().unique().sort()
-        self._codes = pl.Enum(self.texts)
 
     def packed_texts(self) -> str:
         return _packed(json.dumps([printable(each) for each in self.texts], ensure_ascii=False).encode())
+
+    def _codes(self, column: pl.Series) -> pl.Series:
+        distinct = column.unique().drop_nulls()
+        return column.replace_strict(distinct, self.texts.search_sorted(distinct), default=None, return_dtype=pl.Int64)
 
     def pack(self, frame: pl.DataFrame, n_rows: int = 0) -> tuple[list[str], str]:
         """Each column's kind, and the data. `n_rows` is the whole table's, if this is a part."""
@@ -53,7 +56,7 @@ class Packer:
                 arrays += _decimal(column.cast(pl.Float64).to_numpy(), digits)
             else:
                 kinds.append("flag" if column.dtype == pl.Boolean else "text")
-                codes = column if column.dtype == pl.Boolean else column.cast(pl.String).cast(self._codes).to_physical()
+                codes = column if column.dtype == pl.Boolean else self._codes(column.cast(pl.String))
                 arrays.append(codes.cast(pl.Int64).fill_null(NULL).to_numpy())
         words = np.array(arrays, np.int32).reshape(len(arrays), frame.height)
         # With the sign as the lowest bit, and bytes of one weight side by side, the high ones compress to nothing.

@@ -45,10 +45,15 @@ def _policy(scripts: list[str]) -> str:
 def render_page(stored: StoredStudy) -> str:
     with ThreadPoolExecutor(1) as bundler:
         library = bundler.submit(vl_convert.javascript_bundle)  # type: ignore[call-arg,unused-ignore]
-        sections = {name: section_of(run, stored.study.report) for name, run in stored.runs.items()}
+        sections, of_runs = {}, {}
+        for name, run in stored.runs.items():
+            sections[name] = section_of(run, stored.study.report)
+            of_runs[name] = listings_of(name, run, sections[name])
+            sections[name].ranked.clear()
+            run.release()
         appendix = Appendix(stored)
         listings = fitted(
-            {name: listings_of(name, run, sections[name]) for name, run in stored.runs.items()}
+            of_runs
             | {("part", "data"): [each for name in stored.study.datasets for each in dataset_listings(stored, name)]}
             | {("part", part): getattr(appendix, part)() for part in ("quality", "dropped", "provenance")}
         )

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from phosflow.schemas.kinds import parameters_of
 from phosflow.schemas.table import Table
-from phosflow.tasks.report.packing import Packer, bytes_per_row, shares
+from phosflow.tasks.report.packing import SAMPLED_ROWS, Packer, bytes_per_row, shares
 from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out
 
@@ -25,7 +26,7 @@ KEPT_FIRST = (
 @dataclass(frozen=True)
 class Listing:
     title: str
-    caption: str
+    about: str
     frame: pl.DataFrame
     is_open: bool = False
     """After `KEPT_FIRST`, an open table is the last to be cut."""
@@ -41,12 +42,17 @@ class Listing:
             self.frame.height + self.n_left_out, "row"
         )
 
-    def cut_to(self, n_rows: int) -> "Listing":
+    @property
+    def caption(self) -> str:
         rule = "the most significant or otherwise most important" if self.is_ranked else "the first stored"
-        caption = f"{self.caption} {left_out(n_rows, self.frame.height, 'rows', rule)}".strip()
-        return replace(
-            self, caption=caption, frame=self.frame.head(n_rows), n_left_out=max(self.frame.height - n_rows, 0)
-        )
+        return f"{self.about} {left_out(self.frame.height, self.frame.height + self.n_left_out, 'rows', rule)}".strip()
+
+    def cut_to(self, n_rows: int) -> "Listing":
+        """With a copy of the first rows, so that the memory of the others is freed."""
+        if n_rows >= self.frame.height:
+            return self
+        first = self.frame[np.arange(n_rows)]
+        return replace(self, frame=first, n_left_out=self.n_left_out + self.frame.height - n_rows)
 
     def for_script(self, packer: Packer) -> dict[str, Any]:
         kinds, data = packer.pack(self.frame)
@@ -60,23 +66,29 @@ class Listing:
 
 
 def declared(
-    table: Table, frame: pl.DataFrame, owner: str, *, is_open: bool = False, is_ranked: bool = False
+    table: Table, frame: pl.DataFrame, owner: str, n_rows: int = 0, *, is_open: bool = False, is_ranked: bool = False
 ) -> Listing:
-    """A table of the warehouse, without the columns that are empty, and the lists that repeat a text."""
+    """A table of the warehouse, without empty columns, lists that repeat a text, and rows that no page could hold.
+
+    `n_rows` is the whole table's, if `frame` is only its start.
+    """
     shown = frame.select(each for each in frame if each.count() and not each.dtype.is_nested())
+    n_unread = max(n_rows - frame.height, 0)
     meanings = {column.name: column.doc.replace("`", "") for column in table.columns}
-    return Listing(table.name, table.doc.replace("`", ""), shown, is_open, meanings, 0, owner, is_ranked)
+    listing = Listing(table.name, table.doc.replace("`", ""), shown, is_open, meanings, n_unread, owner, is_ranked)
+    return listing.cut_to(round((TABLE_BYTES + LEAST_BYTES) / bytes_per_row(shown)) + FEWEST_ROWS) if shown.height > SAMPLED_ROWS else listing
 
 
 def listings_of(name: str, run: Run, section: Section) -> list[Listing]:
     """Every table that the run has rows in, the ranked ones first."""
-    tables = {table.name: table for table in parameters_of(run.kind).tables if run[table.name].height}
+    tables = {table.name: table for table in parameters_of(run.kind).tables if run.height(table.name)}
     order = [each for each in dict.fromkeys([*section.ranked, *tables]) if each in tables]
     return [
         declared(
             tables[each],
-            section.ranked.get(each, run[each]),
+            section.ranked[each] if each in section.ranked else next(run.parts(each)),
             name,
+            run.height(each),
             is_open=each == order[0],
             is_ranked=each in section.ranked,
         )

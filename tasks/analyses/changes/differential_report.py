@@ -18,10 +18,11 @@ from phosflow.tasks.report.charts import (
     panels,
 )
 from phosflow.tasks.report.run import Run
-from phosflow.tasks.report.section import Section, counted, first_groups, left_out, named, naturally
+from phosflow.tasks.report.section import Section, counted, left_out, named, naturally
 
 MOST_CONTRASTS, MOST_POINTS = 12, 12_000
 MOST_LABELS, PIXELS_PER_LETTER, LABEL_HEIGHT, LONGEST_LABEL = 6, 6, 11, 14
+DRAWN = ("feature", "contrast", "cell_line", "time_min", "^(log2_fc|presence_).*$", "p", "adj_p")
 CHANGED = pl.col("is_changed")
 VARIANCE = {
     "technical": "Only injections are replicated, so the p-values reflect technical variance alone and overstate the "
@@ -52,9 +53,7 @@ def _labels(points: pl.DataFrame, limit: float, x_pixels: float, y_pixels: float
     return labels
 
 
-def _volcanoes(section: Section, sites: pl.DataFrame, contrasts: pl.DataFrame) -> None:
-    shown = first_groups(contrasts, "contrast", MOST_CONTRASTS).select("contrast")
-    every = sites.join(shown, "contrast", how="semi", maintain_order="left")
+def _volcanoes(section: Section, every: pl.DataFrame, shown: pl.DataFrame, contrasts: pl.DataFrame) -> None:
     order = every.unique("contrast", keep="first").sort("cell_line", "time_min", naturally("contrast"), nulls_last=True)
     every = order.select("contrast").join(every, "contrast", maintain_order="left_right")
     tested = every.with_columns(
@@ -122,15 +121,16 @@ def fill(section: Section, run: Run) -> None:
     section.title = "Changed features"
     alpha, least = section.settings.adj_p, section.settings.log2_fc
     size, p = pl.coalesce("log2_fc", "log2_fc_bound").abs(), pl.coalesce("p", "presence_p")
-    sites = run["differential_sites"].sort(p, size, descending=[False, True], nulls_last=True)
+    sites, fit = run.lowest("differential_sites", p, -size), run.only("differential_fits")
     section.ranked["differential_sites"] = sites.drop("standard_error", "variance_source")
-    is_changed = (pl.coalesce("adj_p", "presence_fdr") <= alpha) & (size >= least) & (size > 0)
-    sites, fit = sites.with_columns(is_changed=is_changed.fill_null(False)), run.only("differential_fits")
-    contrasts = sites.group_by("contrast").agg(n=CHANGED.sum()).sort("n", "contrast", descending=[True, False])
+    is_changed = ((pl.coalesce("adj_p", "presence_fdr") <= alpha) & (size >= least) & (size > 0)).fill_null(False)
+    counts = run.picked("differential_sites", lambda part: part.group_by("contrast").agg(n=is_changed.sum()))
+    contrasts = counts.group_by("contrast").sum().sort("n", "contrast", descending=[True, False])
     features = section.ranked["differential_features"] = run["differential_features"].sort("p", nulls_last=True)
     if features["p"].count():
         changed = features.filter(pl.min_horizontal("adj_p", "presence_fdr") <= alpha)
-        changed = changed.join(sites.filter(size >= least), "feature", how="semi")
+        large = run.picked("differential_sites", lambda part: part.filter(size >= least).select("feature").unique())
+        changed = changed.join(large, "feature", how="semi")
         most = named(f"{name} ({n:,})" for name, n in contrasts.filter(pl.col("n") > 0).head(3).rows())
         one_sided = changed.filter(pl.col("presence_fdr") <= alpha).height
         section.findings.append(
@@ -144,13 +144,18 @@ def fill(section: Section, run: Run) -> None:
         )
     series = section.ranked["differential_series"] = run["differential_series"].sort("p", nulls_last=True)
     if series["series"].n_unique() > 1 and series["p"].count():
-        counts = (
+        per_series = (
             series.group_by("series").agg(n=section.is_significant.sum()).sort("n", "series", descending=[True, False])
         )
-        listed = named(f"{n:,} in {name}" for name, n in counts.rows())
+        listed = named(f"{n:,} in {name}" for name, n in per_series.rows())
         section.findings.append(f"The number that change over the times or doses of each series is: {listed}.")
     if sites["p"].count():
-        _volcanoes(section, sites, contrasts)
+        shown = contrasts.head(MOST_CONTRASTS)
+        is_shown = pl.col("contrast").is_in(shown["contrast"].implode())
+        drawn = run.picked(
+            "differential_sites", lambda part: part.filter(is_shown).select(*DRAWN, is_changed=is_changed)
+        )
+        _volcanoes(section, drawn.sort(p, -size, nulls_last=True), shown, contrasts)
     if (followed := run["differential_contrasts"].filter(pl.col("inflation") > NOTABLE_INFLATION)).height:
         section.doubts.append(
             f"What is adjusted for ({named(fit['covariates'].split(';'))}) nearly follows the condition in "

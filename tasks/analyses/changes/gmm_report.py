@@ -24,9 +24,10 @@ def _mixtures(section: Section, run: Run) -> None:
     fits = run["gmm_fits"].filter("is_boolean", method="mixture").sort("overlap", "feature")
     if fits.is_empty():
         return
-    parts = []
-    for feature in fits["feature"].gather(evenly(fits.height, MOST_FITS)):
-        points = run["gmm_scores"].filter(feature=feature).select("feature", "contrast", "log2_fc", "state")
+    parts, features = [], fits["feature"].gather(evenly(fits.height, MOST_FITS))
+    scores = run.picked("gmm_scores", lambda part: part.filter(pl.col("feature").is_in(features.implode())))
+    for feature in features:
+        points = scores.filter(feature=feature).select("feature", "contrast", "log2_fc", "state")
         components = run["gmm_components"].filter(feature=feature)
         for number_, mean, sd, weight in components.select("component", "mean_log2_fc", "sd_log2_fc", "weight").rows():
             grid = np.linspace(-3.5, 3.5, 41)
@@ -70,10 +71,11 @@ def _mixtures(section: Section, run: Run) -> None:
 
 def fill(section: Section, run: Run) -> None:
     section.title = "Perturbed states"
-    fits, scores = run["gmm_fits"], run["gmm_scores"]
-    hits = scores.group_by("contrast").agg(features=IS_HIT.sum()).sort("features", "contrast", descending=[True, False])
+    fits = run["gmm_fits"]
+    hits = run.picked("gmm_scores", lambda part: part.group_by("contrast").agg(features=IS_HIT.sum()))
+    hits = hits.group_by("contrast").sum().sort("features", "contrast", descending=[True, False])
     most = named(f"{name} ({n:,})" for name, n in hits.head(3).iter_rows() if n)
-    n_hit = scores.filter(IS_HIT)["feature"].n_unique()
+    n_hit = run.picked("gmm_scores", lambda part: part.filter(IS_HIT).select("feature").unique()).n_unique()
     section.findings.append(
         f"{n_hit:,} of {counted(fits.height, 'feature')} are called perturbed in some condition"
         + (f", most in {most}." if n_hit else ".")
@@ -87,5 +89,5 @@ def fill(section: Section, run: Run) -> None:
             "Calls that the p-value contradicts are not counted.",
             left_out(MOST_CONDITIONS, hits.height, "conditions", "those with the most"),
         )
-    section.ranked["gmm_scores"] = scores.sort("score")
+    section.ranked["gmm_scores"] = run.lowest("gmm_scores", pl.col("score"))
     section.methods += [METHODS[each].format(**run.parameters) for each in METHODS if each in fits["method"]]

@@ -1,6 +1,7 @@
 """CSV and Excel files in which text stays text."""
 
 import math
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import polars as pl
@@ -25,36 +26,44 @@ def flat(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def write_csv(frame: pl.DataFrame, path: Path, *, exact: bool) -> None:
+def write_csv(parts: Iterable[pl.DataFrame], path: Path, *, exact: bool) -> None:
     """Spreadsheets run a cell that starts like a formula, even in quotes, so it gets an apostrophe unless `exact`."""
-    frame = flat(frame)
-    if not exact:
-        text = pl.col(pl.String)
-        n_marked = sum(int(each.str.contains(FORMULA).sum()) for each in frame.select(text))
-        frame = frame.with_columns(text.str.replace(FORMULA, "'$0"))
-        frame.columns = pl.Series(frame.columns).str.replace(FORMULA, "'$0").to_list()
-        if n_marked:
-            announce(
-                f"An apostrophe was put before {n_marked:,} cells that a spreadsheet would run as formulas. Use "
-                "--exact to leave them unchanged."
-            )
-    frame.write_csv(path)
+    text, n_marked = pl.col(pl.String), 0
+    with path.open("wb") as file:
+        for index, frame in enumerate(map(flat, parts)):
+            if not exact:
+                marked = {each.name: int(each.str.contains(FORMULA).sum()) for each in frame.select(text)}
+                n_marked += sum(marked.values())
+                frame = frame.with_columns(frame[name].str.replace(FORMULA, "'$0") for name in marked if marked[name])
+                frame.columns = pl.Series(frame.columns).str.replace(FORMULA, "'$0").to_list()
+            frame.write_csv(file, include_header=not index)
+    if n_marked:
+        announce(
+            f"An apostrophe was put before {n_marked:,} cells that a spreadsheet would run as formulas. Use "
+            "--exact to leave them unchanged."
+        )
 
 
-def write_workbook(tables: dict[str, pl.DataFrame], path: Path) -> None:
-    import xlsxwriter
-
-    tables = {name: flat(frame) for name, frame in tables.items()}
-    for name, frame in tables.items():
+def _worksheet(name: str, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    frames: list[pl.DataFrame] = []
+    for frame in map(flat, parts):
+        frames.append(frame)
         is_long = any((each.str.len_chars() > MAX_CHARACTERS).any() for each in frame.select(pl.col(pl.String)))
-        if frame.height > MAX_ROWS or frame.width > MAX_COLUMNS or is_long:
+        if sum(map(len, frames)) > MAX_ROWS or frame.width > MAX_COLUMNS or is_long:
             raise PhosflowError(
-                f"{name} ({frame.height:,} rows) has more rows, or longer text, than Excel holds. "
+                f"{name} has more rows or columns, or longer text, than Excel holds. "
                 "Export CSV or Parquet, or narrow it with --table, --selected or a query."
             )
+    return pl.concat(frames)
+
+
+def write_workbook(tables: Mapping[str, Iterable[pl.DataFrame]], path: Path) -> None:
+    import xlsxwriter
+
+    sheets = {name: _worksheet(name, parts) for name, parts in tables.items()}
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
         bold, as_text = book.add_format({"bold": True}), book.add_format({"num_format": "@"})
-        for name, frame in tables.items():
+        for name, frame in sheets.items():
             sheet = book.add_worksheet(name[:31])
             sheet.freeze_panes(1, 0)
             for column, heading in enumerate(frame.columns):
