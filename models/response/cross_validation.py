@@ -26,7 +26,7 @@ from phosflow.models.response.stepwise import Stepwise, fit_subset
 
 MIN_ROWS = 6
 INNER_FOLDS = 5
-RESPONSES_PER_BLOCK = 100
+RESPONSES_PER_BLOCK = 50
 Predictor = Callable[[Floats, Bools], tuple[Floats, Floats]]
 
 
@@ -171,8 +171,8 @@ def _n_reaching(q2: float, predict: Predictor, responses: Floats, totals: Floats
         return np.asarray(((predict(some, is_test)[0] - some[:, is_test]) ** 2).sum(axis=1))
 
     allowed = (1 - q2 + 1e-12) * totals
-    # A shuffled response lasts for about the share 1 - Q2 of the folds. A round takes half of that, in pairs.
-    for folds in slices(len(tests), 2 * max(round(len(tests) * (1 - q2) / 4), 1)):
+    # A shuffled response lasts for about the share 1 - Q2 of the folds. A round takes half of that.
+    for folds in slices(len(tests), max(round(len(tests) * (1 - q2) / 2), 1)):
         left = np.flatnonzero(allowed >= 0)
         blocks = [(left[some], is_test) for some in slices(len(left), RESPONSES_PER_BLOCK) for is_test in tests[folds]]
         for (some, _), errors in zip(blocks, map_blocks(squared_errors, blocks, "Permuting"), strict=True):

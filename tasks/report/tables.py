@@ -76,7 +76,11 @@ def declared(
     n_unread = max(n_rows - frame.height, 0)
     meanings = {column.name: column.doc.replace("`", "") for column in table.columns}
     listing = Listing(table.name, table.doc.replace("`", ""), shown, is_open, meanings, n_unread, owner, is_ranked)
-    return listing.cut_to(round((TABLE_BYTES + LEAST_BYTES) / bytes_per_row(shown)) + FEWEST_ROWS) if shown.height > SAMPLED_ROWS else listing
+    return (
+        listing.cut_to(round((TABLE_BYTES + LEAST_BYTES) / bytes_per_row(shown)) + FEWEST_ROWS)
+        if shown.height > SAMPLED_ROWS
+        else listing
+    )
 
 
 def listings_of(name: str, run: Run, section: Section) -> list[Listing]:
