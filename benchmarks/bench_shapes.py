@@ -82,6 +82,29 @@ def usual(folder):
     return "panel", "survival", "blend", "untested"
 
 
+def chance(folder):
+    """response on the same panel with shuffled viabilities, where every permutation must be followed to the end"""
+    write_study(folder, SIZES["usual"])
+    path = folder / "panel_viability.csv"
+    pl.read_csv(path).with_columns(pl.col("viability").shuffle(0)).write_csv(path)
+    return "panel", "survival"
+
+
+def limits(folder):
+    """Just within the limits: 99,000 sites x 2,000 samples, in 399 comparisons (under 16 GB)"""
+    sample = np.arange(2000)
+    names = ["control" if each < 5 else f"compound {each // 5}" for each in sample]
+    _screen(folder, 99_000, "replicate", replicate=sample, condition=names)
+    study = yaml.safe_load((folder / "study.yaml").read_text())
+    del study["analyses"]["overview"]
+    (folder / "study.yaml").write_text(yaml.safe_dump(study))
+    report, export = (
+        ("report", "shape", "--output", folder / "r.html"),
+        ("export", "changes", "--output", folder / "c.csv"),
+    )
+    return "data", "changes", "states", "activity", report, export
+
+
 def large(folder):
     """predict, 79 conditions x 20,000 features"""
     path, study = write_study(folder, SIZES["large"])
@@ -95,12 +118,12 @@ def compile_kernels(folder):
     path, study = write_study(folder, SIZES["small"])
     study["analyses"] = {name: study["analyses"][name] for name in ("changes", "survival", "blend", "untested")}
     study["datasets"] = {name: study["datasets"][name] for name in ("screen", "panel")}
-    study["analyses"]["survival"] |= {"methods": "pls_vip", "permutations": 19}
+    study["analyses"]["survival"] |= {"permutations": 19}
     path.write_text(yaml.safe_dump({key: study[key] for key in ("name", "datasets", "analyses")}))
     time_study(path, folder / "warehouse.duckdb")
 
 
-SHAPES = {shape.__name__: shape for shape in (pairs, blocks, lines, conditions, usual, large)}
+SHAPES = {shape.__name__: shape for shape in (pairs, blocks, lines, conditions, usual, chance, large, limits)}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
@@ -110,5 +133,9 @@ if __name__ == "__main__":
             folder = Path(scratch)
             print(SHAPES[name].__doc__, flush=True)
             for step in SHAPES[name](folder):
-                run = ("run", folder / "study.yaml", "--direct", "--only", step)
-                show(f"  {step}", time_command(PHOSFLOW, *run, "--warehouse", folder / "warehouse.duckdb")[0])
+                is_command = isinstance(step, tuple)
+                run = step if is_command else ("run", folder / "study.yaml", "--direct", "--only", step)
+                show(
+                    f"  {step[0] if is_command else step}",
+                    time_command(PHOSFLOW, *run, "--warehouse", folder / "warehouse.duckdb")[0],
+                )
