@@ -1,5 +1,6 @@
 import json
 
+import fastexcel
 import networkx as nx
 import openpyxl
 import polars as pl
@@ -7,6 +8,7 @@ import pytest
 
 from phosflow.schemas.errors import PhosflowError
 from phosflow.tasks.commands.exports import export
+from phosflow.tasks.commands.exports.spreadsheets import write_workbook
 from support.small_study import MEASUREMENTS, study
 
 FORMULA = "=1+1&<b>'x'"
@@ -40,6 +42,18 @@ def test_in_excel_formulas_dates_and_digits_stay_text(lab):
     assert book["edge_confidences"]["C2"].value == pytest.approx(lab.sql(EDGES)[0, "confidence"], rel=1e-14)
     odd = openpyxl.load_workbook(*written(lab, "SELECT [1, 2] AS l, 'inf'::DOUBLE AS i, 1.5 AS d, NULL AS n", "q.xlsx"))
     assert list(odd.active.values)[1] == ("[1, 2]", "inf", 1.5, None)
+
+
+def test_a_workbook_reads_back_as_it_was_written(lab):
+    texts = [" a & <b> ", "_x0041_", "bell\x07", "two\r\nlines", "{} {0}", "$0 \N{GREEK SMALL LETTER BETA}", None]
+    numbers = [1e-300, -2.5e21, 0.1 + 0.2, 0.0, None, 7.0, 1e15]
+    frame = pl.DataFrame({"B": texts, "row": numbers, "A": [True, False, None] * 2 + [True], "^.*$": range(7)})
+    frame = pl.concat([frame] * 20_000)
+    write_workbook({"first": [frame[:3], frame[3:]], "none": [frame.clear()]}, path := lab.folder / "back.xlsx")
+    assert fastexcel.read_excel(path).load_sheet("first").to_polars().rows() == frame.rows()
+    book = openpyxl.load_workbook(path, read_only=True)
+    assert (book["first"].calculate_dimension(), list(book["none"].values)) == ("A1:D140001", [tuple(frame.columns)])
+    assert [book["first"][cell].number_format for cell in ("A2", "B2")] == ["@", "General"]
 
 
 def test_networks_keep_their_attributes(lab):

@@ -1,8 +1,11 @@
 """CSV and Excel files in which text stays text."""
 
-import math
-from collections.abc import Iterable, Mapping
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import polars as pl
 import polars.selectors as cs
@@ -14,6 +17,10 @@ FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 MAX_ROWS = 1_048_575
 MAX_COLUMNS = 16_384
 MAX_CHARACTERS = 32_767
+CELLS_AT_A_TIME = 500_000
+# Excel writes what XML cannot hold as _xHHHH_.
+UNPRINTABLE = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
+ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {chr(code): f"_x{code:04X}_" for code in UNPRINTABLE}
 
 
 def flat(frame: pl.DataFrame) -> pl.DataFrame:
@@ -57,23 +64,61 @@ def _worksheet(name: str, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames)
 
 
-def write_workbook(tables: Mapping[str, Iterable[pl.DataFrame]], path: Path) -> None:
-    import xlsxwriter
+def _text_cells(text: pl.Expr, style: int) -> pl.Expr:
+    escaped = text.str.replace_all("_x[0-9a-fA-F]{4}_", "_x005F$0").str.replace_many(ESCAPES)
+    return pl.format(f' s="{style}" t="inlineStr"><is><t xml:space="preserve">{{}}</t></is></c>', escaped)
 
-    sheets = {name: _worksheet(name, parts) for name, parts in tables.items()}
-    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
+
+def _cells(column: pl.Series, text_style: int) -> pl.Expr:
+    """The XML of each cell, from after its address. It is null where the cell is empty."""
+    value = pl.col(column.name)
+    if column.dtype == pl.Boolean:
+        return pl.format(' t="b"><v>{}</v></c>', value.cast(pl.UInt8))
+    if column.dtype == pl.String:
+        return _text_cells(value, text_style)
+    number = pl.format("><v>{}</v></c>", value)
+    if column.dtype.is_float() and not column.is_finite().all():
+        return pl.when(value.is_finite()).then(number).otherwise(_text_cells(value.cast(pl.String), text_style))
+    return number
+
+
+def _rows(frame: pl.DataFrame, text_style: int) -> Iterator[bytes]:
+    """The XML of the rows below the header. XlsxWriter would go cell by cell, which takes several times as long."""
+    from xlsxwriter.utility import xl_col_to_name
+
+    frame = frame.rename(dict(zip(frame.columns, map(xl_col_to_name, range(frame.width)), strict=True)))
+    cells = [
+        pl.format(f'<c r="{each.name}{{}}"{{}}', "row", _cells(each, text_style)) for each in frame if each.count()
+    ]
+    row = pl.concat_str(pl.format('<row r="{}">', "row"), *cells, pl.lit("</row>"), ignore_nulls=True)
+    for part in frame.with_row_index("row", 2).iter_slices(max(CELLS_AT_A_TIME // frame.width, 100)):
+        yield part.select(row.str.join()).item().encode()
+
+
+def write_workbook(tables: Mapping[str, Iterable[pl.DataFrame]], path: Path) -> None:
+    """XlsxWriter writes a workbook with the headers alone, and the rows are put in as that is copied."""
+    import xlsxwriter
+    from xlsxwriter.utility import xl_range
+
+    sheets, headers = {name: _worksheet(name, parts) for name, parts in tables.items()}, io.BytesIO()
+    with xlsxwriter.Workbook(headers, {"in_memory": True}) as book:
         bold, as_text = book.add_format({"bold": True}), book.add_format({"num_format": "@"})
         for name, frame in sheets.items():
             sheet = book.add_worksheet(name[:31])
             sheet.freeze_panes(1, 0)
-            for column, heading in enumerate(frame.columns):
-                sheet.set_column(column, column, max(12, min(len(heading), 40) + 2))
+            for column, (heading, dtype) in enumerate(frame.schema.items()):
+                sheet.set_column(
+                    column, column, max(12, min(len(heading), 40) + 2), as_text if dtype == pl.String else None
+                )
                 sheet.write_string(0, column, heading, bold)
-            for row, values in enumerate(frame.iter_rows(), 1):
-                for column, value in enumerate(values):
-                    if isinstance(value, bool):
-                        sheet.write_boolean(row, column, value)
-                    elif isinstance(value, int | float) and math.isfinite(value):
-                        sheet.write_number(row, column, value)
-                    elif value is not None:
-                        sheet.write_string(row, column, str(value), as_text)
+    frames = {f"xl/worksheets/sheet{number}.xml": frame for number, frame in enumerate(sheets.values(), 1)}
+    with ZipFile(headers) as source, ZipFile(path, "w", ZIP_DEFLATED, compresslevel=2) as target:
+        for name in source.namelist():
+            if name not in frames:
+                target.writestr(name, source.read(name))
+                continue
+            frame = frames[name]
+            size = f'<dimension ref="{xl_range(0, 0, frame.height, frame.width - 1)}"/>'.encode()
+            start, closing, end = re.sub(b"<dimension [^>]*>", size, source.read(name)).partition(b"</sheetData>")
+            with target.open(name, "w") as member:
+                member.writelines(chain([start], _rows(frame, as_text.xf_index or 0), [closing, end]))
