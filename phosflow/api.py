@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,6 +75,18 @@ def reanalyse(
     )
 
 
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Importing the libraries makes millions of objects and no garbage; collecting as usual costs a quarter more."""
+    usual = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_collecting_rarely()
 def _carry_out(
     update: Callable[[Steps], list[Summary]], flow: str, arguments: dict[str, Any], direct: bool
 ) -> list[Summary]:
