@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from phosflow.tasks.commands.demo.examples import EXAMPLES
-from support.manual import ROOT, documented, follow, lines_missing, typed
+from support.manual import ROOT, documented, follow, lines_missing
 
 
 def test_each_example_has_its_guide():
@@ -38,11 +38,13 @@ def test_a_wrong_word_or_number_is_noticed():
     ]
 
 
-def test_the_readmes_three_commands_take_a_file_to_a_report(tmp_path, monkeypatch):
-    """tests/running starts Prefect for the same command, so here that is left out."""
-    monkeypatch.chdir(tmp_path)
-    Path("Phospho (STY)Sites.txt").write_text(EXAMPLES["two-groups"]()["Phospho (STY)Sites.txt"])
-    typed(documented("README.md", "phosflow init"))
-    typed([*documented("README.md", "phosflow run"), "--direct"])
-    typed(documented("README.md", "phosflow report"))
-    assert "AKTi" in Path("report.html").read_text()
+def test_the_readmes_three_commands_take_a_file_to_a_report(lab):
+    lab.write("Phospho (STY)Sites.txt", EXAMPLES["two-groups"]()["Phospho (STY)Sites.txt"])
+    for words in (
+        documented("README.md", "phosflow init"),
+        documented("README.md", "phosflow run"),
+        documented("README.md", "phosflow report"),
+    ):
+        done = lab.command(*words[1:], PREFECT_HOME=str(lab.folder / "prefect"))
+        assert done.returncode == 0, done.stderr
+    assert "AKTi" in (lab.folder / "report.html").read_text()
