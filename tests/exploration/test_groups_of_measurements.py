@@ -6,6 +6,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from phosflow.models.exploration.subtypes import find_subtypes
+from phosflow.tasks.report.run import Run
+from phosflow.tasks.report.section import section_of
 
 TIMES = np.array([0, 1, 2, 5, 10, 20, 40, 60])
 SHAPES = np.array(
@@ -103,5 +105,9 @@ def test_a_cohort_has_its_subtypes_and_each_patient_is_a_row(lab):
     )
     found = lab.result("cluster_assignments").filter(item_type="condition")
     assert adjusted_rand_score(subtypes, found["cluster"]) == 1
+    assert lab.result("sample_quality")["subtype"].equals(found["cluster"])
+    run = Run(lab.warehouse, lab.sql("SELECT run_id FROM latest.runs WHERE kind = 'explore'").item())
+    [spec] = [figure.spec for figure in section_of(run).figures if figure.name == "samples"]
+    assert adjusted_rand_score(subtypes, [row[spec["params"][0]["value"]] for row in spec["data"]["values"]]) == 1
     assert lab.result("subtype_tests").filter("is_chosen")["n_groups"].to_list() == [3]
     assert (lab.count("latest.response_predictions"), lab.result("response_fits")["q2"].item() > 0.5) == (45, True)

@@ -92,6 +92,7 @@ SAMPLE_QUALITY = Table(
         SAMPLE,
         CONDITION,
         text("batch", "The sample's batch.", optional=True),
+        integer("subtype", "Its cluster in `cluster_assignments`, if subtypes were found.", optional=True),
         integer("n_missing", "The number of features without a value."),
         number("missing_share", "The share of features without a value."),
         number("shift", "The median difference from the features' means, which shows unequal loading.", optional=True),

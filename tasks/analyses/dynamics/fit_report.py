@@ -50,8 +50,9 @@ def _draw_courses(section: Section, run: Run) -> None:
             shown.select("panel", "experiment", "time", value="measured", part=pl.lit("measured")),
         ]
     )
+    unit = run.parameters.get("time_unit")
     at: Spec = {
-        "x": number("time", MODEL_TIME, {"tickCount": 4}, nice=False),
+        "x": number("time", f"Time ({unit})" if unit else MODEL_TIME, {"tickCount": 4}, nice=False),
         "y": number("value", "Measured value", {"format": ".3~g", "tickCount": 4}, zero=True),
         "color": names("experiment", "Condition", legend={"columns": 4}),
     }

@@ -17,6 +17,7 @@ from phosflow.schemas.analyses.exploration.explore import (
     HEAT_MAP_CELLS,
     LEAF_ORDERS,
     LINKAGES,
+    SAMPLE_QUALITY,
     SUBTYPE_TESTS,
     Explore,
 )
@@ -74,6 +75,7 @@ def run(parameters: Explore, inputs: Inputs) -> Results:
         units = panel.units.filter(known)
         add_single_predictors(panel.columns.filter(others), panel.values[np.ix_(others, known)], units, results)
     _add_clusters(parameters, panel, results)
+    _mark_subtypes(measured.samples, results)
     _add_heat_map(measured.features, rows, values, results)
     if 1 < panel.columns.height <= MAX_CORRELATED:
         _add_collinearity(panel, parameters.collinear_r, results)
@@ -133,6 +135,15 @@ def _subtypes(panel: WidePanel, seed: int, results: Results) -> dict[str, Any]:
     tests = {"n_groups": sizes, "pac": found.pac, "chance_pac": found.chance_pac, "p": found.p}
     results.add(SUBTYPE_TESTS, tests | {"is_chosen": sizes == found.labels.max()})
     return {"cluster": found.labels, "membership": found.membership}
+
+
+def _mark_subtypes(samples: pl.DataFrame, results: Results) -> None:
+    if SUBTYPE_TESTS in results.tables and results.tables[SUBTYPE_TESTS]["is_chosen"].any():
+        found = (
+            results.tables[CLUSTER_ASSIGNMENTS].filter(item_type="condition").select(series="item", subtype="cluster")
+        )
+        own = samples.join(found, "series").select("sample", "subtype")
+        results.tables[SAMPLE_QUALITY] = results.tables[SAMPLE_QUALITY].update(own, on="sample")
 
 
 def _add_heat_map(features: pl.Series, rows: pl.DataFrame, means: Floats, results: Results) -> None:

@@ -11,6 +11,7 @@ from phosflow.tasks.report.run import Run
 from phosflow.tasks.report.section import Section, counted, left_out, named
 
 MOST_FACTORS, MOST_COLOURS = 15, 16
+FOUND = "subtype found"
 MORE_COLOURS = [*PALETTE, "#882255", "#999933", "#332288", "#88ccaa", "#aa7744", "#ee99aa", "#117733", "#999999"]
 
 
@@ -23,7 +24,7 @@ def _components(section: Section, run: Run, name: str, title: str, prefix: str, 
         return
     points = scores.filter(pl.col("component") <= 2).pivot("component", index="sample", values="score")
     flags = run["sample_quality"].select(
-        "sample", replicates=pl.when("is_outlier").then(pl.lit("far")).otherwise(pl.lit("not far"))
+        "sample", "subtype", replicates=pl.when("is_outlier").then(pl.lit("far")).otherwise(pl.lit("not far"))
     )
     points = points.rename({"1": "pc1", "2": "pc2"}).join(flags, on="sample", maintain_order="left")
     sheet = points.select("sample").join(
@@ -31,12 +32,14 @@ def _components(section: Section, run: Run, name: str, title: str, prefix: str, 
     )
     sheet = sheet.update(run["sample_quality"].select("sample", "batch"), on="sample")
     columns = {name: sheet[name] for name in sheet.columns} | sheet_columns(run.inputs, sheet)
-    columns = {name: cells for name, cells in columns.items() if cells.count() and (cells.n_unique() > 1 or name == by)}
+    columns |= {FOUND: "Subtype " + points["subtype"].cast(pl.String)}
+    columns = {name: cells for name, cells in columns.items() if cells.count() and cells.n_unique() > 1}
     # The sheet's headings stay labels, and the fields get plain names.
     fields = {name: f"column_{place}" for place, name in enumerate(columns)}
     points = points.with_columns(cells.cast(pl.String).alias(fields[name]) for name, cells in columns.items())
     choices = {"input": "select", "options": ["", *fields.values()], "labels": ["nothing", *map(printable, fields)]}
-    few = [fields[name] for name in (by, "time_min") if name in columns and columns[name].n_unique() <= MOST_COLOURS]
+    usual = (by, FOUND, "time_min")
+    few = [fields[name] for name in usual if name in columns and 1 < columns[name].n_unique() <= MOST_COLOURS]
     params = [
         {"name": "colour_by", "value": few[0] if few else "", "bind": choices | {"name": "Colour by "}},
         {"name": "label_by", "value": "", "bind": choices | {"name": "Label by "}},
