@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP64_LIMIT, ZIP_DEFLATED, ZipFile
 
 import polars as pl
 import polars.selectors as cs
@@ -120,5 +120,7 @@ def write_workbook(tables: Mapping[str, Iterable[pl.DataFrame]], path: Path) -> 
             frame = frames[name]
             size = f'<dimension ref="{xl_range(0, 0, frame.height, frame.width - 1)}"/>'.encode()
             start, closing, end = re.sub(b"<dimension [^>]*>", size, source.read(name)).partition(b"</sheetData>")
-            with target.open(name, "w") as member:
+            # Only a part that may pass 2 GB gets the ZIP64 format, which some programs refuse.
+            is_huge = 100 * frame.height * frame.width + 7 * frame.estimated_size() > ZIP64_LIMIT
+            with target.open(name, "w", force_zip64=is_huge) as member:
                 member.writelines(chain([start], _rows(frame, as_text.xf_index or 0), [closing, end]))
