@@ -50,9 +50,17 @@ def _querying(path: Path, query: str) -> Iterator[Connection]:
             raise WarehouseError(str(error)) from None
 
 
+def _with_intervals_as_text(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """Polars cannot read an INTERVAL, such as the difference of two times."""
+    names = [name for name, kind in zip(relation.columns, relation.types, strict=True) if str(kind) == "INTERVAL"]
+    quoted = ['"' + name.replace('"', '""') + '"' for name in dict.fromkeys(names)]
+    casts = ", ".join(f"CAST({name} AS VARCHAR) AS {name}" for name in quoted)
+    return relation.select(f"* REPLACE ({casts})") if casts else relation
+
+
 def query_frame(path: Path, query: str, parameters: Parameters = None) -> pl.DataFrame:
     with _querying(path, query) as connection:
-        frame: pl.DataFrame = connection.sql(query, params=parameters).pl()
+        frame: pl.DataFrame = _with_intervals_as_text(connection.sql(query, params=parameters)).pl()
         return frame
 
 
@@ -61,9 +69,10 @@ def query_parts(path: Path, query: str, n_rows: int) -> Iterator[pl.DataFrame]:
     import polars as pl
 
     with _querying(path, query) as connection:
-        reader = connection.sql(query).to_arrow_reader(n_rows)
-        yield pl.DataFrame(reader.schema.empty_table())
-        yield from map(pl.DataFrame, reader)
+        relation = _with_intervals_as_text(connection.sql(query))
+        yield (empty := relation.limit(0).pl())
+        # A join may give two columns one name, and DuckDB has numbered those of `empty`.
+        yield from (pl.DataFrame(batch.rename_columns(empty.columns)) for batch in relation.to_arrow_reader(n_rows))
 
 
 def query_rows(path: Path, query: str, parameters: Parameters = None) -> tuple[list[str], list[tuple[Any, ...]]]:

@@ -35,6 +35,15 @@ def test_csv_and_parquet_hold_the_rows(lab):
     assert pl.read_csv(*written(lab, "measurements", "m.csv")).height == 23
 
 
+def test_columns_of_one_name_are_numbered(lab):
+    assert written(lab, "SELECT 1 AS a, 2 AS a", "twice.csv")[0].read_text() == "a,a_1\n1,2\n"
+
+
+def test_a_span_of_time_comes_as_text(lab):
+    query = """SELECT TIMESTAMP '2027-01-03' - TIMESTAMP '2027-01-01' AS "a ""long"" wait", 1 AS n"""
+    assert pl.read_csv(*written(lab, query, "span.csv")).rows() == lab.sql(query).rows() == [("2 days", 1)]
+
+
 def test_in_excel_formulas_dates_and_digits_stay_text(lab):
     book = openpyxl.load_workbook(*written(lab, "net", "net.xlsx"))
     names = {row[0].value: row[0].data_type for row in book["network_nodes"].iter_rows(min_row=2)}
