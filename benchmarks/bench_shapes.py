@@ -90,6 +90,19 @@ def chance(folder):
     return "panel", "survival"
 
 
+def courses(folder):
+    """predict, 16 conditions x 5 times x 2,000 features, where each fold infers the network again"""
+    generator, condition = np.random.default_rng(3), np.arange(80) // 5
+    programmes = generator.normal(size=(6, 16, 5)).cumsum(axis=2).reshape(6, 80)
+    values = generator.normal(size=(2000, 6)) @ programmes + generator.normal(size=(2000, 80))
+    sheet = pl.DataFrame({"sample": range(80), "condition": condition, "time_min": np.arange(80) % 5 * 10})
+    given = [(each, f"drug{drug}") for each in range(16) for drug in range(4) if each >> drug & 1]
+    pl.DataFrame(given, ["condition", "agent"], orient="row").write_csv(folder / "drugs.csv")
+    analyses = {"blend": {"kind": "network", "dataset": "data"}, "untested": {"kind": "predict", "network": "blend"}}
+    _write(folder, values, sheet.cast(pl.String), analyses, treatments="drugs.csv")
+    return "data", "blend", "untested"
+
+
 def limits(folder):
     """Just within the limits: 99,000 sites x 2,000 samples, in 399 comparisons (under 16 GB)"""
     sample = np.arange(2000)
@@ -123,7 +136,7 @@ def compile_kernels(folder):
     time_study(path, folder / "warehouse.duckdb")
 
 
-SHAPES = {shape.__name__: shape for shape in (pairs, blocks, lines, conditions, usual, chance, large, limits)}
+SHAPES = {shape.__name__: shape for shape in (pairs, blocks, lines, conditions, usual, chance, large, courses, limits)}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
