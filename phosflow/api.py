@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import gc
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from phosflow.schemas.errors import PhosflowError
 from phosflow.tasks.commands import history
+from phosflow.tasks.core.garbage import collecting_rarely
 from phosflow.tasks.core.summary import Outcome, RunError, Summary, succeeded
 from phosflow.tasks.planning.frames import as_study_file
 from phosflow.tasks.running import reanalysis
@@ -75,18 +75,7 @@ def reanalyse(
     )
 
 
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Importing the libraries makes millions of objects and no garbage; collecting as usual costs a quarter more."""
-    usual = gc.get_threshold()
-    gc.set_threshold(500_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@_collecting_rarely()
+@collecting_rarely()
 def _carry_out(
     update: Callable[[Steps], list[Summary]], flow: str, arguments: dict[str, Any], direct: bool
 ) -> list[Summary]:

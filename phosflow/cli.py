@@ -13,6 +13,7 @@ import typer
 
 from phosflow.schemas.errors import PhosflowError
 from phosflow.tasks.core import text
+from phosflow.tasks.core.garbage import collecting_rarely
 from phosflow.warehouse.location import locate
 
 app = typer.Typer(
@@ -421,9 +422,8 @@ def example(
     _notice("These data are SIMULATED. To draft a study, give the files to `phosflow init`.")
 
 
+@collecting_rarely()
 def main() -> None:
-    # Importing the libraries makes millions of objects and no garbage; collecting as usual costs a quarter more.
-    gc.set_threshold(500_000)
     if os.environ.get("PHOSFLOW_DEBUG"):
         logging.getLogger("phosflow").addHandler(logging.StreamHandler())
         logging.getLogger("phosflow").setLevel(logging.DEBUG)

@@ -113,22 +113,17 @@ def read_rows(path: Path, table: Table, ids: list[str]) -> list[dict[str, Any]]:
     return [row | {name: json.loads(row[name]) for name in encoded} for row in rows]
 
 
-def read_frame(path: Path, table: Table, owner_id: str | None, columns: list[str] | None = None) -> pl.DataFrame:
-    """The rows of one version or run, in the order in which they were stored."""
-    names = columns or [column.name for column in table.columns]
-    with reading(path) as connection:
-        frame: pl.DataFrame = _select(connection, table, names, f"{table.owner} = ?", [owner_id]).pl()
-        return frame
+def read_frame(
+    path: Path, table: Table, owner_id: str | None, columns: list[str] | None = None, share: tuple[int, int] = (0, 1)
+) -> pl.DataFrame:
+    """The rows of one version or run, in the order in which they were stored.
 
-
-def read_share(path: Path, table: Table, owner_id: str, share: int, n_shares: int) -> pl.DataFrame:
-    """One of some shares of the rows. A key falls into the same share in every run."""
-    keys = ", ".join(f'"{name}"' for name in table.key)
-    condition = f"{table.owner} = ?" + f" AND hash({keys}) % {n_shares} = {share}" * (n_shares > 1)
+    A `share` of (2, 5) is the third fifth of them. A key falls into the same share in every run.
+    """
+    names, keys = columns or [column.name for column in table.columns], ", ".join(f'"{name}"' for name in table.key)
+    condition = f"{table.owner} = ?" + f" AND hash({keys}) % {share[1]} = {share[0]}" * (share[1] > 1)
     with reading(path) as connection:
-        frame: pl.DataFrame = _select(
-            connection, table, [each.name for each in table.columns], condition, [owner_id]
-        ).pl()
+        frame: pl.DataFrame = _select(connection, table, names, condition, [owner_id]).pl()
         return frame
 
 

@@ -16,7 +16,7 @@ from phosflow.tasks.commands.history import Listing, find_run, lineage
 from phosflow.tasks.core.progress import showing
 from phosflow.warehouse.connection import reading
 from phosflow.warehouse.query import query_rows
-from phosflow.warehouse.reads import count_rows, read_frame, read_rows, read_share
+from phosflow.warehouse.reads import count_rows, read_frame, read_rows
 
 # What counts as a finding, in the tables that have the column.
 FINDINGS = {
@@ -81,7 +81,7 @@ def _tallied(warehouse: Path, table: Table, ids: list[str], limit: int) -> tuple
     counts: Counter[str] = Counter()
     leading: dict[str, list[tuple[Row, Row]]] = {}
     for share in range(n_shares):
-        frames = (read_share(warehouse, table, run_id, share, n_shares) for run_id in ids)
+        frames = (read_frame(warehouse, table, run_id, share=(share, n_shares)) for run_id in ids)
         for kind, rows in _changes(table, *frames):
             counts[kind] += rows.height
             order = rows.columns[: rows.columns.index(table.key[-1]) + 1]
