@@ -199,9 +199,14 @@ def test_prefect_yaml_deploys_to_a_worker_which_drops_ticks_that_piled_up(lab, s
     assert (lab.count("runs WHERE is_one_off"), lab.count("latest.runs WHERE is_one_off")) == (1, 0)
     [scheduled] = [each["id"] for each in listed(server, "deployments") if each["name"] == "scheduled"]
     with httpx.Client(base_url=server, trust_env=False, timeout=60) as client:
-        late = [client.post(f"deployments/{scheduled}/create_flow_run", json={}).json()["id"] for _ in range(6)]
-        picked = [client.post(f"flow_runs/{each}/set_state", json={"state": {"type": "PENDING"}}) for each in late]
-    assert [each.json()["state"]["type"] for each in picked][2:] == ["CANCELLED"] * 4
+
+        def posted(path, content, key):
+            """A busy server may refuse a request, and Prefect's own client then asks again too."""
+            return until(lambda: client.post(path, json=content).json().get(key), 60)
+
+        late = [posted(f"deployments/{scheduled}/create_flow_run", {}, "id") for _ in range(6)]
+        picked = [posted(f"flow_runs/{each}/set_state", {"state": {"type": "PENDING"}}, "state") for each in late]
+    assert [each["type"] for each in picked][2:] == ["CANCELLED"] * 4
 
 
 def test_serve_does_the_same_behind_a_password_and_ctrl_c_stops_all_of_it(lab):
